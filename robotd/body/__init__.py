@@ -1,0 +1,1 @@
+"""What happens on every frame of a bump robot, real or simulated: sensing and safety."""

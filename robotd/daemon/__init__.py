@@ -1,0 +1,1 @@
+"""The real-time loop, the wheel guard, storage and sockets."""

@@ -1,0 +1,39 @@
+"""State as NamedTuples of arrays.
+
+Writable arrays are what has been learned or drawn, and are saved. Read-only arrays and plain
+numbers come from the settings, and are built afresh.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
+Indices = NDArray[np.int32]
+Scalars = NDArray[Any]
+
+
+def constant(values: ArrayLike, dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    array = np.array(values, dtype, order="C")
+    array.flags.writeable = False
+    return array
+
+
+def scalars(**initial: float) -> Scalars:
+    """Named numbers that a kernel can change, as `state.now[0].name`. Types follow the values."""
+    fields = [(name, type(value)) for name, value in initial.items()]
+    dtype = np.dtype((np.record, np.dtype(fields, align=True)))
+    return np.array([tuple(initial.values())], dtype)
+
+
+def named_arrays(state: Any, prefix: str = "") -> dict[str, NDArray[Any]]:
+    """The writable arrays of `state`, themselves and not copies, by dotted path."""
+    found: dict[str, NDArray[Any]] = {}
+    for name, value in state._asdict().items():
+        if hasattr(value, "_asdict"):
+            found |= named_arrays(value, f"{prefix}{name}.")
+        elif isinstance(value, np.ndarray) and value.flags.writeable:
+            found[prefix + name] = value
+    return found

@@ -1,0 +1,154 @@
+"""The one module that owns numba's compile options and its cache."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Generic, ParamSpec, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.extending import overload, register_jitable
+
+F = TypeVar("F", bound=Callable[..., Any])
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# Counting references to a state's arrays costs more than the arithmetic, so `_nrt` is off and
+# kernels cannot allocate. Division follows NumPy: a diverging learner yields NaN and never raises.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_KEEP_OLD_CACHES_S = 30 * 86400
+
+
+def kernel_with(**options: Any) -> Callable[[F], F]:
+    """`kernel` with more numba options, such as `forceinline` or single `fastmath` flags."""
+
+    def compile_lazily(function: F) -> F:
+        dispatcher = numba.njit(**_OPTIONS | {"nogil": True} | options)(function)
+        with contextlib.suppress(OSError, RuntimeError):  # nowhere to write: compile every time
+            dispatcher._cache = _Cache(function)
+        return cast(F, dispatcher)
+
+    return compile_lazily
+
+
+def kernel(function: F) -> F:
+    """Compile and cache a function that Python calls. It cannot allocate."""
+    return kernel_with()(function)
+
+
+def inner(function: F) -> F:
+    """Compile a function into the kernels that call it. From Python it runs as Python."""
+    return cast(F, register_jitable(**_OPTIONS)(function))
+
+
+def inline(function: F) -> F:
+    """`inner` for a small function on a hot path."""
+    return cast(F, register_jitable(**_OPTIONS, forceinline=True)(function))
+
+
+class Method(Generic[P, R]):
+    """A function chosen by the class of its first argument, a NamedTuple of arrays.
+
+    Kernels call `method.call`, bound to a global name. Unlike jitclasses and functions passed as
+    arguments, this caches.
+    """
+
+    def __init__(self, signature: Callable[P, R]) -> None:
+        self._kernels: dict[type, Callable[..., R]] = {}
+
+        @functools.wraps(signature)
+        def call(*args: Any) -> R:
+            return self._kernels[type(args[0])](*args)
+
+        def choose(*args: Any) -> Callable[..., R]:
+            chosen = self._kernels[args[0].instance_class]
+            return lambda *args: chosen(*args)
+
+        del call.__wrapped__
+        overload(call, jit_options=_OPTIONS | {"forceinline": True}, strict=False)(choose)
+        self.call = cast(Callable[P, R], call)
+
+    def of(self, state_class: type) -> Callable[[F], F]:
+        """Register the decorated kernel for states of `state_class`."""
+
+        def register(implementation: F) -> F:
+            self._kernels[state_class] = implementation
+            return implementation
+
+        return register
+
+
+def cache_root() -> Path:
+    """ROBOTD_CACHE_DIR, else systemd's CacheDirectory, else the user's cache folder."""
+    chosen = os.environ.get("ROBOTD_CACHE_DIR") or os.environ.get("CACHE_DIRECTORY")
+    user_cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(chosen or Path(user_cache) / "robotd")
+
+
+@functools.cache
+def _cache_folder(package: str) -> Path:
+    """A folder named by every source file that a kernel of `package` can reach.
+
+    numba itself watches only the function's own file, and misses edits to its callees.
+    """
+    robotd = Path(__file__).parents[1]
+    folders = [robotd / "learn", robotd / "body"]
+    if package != "robotd":
+        folders.append(Path(str(sys.modules[package].__file__)).parent)
+    digest = hashlib.sha256(f"{sys.version} {numba.__version__}".encode())
+    for folder in folders:
+        for source in sorted(folder.rglob("*.py")):
+            digest.update(source.read_bytes())
+    cache = cache_root() / f"kernels-{digest.hexdigest()[:16]}"
+    if not cache.exists():
+        for old in cache_root().glob("kernels-*"):
+            if time.time() - old.stat().st_mtime > _KEEP_OLD_CACHES_S:
+                shutil.rmtree(old, ignore_errors=True)
+        cache.mkdir(parents=True, exist_ok=True)
+    return cache
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """numba's cache, in `_cache_folder`, where a damaged entry is a miss."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._folder = _cache_folder(function.__module__.partition(".")[0])
+        self._function_name = f"{function.__module__}.{function.__qualname__}"
+        self._py_func = function
+        self._name = repr(function)
+        self._enabled = True
+
+    @functools.cached_property
+    def _impl(self) -> Any:
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(self._folder)
+        try:
+            return self._impl_class(self._py_func)
+        finally:
+            numba.config.CACHE_DIR = users_folder
+
+    def _select(self, signature: Any, codegen: Any) -> None:
+        # One index for each signature: with a shared one, two processes that compile at once
+        # can file different code under the same name.
+        key = hashlib.sha256(f"{signature} {codegen.magic_tuple()}".encode()).hexdigest()[:16]
+        self._cache_path = str(self._folder)
+        self._cache_file = IndexDataCacheFile(self._cache_path, f"{self._function_name}-{key}", 0)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        self._select(signature, context.codegen())
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # a power cut leaves truncated files, which fail in many ways
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        self._select(signature, compiled.codegen)
+        with contextlib.suppress(OSError, RuntimeError):  # a full disk only costs a compile
+            super().save_overload(signature, compiled)

@@ -1,0 +1,1 @@
+"""Simulated worlds, the serial emulator and the experiment runner."""

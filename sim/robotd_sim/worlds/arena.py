@@ -1,0 +1,125 @@
+"""The arena as a world: the same senses and safety as on a real robot, over simulated physics."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from robotd.body import senses
+from robotd.body.safety import FRAME_S
+from robotd.body.senses import Body, BodySettings, new_body
+from robotd.learn.arrays import Floats, Scalars, scalars
+from robotd.learn.jit import inner, kernel
+from robotd.learn.spec import GOES_ON
+from robotd_sim.worlds.physics import (
+    SENSORS,
+    Physics,
+    PhysicsSettings,
+    advance,
+    look,
+    move,
+    new_physics,
+)
+from robotd_sim.worlds.world import World, WorldSettings, resets, scores, steps
+
+BUMP_GAMMA = 0.9
+_HORIZON_TICKS = 66  # beyond which a true answer is under 0.001
+
+MEASURES = ("reward", "bumps", "distance_m", "error_left", "error_right", "error_both")
+
+
+class Arena(NamedTuple):
+    physics: Physics
+    body: Body
+    signals: Floats
+    measures: Floats
+    truths: Floats  # the true answers to the three bump questions, for scoring only
+    asked: Floats  # the true answers before the last step; NaN if the robot was touching
+    imagined: Scalars
+    imagined_orders: Floats
+    scored: Scalars
+
+
+class ArenaSettings(WorldSettings, PhysicsSettings, BodySettings):
+    kind: str = "arena"
+
+    def build(self, seed: int) -> World:
+        physics = new_physics(self, seed)
+        body, spec = new_body(self, SENSORS[self.sensors][0])
+        arena = Arena(
+            physics,
+            body,
+            body.signals,
+            np.zeros(len(MEASURES)),
+            np.zeros(3),
+            np.zeros(3),
+            physics.now.copy(),
+            physics.orders.copy(),
+            scalars(bumps=0, distance_mm=0.0),
+        )
+        return World(arena, spec, MEASURES)
+
+
+@resets.of(Arena)
+@kernel
+def _reset(arena: Arena) -> None:
+    _finish_tick(arena)
+
+
+@steps.of(Arena)
+@kernel
+def _step(arena: Arena, action: int) -> tuple[float, int, int]:
+    physics, body, now = arena.physics, arena.body, arena.physics.now[0]
+    for question in range(3):
+        arena.asked[question] = math.nan if body.safety[0].touching else arena.truths[question]
+    applied = senses.begin_tick(body, action)
+    for _ in range(body.tick_frames):
+        left_mm_s, right_mm_s = senses.wheel_speeds(body)
+        left_mm, right_mm = advance(physics, left_mm_s, right_mm_s)
+        senses.sense(body, now.bump_left, now.bump_right, left_mm, right_mm, now.blocked)
+    return _finish_tick(arena), applied, GOES_ON
+
+
+@scores.of(Arena)
+@kernel
+def _score(arena: Arena, agent: Any, reward: float) -> None:
+    now, scored = arena.body.now[0], arena.scored[0]
+    arena.measures[0] = reward
+    arena.measures[1] = now.bumps - scored.bumps
+    arena.measures[2] = (now.distance_mm - scored.distance_mm) / 1000
+    scored.bumps, scored.distance_mm = now.bumps, now.distance_mm
+    for question in range(3):
+        guess = agent.predictions[question] if len(agent.predictions) >= 3 else math.nan
+        arena.measures[3 + question] = (guess - arena.asked[question]) ** 2
+
+
+@inner
+def _finish_tick(arena: Arena) -> float:
+    look(arena.physics)
+    _imagine(arena)
+    return senses.end_tick(arena.body, arena.physics.readings)
+
+
+@inner
+def _imagine(arena: Arena) -> None:
+    """Fill `truths` by rolling a copy of the robot forward, with no wheel slip, until it bumps."""
+    physics, body, orders = arena.physics, arena.body, arena.imagined_orders
+    arena.imagined[0] = physics.now[0]
+    for wait in range(len(orders)):
+        orders[wait, 0], orders[wait, 1] = physics.orders[wait, 0], physics.orders[wait, 1]
+    now = arena.imagined[0]
+    left_mm_s, right_mm_s = body.wheels[senses.FORWARD, 0], body.wheels[senses.FORWARD, 1]
+    tick_mm = 1.1 * max(left_mm_s, right_mm_s) * FRAME_S * body.tick_frames
+    left = right = False
+    ticks = 0
+    while ticks < _HORIZON_TICKS and not (left or right):
+        ticks += 1
+        if now.clear_mm > (_HORIZON_TICKS - ticks + 1) * tick_mm:
+            break
+        for _ in range(body.tick_frames):
+            go = not (left or right)
+            move(physics, arena.imagined, orders, left_mm_s * go, right_mm_s * go, 0.0)
+            left, right = left or now.bump_left, right or now.bump_right
+    answer = BUMP_GAMMA ** (ticks - 1)
+    arena.truths[0], arena.truths[1] = answer * left, answer * right
+    arena.truths[2] = answer * (left and right)

@@ -1,0 +1,186 @@
+"""A Create in a room, a frame at a time: wheels, bumper and reflected light.
+
+docs/arena.md says which figures were measured on real robots and which are guesses.
+"""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from robotd.body import sensors
+from robotd.body.safety import FRAME_S
+from robotd.body.senses import WHEEL_BASE_MM
+from robotd.learn.arrays import Floats, Scalars, constant, scalars
+from robotd.learn.jit import inline, inner, kernel
+from robotd.learn.rng import Rng, normal, seeded, uniform
+from robotd.learn.spec import Signal
+from robotd.settings import Settings
+from robotd_sim.worlds.room import Room, free_spot, load_room
+
+BUMPER_RADIUS_MM = 174.25
+MM_PER_COUNT = 0.44456
+_BUMPER_TRAVEL_MM = 4.0
+_SPEED_STEP_MM_S = MM_PER_COUNT / FRAME_S
+_ACCELERATION_MM_S2 = 1000.0
+_WHEEL_SLIP = 0.03
+_RANGE_MM = 2000.0
+
+# For each sensor: its bearing, and the share of its signal left when a wall touches it.
+_Mounts = tuple[tuple[float, float], ...]
+SENSORS: dict[str, tuple[tuple[Signal, ...], _Mounts]] = {
+    "create2": (sensors.CREATE2, ((43, 0.7), (25, 0.7), (10, 0.45), (-10, 0), (-30, 1), (-66, 1))),
+    "create1": (sensors.CREATE1, ((-75, 1),)),
+    "range": ((Signal("range_mm", 0, _RANGE_MM),), ((0, 1),)),
+    "none": ((), ()),
+}
+
+
+class PhysicsSettings(Settings):
+    room: str = "furnished"
+    sensors: Literal["create2", "create1", "range", "none"] = "create2"
+    delay_frames: int = Field(2, ge=0, le=64)
+    both_deg: float = Field(20, ge=0, le=90)
+
+
+class Physics(NamedTuple):
+    room: Room
+    both_rad: float  # a touch this near straight ahead closes both switches
+    is_range: bool
+    mounts: Floats  # [sensor, (bearing, gain, share left at contact)]
+    now: Scalars
+    orders: Floats  # [frames until it takes effect, (left, right)]
+    readings: Floats
+    rng: Rng
+
+
+def new_physics(settings: PhysicsSettings, seed: int) -> Physics:
+    room = load_room(settings.room, seed)
+    x, y = free_spot(room, seed, BUMPER_RADIUS_MM + 50)
+    rng = seeded(seed)
+    mounts = [
+        (math.radians(bearing), 0.8 + 0.6 * uniform(rng), share)
+        for bearing, share in SENSORS[settings.sensors][1]
+    ]
+    now = scalars(
+        x_mm=x,
+        y_mm=y,
+        heading=2 * math.pi * uniform(rng),
+        left_mm_s=0.0,
+        right_mm_s=0.0,
+        clear_mm=0.0,  # how far the robot can surely go without touching; 0 after moving it
+        bump_left=False,
+        bump_right=False,
+        blocked=False,  # the wheels turn, but something holds the robot back
+    )
+    return Physics(
+        room,
+        math.radians(settings.both_deg),
+        settings.sensors == "range",
+        constant(np.reshape(mounts, (-1, 3))),
+        now,
+        np.zeros((settings.delay_frames + 1, 2)),
+        np.zeros(len(mounts)),
+        rng,
+    )
+
+
+@kernel
+def advance(physics: Physics, left_mm_s: int, right_mm_s: int) -> tuple[float, float]:
+    """One frame under this command. Returns how far each wheel turned, in mm."""
+    slip = _WHEEL_SLIP * (2 * uniform(physics.rng) - 1)
+    move(physics, physics.now, physics.orders, left_mm_s, right_mm_s, slip)
+    return physics.now[0].left_mm_s * FRAME_S, physics.now[0].right_mm_s * FRAME_S
+
+
+@inner
+def move(
+    physics: Physics, motion: Scalars, orders: Floats, left_mm_s: int, right_mm_s: int, slip: float
+) -> None:
+    """One frame for `motion` and `orders`, which are the robot's own or an imagined copy."""
+    now = motion[0]
+    for wait in range(len(orders) - 1):
+        orders[wait, 0], orders[wait, 1] = orders[wait + 1, 0], orders[wait + 1, 1]
+    orders[-1, 0], orders[-1, 1] = left_mm_s, right_mm_s
+    now.left_mm_s = _accelerate(now.left_mm_s, orders[0, 0])
+    now.right_mm_s = _accelerate(now.right_mm_s, orders[0, 1])
+    left_mm, right_mm = now.left_mm_s * FRAME_S * (1 + slip), now.right_mm_s * FRAME_S * (1 - slip)
+    forward_mm = (left_mm + right_mm) / 2
+    now.heading += (right_mm - left_mm) / WHEEL_BASE_MM
+    now.x_mm += forward_mm * math.cos(now.heading)
+    now.y_mm += forward_mm * math.sin(now.heading)
+    now.clear_mm -= abs(forward_mm)
+    now.bump_left = now.bump_right = now.blocked = False
+    if now.clear_mm <= 0:
+        _touch(physics.room.segments, physics.both_rad, motion)
+
+
+@inline
+def _accelerate(speed_mm_s: float, order_mm_s: float) -> float:
+    target = round(order_mm_s / _SPEED_STEP_MM_S) * _SPEED_STEP_MM_S
+    most = _ACCELERATION_MM_S2 * FRAME_S
+    return min(max(target, speed_mm_s - most), speed_mm_s + most)
+
+
+@inner
+def _touch(segments: Floats, both_rad: float, motion: Scalars) -> None:
+    """Close the switches that something presses, and push the robot out of whatever it entered."""
+    now = motion[0]
+    now.clear_mm = math.inf
+    for i in range(len(segments)):
+        x, y = segments[i, 0] - now.x_mm, segments[i, 1] - now.y_mm
+        dx, dy = segments[i, 2], segments[i, 3]
+        along = min(max(-(x * dx + y * dy) / (dx * dx + dy * dy), 0.0), 1.0)
+        x, y = x + along * dx, y + along * dy
+        distance = math.sqrt(x * x + y * y)
+        depth = BUMPER_RADIUS_MM - distance
+        now.clear_mm = min(now.clear_mm, -depth)
+        if depth > 0:
+            bearing = (math.atan2(y, x) - now.heading + math.pi) % (2 * math.pi) - math.pi
+            now.bump_left |= -both_rad < bearing < math.pi / 2
+            now.bump_right |= -math.pi / 2 < bearing < both_rad
+            # Only the front half is sprung.
+            excess = depth - (_BUMPER_TRAVEL_MM if abs(bearing) < math.pi / 2 else 0.0)
+            if excess > 1e-6:
+                now.blocked = True
+                now.x_mm -= x / distance * excess
+                now.y_mm -= y / distance * excess
+
+
+@kernel
+def look(physics: Physics) -> None:
+    """Fill `readings` with the sensors' noisy view from where the robot stands."""
+    now, rng = physics.now[0], physics.rng
+    for sensor in range(len(physics.mounts)):
+        facing = now.heading + physics.mounts[sensor, 0]
+        x = now.x_mm + (BUMPER_RADIUS_MM - _BUMPER_TRAVEL_MM) * math.cos(facing)
+        y = now.y_mm + (BUMPER_RADIUS_MM - _BUMPER_TRAVEL_MM) * math.sin(facing)
+        nearest, light = _RANGE_MM, 0.0
+        for ray in (-0.2, 0.0, 0.2):
+            gap, square_on, brightness = _cast(physics.room.segments, x, y, facing + ray)
+            nearest = min(nearest, gap)
+            share = physics.mounts[sensor, 2]
+            collapse = min(1.0, share + (1 - share) * gap / 25)
+            light += 1.1e6 * brightness * square_on**4 * collapse / (gap * gap + 35.0**2)
+        if physics.is_range:
+            value = min(nearest * (1 + 0.02 * normal(rng)) + 3 * normal(rng), _RANGE_MM)
+        else:
+            light *= physics.mounts[sensor, 1] * (1 + 0.05 * normal(rng))
+            value = min(light + 4 + 4 * normal(rng), 4095.0)
+        physics.readings[sensor] = max(round(value), 0)
+
+
+@inner
+def _cast(segments: Floats, x: float, y: float, angle: float) -> tuple[float, float, float]:
+    """The first surface along a ray: its gap in mm, the cosine of incidence, its brightness."""
+    cos, sin = math.cos(angle), math.sin(angle)
+    nearest, square_on, brightness = 1e6, 0.0, 0.0
+    for i in range(len(segments)):
+        to_x, to_y, dx, dy = segments[i, 0] - x, segments[i, 1] - y, segments[i, 2], segments[i, 3]
+        cross = cos * dy - sin * dx
+        if 0 <= to_x * sin - to_y * cos <= cross:
+            gap = (to_x * dy - to_y * dx) / cross
+            if -1 <= gap < nearest:
+                nearest, square_on, brightness = gap, cross / math.hypot(dx, dy), segments[i, 4]
+    return max(nearest - _BUMPER_TRAVEL_MM, 0.0), square_on, brightness

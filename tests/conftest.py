@@ -1,0 +1,38 @@
+import os
+import time
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("quick")
+
+# Kernels stay cached across tests, while each test gets a home of its own.
+os.environ.setdefault("ROBOTD_CACHE_DIR", str(Path.home() / ".cache" / "robotd"))
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path_factory, monkeypatch):
+    """Keep tests away from a real robot's state and sockets."""
+    home = tmp_path_factory.mktemp("h")
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
+    monkeypatch.setenv("XDG_RUNTIME_DIR", str(home))
+
+
+@pytest.fixture
+def real_data():
+    """The folder of real robots' data, which is not ours to ship."""
+    folder = Path(os.environ.get("ROBOTD_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("no real robots' data: set ROBOTD_DATA")
+    return folder
+
+
+def wait_until(condition, timeout_s=60):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return value

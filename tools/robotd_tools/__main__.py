@@ -1,0 +1,3 @@
+from robotd_tools.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Commands by topic. Each imports its machinery when called, so that `--help` is quick."""

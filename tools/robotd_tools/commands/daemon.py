@@ -1,0 +1,5 @@
+"""Commands for the daemon and its logs."""
+
+import typer
+
+app = typer.Typer()

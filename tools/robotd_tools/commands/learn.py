@@ -1,0 +1,5 @@
+"""Predictions from a logged table."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Offline experiments."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that show a robot: demo and monitor."""
+
+import typer
+
+app = typer.Typer()
