@@ -7,6 +7,9 @@ GOES_ON = 0  # by the applied action, from the last tick's signals
 ENDED = 1  # likewise, and the episode is over; a CUT follows
 CUT = 2  # by no transition: the first tick, a new episode, a pause, a lost link
 
+# A person's press is meant for what happened between these many seconds before it.
+PRESS_DELAY_S = (0.2, 0.8)
+
 
 class Signal(NamedTuple):
     """A named number. Features clip it to [low, high]; `log` spreads out its low end."""
