@@ -4,11 +4,13 @@ The state has `signals`, which the agent sees, and `measures`, which it does not
 """
 
 from abc import abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
+
+from pydantic import Field
 
 from robotd.learn.jit import Method
 from robotd.learn.spec import Spec
-from robotd.settings import Settings
+from robotd.settings import Settings, Table
 
 
 @Method
@@ -18,7 +20,10 @@ def resets(state: Any) -> None:
 
 @Method
 def steps(state: Any, action: int) -> tuple[float, int, int]:
-    """Fill `signals`. Returns the reward, the action really applied, and GOES_ON or ENDED."""
+    """Fill `signals`. Returns the reward, the action really applied, and the flow.
+
+    The flow is GOES_ON, ENDED, or CUT if the world itself cuts the episode off after this step.
+    """
     raise NotImplementedError
 
 
@@ -35,13 +40,23 @@ class World(NamedTuple):
     spec: Spec
     # Names of `state.measures`. `auc` is the first one's mean. NaN marks a step not scored.
     measures: tuple[str, ...]
+    cutoff: int = 0
 
 
 class WorldSettings(Settings):
     """The `[world]` table."""
 
     kind: str
+    # The daemon's `[agent]` table, unless the user gives one.
+    default_agent: ClassVar[Table] = {"kind": "robot"}
 
     @abstractmethod
     def build(self, seed: int) -> World:
         """A new world, not yet reset."""
+
+
+class EpisodicSettings(WorldSettings):
+    """An episode is cut off after `cutoff` steps, or never if that is 0."""
+
+    cutoff: int = Field(0, ge=0, le=10**12)
+    default_agent: ClassVar[Table] = {"kind": "sarsa", "lambda": 0.9}

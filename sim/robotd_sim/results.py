@@ -1,0 +1,115 @@
+"""An experiment's folder, as read. Importing this loads no numba."""
+
+import json
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robotd.errors import UserError
+
+FORMAT = 1
+MANIFEST = "experiment.json"
+
+RUN = np.dtype(
+    [
+        ("run", "i4"),
+        ("world_seed", "u4"),
+        ("agent_seed", "u4"),
+        ("auc", "f8"),
+        ("auc_final", "f8"),
+        ("episodes", "i8"),
+        ("cutoffs", "i8"),
+        ("diverged", "i1"),
+        ("steps", "i8"),
+    ]
+)
+EPISODE = np.dtype([("run", "i4"), ("cutoff", "?"), ("length", "i8"), ("return", "f8")])
+
+
+class Condition(NamedTuple):
+    """One agent in one world, with one value of each swept setting."""
+
+    agent: str
+    world: str
+    swept: dict[str, Any]  # the world's keys start with "world."
+    agent_settings: dict[str, Any]
+    world_settings: dict[str, Any]
+    seeds: str  # those that it shares with other conditions: "both", "world", "agent" or "none"
+    measures: list[str]
+    measure: str  # the one that `auc` is the mean of
+
+    @property
+    def label(self) -> str:
+        return " ".join([self.agent, *(f"{key}={value}" for key, value in self.swept.items())])
+
+
+class Runs(NamedTuple):
+    """Runs of one condition. In a measure, NaN means that no step was scored."""
+
+    table: NDArray[np.void]  # of RUN
+    means: NDArray[np.float64]  # [run, measure, (all steps, last 10%)]
+    curves: NDArray[np.float32]  # [run, measure, point]
+    episodes: NDArray[np.void]  # of EPISODE, in order; a run's unfinished last one is left out
+
+
+class Results(NamedTuple):
+    folder: Path
+    name: str
+    description: str
+    version: str
+    seed: int
+    runs: int  # asked for, of each condition
+    unit: str  # of the budget: "steps" or "episodes"
+    edges: list[int]  # point i of a curve is the mean from edges[i] up to edges[i + 1]
+    conditions: list[Condition]
+
+    def files(self, condition: int) -> list[Path]:
+        return sorted((self.folder / "data").glob(f"{condition}.*npz"))
+
+    def read(self, condition: int) -> Runs:
+        """The finished runs of `conditions[condition]`, by run number. There may be none."""
+        return join([*map(read_runs, self.files(condition))] or [self.blank(condition, 0)])
+
+    def blank(self, condition: int, runs: int) -> Runs:
+        shape = (runs, len(self.conditions[condition].measures))
+        curves = np.zeros((*shape, len(self.edges) - 1), np.float32)
+        return Runs(np.zeros(runs, RUN), np.zeros((*shape, 2)), curves, np.zeros(0, EPISODE))
+
+
+def load(folder: str | Path) -> Results:
+    path = Path(folder) / MANIFEST
+    try:
+        manifest = json.loads(path.read_bytes())
+        if manifest.pop("format") > FORMAT:
+            raise UserError(f"{folder} was written by a newer robotd. Upgrade to read it.")
+        manifest["conditions"] = [Condition(**fields) for fields in manifest["conditions"]]
+        return Results(Path(folder), **manifest)
+    except (FileNotFoundError, NotADirectoryError):
+        raise UserError(f"{folder} holds no experiment. `robotd sim` makes one.") from None
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise UserError(f"{path} is damaged ({error}). Run the experiment afresh.") from None
+
+
+def read_runs(path: Path) -> Runs:
+    try:
+        with np.load(path) as arrays:
+            return Runs(**arrays)
+    except (ValueError, TypeError, EOFError, zipfile.BadZipFile):
+        raise UserError(f"{path} is damaged. Delete it, and `robotd sim` redoes it.") from None
+
+
+def join(parts: Sequence[Runs]) -> Runs:
+    """`parts` as one, in order. A run that two of them hold is taken from the first."""
+    if len(parts) == 1:
+        return parts[0]
+    table, means, curves, episodes = map(np.concatenate, zip(*parts, strict=True))
+    if (np.diff(table["run"]) > 0).all():
+        return Runs(table, means, curves, episodes)
+    _, rows = np.unique(table["run"], return_index=True)
+    starts, counts = np.cumsum(table["episodes"]) - table["episodes"], table["episodes"][rows]
+    shifts = np.repeat(starts[rows] - (np.cumsum(counts) - counts), counts)
+    return Runs(table[rows], means[rows], curves[rows], episodes[shifts + np.arange(len(shifts))])
