@@ -1,0 +1,1 @@
+"""Reports: statistics over runs, their figures, and the page that holds them."""
