@@ -1,0 +1,1 @@
+"""Learners of many predictions at once, over binary features."""

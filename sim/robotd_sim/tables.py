@@ -1,0 +1,165 @@
+"""Tables of text, as people and loggers save them.
+
+Cells are separated by tabs, semicolons, commas, bars or spaces. Titles, comments, empty rows and
+repeats of the header are skipped. Where commas separate nothing, they are decimal marks.
+"""
+
+import contextlib
+import csv
+import io
+import itertools
+import re
+import statistics
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robotd.errors import UserError
+from robotd.learn.arrays import Floats
+from robotd.settings import suggest
+
+MAX_COLUMNS = 2_000
+MAX_LINE = 1 << 20
+_HEAD_LINES = 60
+_CHUNK_CELLS = 1 << 19
+_FILLER = ' \t\n,;|"'
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
+_DECIMAL_COMMA = re.compile(r",(?<=\d,)(?=\d)")
+
+
+class Table:
+    """A file with `names` for its columns, which are 1, 2, 3, ... if it has no header."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        filled = ((number, line) for number, line in self._lines() if line.strip(_FILLER))
+        head = dict(itertools.islice(filled, _HEAD_LINES))
+        if not head:
+            raise UserError(f"{path} is empty.")
+        if any("\0" in line for line in head.values()):
+            raise UserError(f"{path} is not UTF-8 text. Save it as CSV, in UTF-8.")
+        self._separator = _separator(head.values())
+        self._start, cells = _first_row(head, self._separator)
+        self._header = head[self._start].strip()
+        if 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells):
+            self._header, cells = "", [""] * len(cells)
+        self.names = [cell or str(place) for place, cell in enumerate(cells, 1)]
+        if len(cells) > MAX_COLUMNS:
+            raise UserError(f"{path} is over the limit of {MAX_COLUMNS:,} columns.")
+
+    def find(self, name: str) -> int:
+        """The place of the column `name`, in any letter case."""
+        places = [i for i, known in enumerate(self.names) if known == name.strip()] or [
+            i for i, known in enumerate(self.names) if known.casefold() == name.strip().casefold()
+        ]
+        if not places:
+            raise UserError(f"{self.path} has no column {name!r}. {suggest(name, self.names)}")
+        if len(places) > 1:
+            raise UserError(f"{self.path} has {len(places)} columns named {name!r}. Rename one.")
+        return places[0]
+
+    def count_rows(self) -> int:
+        return sum(line != "\n" for line in self._data_lines())
+
+    def text(self) -> Any:
+        """The whole table as a DataFrame of strings, where a blank cell is empty."""
+        frame = pd.concat(self.chunks(dtype=str, keep_default_na=False), ignore_index=True)
+        return frame.apply(lambda column: column.str.strip()).set_axis(self.names, axis=1)
+
+    def chunks(self, **options: Any) -> Iterator[Any]:
+        """DataFrames of a few thousand rows, whose columns are labelled by place."""
+        try:
+            with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+                yield from pd.read_csv(
+                    _Text(self._data_lines(), decimal_comma=self._separator != ","),
+                    sep=r"\s+" if self._separator == " " else self._separator,
+                    names=range(len(self.names)),
+                    index_col=False,
+                    skipinitialspace=True,
+                    low_memory=False,
+                    chunksize=_CHUNK_CELLS // len(self.names),
+                    **options,
+                )
+        except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+            cause = str(error).rpartition("C error: ")[2].strip().rstrip(".")
+            raise UserError(
+                f"{self.path}: {cause}.\nGive each row the header's {len(self.names)} cells, "
+                "with quotes around any that holds the separator."
+            ) from None
+
+    def _lines(self) -> Iterator[tuple[int, str]]:
+        if self.path.exists() and not self.path.is_file():
+            raise UserError(f"{self.path} is not a plain file. Save the table as one.")
+        try:
+            with self.path.open(encoding="utf-8-sig", errors="replace") as file:
+                for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
+                    if len(line) == MAX_LINE:
+                        raise UserError(f"line {number} of {self.path} is over the limit of 1 MiB.")
+                    yield number, line
+        except OSError as error:
+            raise UserError(f"cannot read {self.path}: {error.strerror}.") from None
+
+    def _data_lines(self) -> Iterator[str]:
+        """Every line, with those that hold no data emptied so that line numbers stay true."""
+        for number, line in self._lines():
+            skip = number < self._start or line[0] == "#" or not line.strip(_FILLER)
+            yield "\n" if skip or line.strip() == self._header else line
+
+
+def numbers(column: Any) -> Floats:
+    """A column's cells as numbers. True is 1, false is 0, and what is not finite is NaN."""
+    if not pd.api.types.is_numeric_dtype(column):
+        codes, cells = pd.factorize(column.astype(str), use_na_sentinel=False)
+        cells = pd.Series(cells).str.strip().str.lower().str.replace("−", "-")
+        column = pd.to_numeric(cells.replace({"true": "1", "false": "0"}), errors="coerce")[codes]
+    values = np.array(column, np.float64)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+class _Text(io.TextIOBase):
+    """Lines as a file for pandas."""
+
+    def __init__(self, lines: Iterator[str], decimal_comma: bool) -> None:
+        self._lines, self._decimal_comma = lines, decimal_comma
+
+    def read(self, size: int | None = -1, /) -> str:
+        text = "".join(itertools.islice(self._lines, 256))
+        return _DECIMAL_COMMA.sub(".", text) if self._decimal_comma else text
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = line.removeprefix("#")
+    if separator == " ":
+        line = " ".join(line.split())
+    with contextlib.suppress(csv.Error):  # a cell too long to be a name or a number
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        return [cell.strip() for cell in cells]
+    return []
+
+
+def _separator(lines: Iterable[str]) -> str:
+    """The one that splits the most lines into the same number of cells."""
+
+    def agreeing(separator: str) -> int:
+        widths = [len(_cells(line, separator)) for line in lines]
+        usual = statistics.mode(reversed(widths))
+        return widths.count(usual) if usual > 1 else 0
+
+    return max("\t;,| ", key=agreeing)
+
+
+def _first_row(head: dict[int, str], separator: str) -> tuple[int, list[str]]:
+    """The number and cells of the first line that is as wide and as full as the rows below it."""
+    rows = {number: _cells(line, separator) for number, line in head.items()}
+    filled = {number: sum(map(bool, cells)) for number, cells in rows.items()}
+    usual = statistics.mode(reversed(filled.values()))
+    for number, cells in rows.items():
+        # A header may leave an index column unnamed, and a title may have any number of words.
+        unnamed = len(cells) > 2 and not cells[0]
+        if filled[number] + unnamed >= usual and (separator != " " or len(cells) == usual):
+            return number, cells
+    raise AssertionError("some line has the usual width")
