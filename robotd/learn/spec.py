@@ -20,6 +20,16 @@ class Signal(NamedTuple):
     log: bool = False
 
 
+class Task(NamedTuple):
+    """What a world asks an agent that only predicts. Empty probabilities are uniform."""
+
+    predict: tuple[str, ...] = ("reward",)  # signals, or the reward
+    gammas: tuple[float, ...] = (0.9,)
+    policy: tuple[float, ...] = ()  # the probability of taking each action
+    target: tuple[float, ...] = ()  # the policy that predictions are about; `policy` if empty
+    weights: tuple[float, ...] = ()  # if any: signals are indices of features, which start so
+
+
 class Spec(NamedTuple):
     """All that an agent is told about its world."""
 
@@ -27,6 +37,7 @@ class Spec(NamedTuple):
     actions: tuple[str, ...]
     tick_s: float = 0.1
     episodic: bool = False
+    task: Task = Task()
 
     @property
     def signal_names(self) -> tuple[str, ...]:
