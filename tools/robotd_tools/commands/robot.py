@@ -1,5 +1,121 @@
 """Commands that talk to a serial port or play a robot on one."""
 
+import contextlib
+import signal
+import tomllib
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from robotd.errors import SettingsError, UserError, printable
+
 app = typer.Typer()
+
+Port = Annotated[str | None, typer.Option(help="The robot's serial port.")]
+Kind = Annotated[
+    str | None, typer.Option(help="create2 (the default), create1, line, or module:Class.")
+]
+Baud = Annotated[int | None, typer.Option(min=300, help="If not the robot's usual one.")]
+Config = Annotated[Path | None, typer.Option(help="A settings file, for its [robot] table.")]
+
+_PAUSE_TIMEOUT_S = 1.0
+
+
+@app.command()
+def stop(port: Port = None, robot: Kind = None, baud: Baud = None, config: Config = None) -> None:
+    """Stop the wheels, and pause the robot's daemon, if any, until `robotd ctl resume`.
+
+    Without a port, pause every daemon on this machine.
+    """
+    from robotd.daemon.guard import halt
+    from robotd.robots.kinds import new_driver
+    from robotd.robots.port import open_to_stop
+
+    port, robot, baud = _choose(port, robot, baud, config)
+    if not port:
+        _pause_daemons()
+        return
+    driver = new_driver(robot)
+    halt(open_to_stop(port, baud or driver.baud), driver.brake(), driver.release())
+    print(f"Told the {robot} robot on {printable(port)} to stop.")
+
+
+@app.command()
+def doctor(
+    port: Port = None,
+    robot: Kind = None,
+    baud: Baud = None,
+    config: Config = None,
+    state_dir: Annotated[Path | None, typer.Option(help="If not the default.")] = None,
+    wiring: Annotated[
+        bool, typer.Option("--wiring", help="Also test switches and wheels. This MOVES the robot.")
+    ] = False,
+) -> None:
+    """Check the port, baud, model, frame rate, battery, cache and disk. Moves nothing."""
+    from robotd.daemon.doctor import examine
+    from robotd.daemon.folders import state_folder
+
+    port, robot, baud = _choose(port, robot, baud, config)
+    ask = (lambda question: typer.confirm(question, default=None)) if wiring else None
+    healthy = True
+    for ok, topic, text in examine(port, robot, baud, state_dir or state_folder("robot"), ask):
+        print(f"{'ok' if ok else 'FAIL':4}  {topic:10}  {printable(' '.join(text.split()))}")
+        healthy &= ok
+    raise typer.Exit(0 if healthy else 1)
+
+
+@app.command()
+def emulate(
+    robot: Annotated[str, typer.Option(help="create2, create1 or line.")] = "create2",
+    room: Annotated[
+        str, typer.Option(help="pen, furnished, corridor, random, or a .toml file.")
+    ] = "furnished",
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    pace: Annotated[float, typer.Option(min=0.1, max=1000, help="Times real time.")] = 1.0,
+    link: Annotated[Path | None, typer.Option(help="A fixed name for the port.")] = None,
+    sensors: Annotated[
+        str | None, typer.Option(help="A line robot's: range (the default) or none.")
+    ] = None,
+    faults: Annotated[
+        float, typer.Option(min=0, help="Stage a random fault about this many seconds apart.")
+    ] = 0,
+) -> None:
+    """Play a robot on a pseudo-terminal, and print its port."""
+    from robotd_sim.emulator import Emulator
+    from robotd_sim.emulator.faults import stage_at_random
+
+    emulator = Emulator(robot, room, seed, pace, link, sensors)
+    if faults:
+        stage_at_random(emulator, faults, seed, lambda name: typer.echo(name, err=True))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt), emulator:
+        print(emulator.port, flush=True)
+        typer.echo(f"Drive it with: robotd run --robot {robot} --port {emulator.port}", err=True)
+        signal.pause()
+
+
+def _choose(
+    port: str | None, robot: str | None, baud: int | None, config: Path | None
+) -> tuple[str | None, str, int | None]:
+    """The flags, and else the file's values. A fault elsewhere in it must not prevent a stop."""
+    try:
+        table = tomllib.loads(config.read_text("utf-8-sig")).get("robot", {}) if config else {}
+        port = port or table.get("port")
+        kind = robot or table.get("kind", "create2")
+        return port and str(port), str(kind), int(baud or table.get("baud", 0)) or None
+    except (ValueError, TypeError, AttributeError) as error:
+        raise SettingsError(f"cannot read [robot] in {config}: {error}. Give --port.") from None
+
+
+def _pause_daemons() -> None:
+    from robotd import client
+
+    paused = 0
+    for endpoint in client.local_daemons():
+        with contextlib.suppress(client.NoDaemon):
+            client.Controller(endpoint, timeout_s=_PAUSE_TIMEOUT_S).request("pause")
+            print(f"Paused the daemon at {endpoint}. `robotd ctl resume` carries on.")
+            paused += 1
+    if not paused:
+        raise UserError("no daemon answers. To stop a robot without one, give its --port.")

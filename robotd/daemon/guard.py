@@ -1,0 +1,117 @@
+"""The wheel guard: a second process that stops the wheels when the daemon dies or hangs.
+
+It runs this file with the standard library alone. It shares the daemon's descriptor, since
+opening a port again flushes it and can reset a board.
+"""
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+TIMEOUT_S = 0.25
+BEAT_S = 0.02
+_MODE_CHANGE_S = 0.03
+_MOST_UNANSWERED = 25
+_BEAT, _ALIVE, _TRIPPED = b".", b"+", b"!"
+
+
+def halt(descriptor: int, brake: bytes, release: bytes) -> None:
+    """Stop the wheels and leave the robot at rest. Raises OSError if the port is gone."""
+    for command, wait_s in ((brake, _MODE_CHANGE_S), (release, 0)):
+        while command:
+            select.select([], [descriptor], [], TIMEOUT_S)
+            command = command[os.write(descriptor, command) :]
+        time.sleep(wait_s)
+
+
+class Guard:
+    """The daemon's end. The guard's clock starts at the first `beat` after each `hold`."""
+
+    def __init__(self) -> None:
+        self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs:
+            # In a session of its own, what is sent to the daemon's terminal or group misses it.
+            self.process = subprocess.Popen(
+                [sys.executable, "-I", "-S", __file__], stdin=theirs, start_new_session=True
+            )
+        self._socket.setblocking(False)
+        self.ready = False
+        self._unanswered = 0
+        self._beat_at: float | None = None
+
+    @property
+    def overdue(self) -> bool:
+        """Whether the guard has tripped by now, or is just about to."""
+        return self._beat_at is not None and time.monotonic() - self._beat_at > TIMEOUT_S - 0.01
+
+    def hold(self, descriptor: int | None, brake: bytes = b"", release: bytes = b"") -> None:
+        """Hand over a port and the commands that halt its robot, or with None take it back."""
+        self._beat_at = None
+        message = f"{brake.hex()},{release.hex()}".encode()
+        with contextlib.suppress(ConnectionError):  # the next beat finds the guard dead
+            socket.send_fds(self._socket, [message], [] if descriptor is None else [descriptor])
+
+    def beat(self) -> bool:
+        """Say that the daemon lives. False if too late; raises ConnectionError with no guard."""
+        now, in_time = time.monotonic(), not self.overdue
+        if self._beat_at is not None and now - self._beat_at < BEAT_S:
+            return True
+        self._beat_at = now
+        self._unanswered += 1
+        with contextlib.suppress(BlockingIOError):
+            self._socket.send(_BEAT)
+            while answer := self._socket.recv(1):
+                self.ready, self._unanswered = True, 0
+                in_time &= answer != _TRIPPED
+            raise ConnectionResetError
+        if self.ready and self._unanswered > _MOST_UNANSWERED:
+            raise ConnectionAbortedError
+        return in_time
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        self._socket.close()
+
+
+def _watch(daemon: socket.socket) -> None:
+    ports: list[int] = []
+    commands: list[bytes] = []
+    timeout_s = None
+
+    def trip() -> None:
+        for port in ports:
+            with contextlib.suppress(OSError):
+                halt(port, *commands)
+
+    try:
+        while True:
+            if not select.select([daemon], [], [], timeout_s)[0]:
+                trip()
+                daemon.send(_TRIPPED)
+            message, handed, _, _ = socket.recv_fds(daemon, 1 << 16, 1)
+            if not message:
+                return
+            if message == _BEAT:
+                timeout_s = TIMEOUT_S
+                daemon.send(_ALIVE)
+            else:
+                # An unplugged adapter that is still held open comes back under another name.
+                for port in ports:
+                    os.close(port)
+                ports, timeout_s = handed, None
+                commands = [bytes.fromhex(part) for part in message.decode().split(",")]
+    finally:
+        trip()
+
+
+if __name__ == "__main__":
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    with contextlib.suppress(ConnectionError):
+        _watch(socket.socket(fileno=0))

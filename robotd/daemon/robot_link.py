@@ -1,0 +1,199 @@
+"""The line to a robot: the handshake, the guard's heartbeat, and reconnecting after any loss."""
+
+import contextlib
+import os
+import select
+import termios
+import time
+from collections import deque
+from collections.abc import Callable
+
+import serial
+
+from robotd.daemon.guard import BEAT_S, Guard, halt
+from robotd.errors import SettingsError, UserError
+from robotd.robots.driver import FRAMES_PER_S, Driver, Frame
+from robotd.robots.port import PortInUse, open_port, stop_mark
+
+SILENCE_S = 0.25
+HANDSHAKE_S = 4.0  # an Arduino reboots when its port opens, which takes up to 2 s
+_FIRST_RETRY_S, _LAST_RETRY_S = 0.04, 2.0
+_SLOWEST_MODE_CHANGE_S = 0.2
+_HEALTHY_FRAMES = 2 * FRAMES_PER_S  # after which the next loss is retried promptly again
+_WAKE_PULSE_S = 1.0  # three shorter pulses would switch a Create to 19200 baud
+_KEPT_BYTES = 2048
+
+
+class Link:
+    """Once it is open, nothing here blocks or raises: `on_loss` is told why frames have ceased."""
+
+    def __init__(self, driver: Driver, path: str, baud: int | None) -> None:
+        self.driver, self.path, self.baud = driver, path, baud or driver.baud
+        if driver.frame_bytes * 10 * FRAMES_PER_S > self.baud:
+            raise SettingsError(
+                f"{self.baud} baud is too slow for {FRAMES_PER_S} frames a second of "
+                f"{driver.frame_bytes} bytes. Restart the robot, which then talks at {driver.baud}."
+            )
+        self.on_loss: Callable[[str], None] = lambda reason: None
+        self.on_stop: Callable[[], None] = lambda: None
+        self.frames = self.reconnects = 0
+        self.port: serial.Serial | None = None
+        self.up = False
+        self._frames_at_loss = 0
+        self._retry_s = _FIRST_RETRY_S
+        self._greeting = deque(driver.greeting or [b""])
+        self._due_at = self._pulsed_at = time.monotonic()
+        self._heard_at: float | None = None
+        self._unframed = b""
+        self.guard = Guard()
+
+    def open(self) -> Frame:
+        """Shake hands, stop the robot if it moves, and return its first frame."""
+        deadline = time.monotonic() + HANDSHAKE_S
+        while not self.port:
+            try:
+                self._open_port()
+            except PortInUse:  # a dead daemon's guard keeps the lock until the wheels have stopped
+                if time.monotonic() > deadline - HANDSHAKE_S + 0.5:
+                    raise
+                time.sleep(BEAT_S)
+        while not (frames := self._receive()):
+            if time.monotonic() > deadline:
+                raise UserError(self._diagnosis())
+            self._retry_s = min(self._retry_s, _SLOWEST_MODE_CHANGE_S)
+            self.wait()
+        self._arm_guard()
+        if not frames[-1].docked:
+            self.write(self.driver.brake())
+        self._heard_at = None
+        return frames[-1]
+
+    def wait(self) -> None:
+        select.select([self.port] if self.port else [], [], [], BEAT_S)
+
+    def read(self) -> list[Frame]:
+        """The frames that have arrived. This is also the guard's heartbeat."""
+        try:
+            if not self.guard.beat():
+                self.lose("the daemon stalled, so the wheel guard stopped the robot")
+        except ConnectionError:
+            self.lose("the wheel guard died")
+            self.guard.close()
+            self.guard = Guard()
+            self._arm_guard()
+        return self._receive() if self.guard.ready else []
+
+    def write(self, command: bytes) -> None:
+        """Send `command`, unless the link is lost or the guard has tripped since it was decided."""
+        if self.up and not self.guard.overdue and not self._send(command):
+            self.lose(f"{self.path} takes no more commands")
+
+    def lose(self, reason: str) -> None:
+        """Stop the robot, and shake hands again after a wait that grows with each failure."""
+        # At a wrong baud, which only a frame rules out, any byte may arrive as "clean".
+        if self.frames:
+            self._send(self.driver.brake())
+        if self.frames - self._frames_at_loss > _HEALTHY_FRAMES:
+            self._retry_s = _FIRST_RETRY_S
+        self._frames_at_loss = self.frames
+        self._greeting = deque(self.driver.greeting or [b""])
+        self._due_at = time.monotonic() + self._retry_s
+        self._retry_s = min(2 * self._retry_s, _LAST_RETRY_S)
+        self.reconnects += self.up
+        self.up = False
+        self.on_loss(reason)
+
+    def close(self) -> None:
+        if self.port and self.frames:
+            with contextlib.suppress(OSError):
+                halt(self.port.fileno(), self.driver.brake(), self.driver.release())
+        self.guard.close()
+        if self.port:
+            self.port.close()
+            self.port = None
+
+    def _receive(self) -> list[Frame]:
+        now = time.monotonic()
+        data = self._drain() if self.port else b""
+        if self._heard_at is None:  # what came while nobody listened is stale
+            self._heard_at, data = now, b""
+        if self._greeting:
+            if now >= self._due_at:
+                self._greet(now)
+            return []
+        if frames := self.driver.read(data):
+            self.frames += len(frames)
+            self.up, self._heard_at, self._unframed = True, now, b""
+            return frames
+        self._unframed = (self._unframed + data)[-_KEPT_BYTES:]
+        if now - self._heard_at > SILENCE_S:
+            self.lose(self._diagnosis().replace("\n", " ").rstrip("."))
+        return []
+
+    def _drain(self) -> bytes:
+        assert self.port
+        data = b""
+        try:
+            # This also fails once the port is unplugged, when a read may just come back empty.
+            if (mark := stop_mark(self.port.fileno())) != self._stop_mark:
+                self._stop_mark: int = mark
+                self.on_stop()
+            with contextlib.suppress(BlockingIOError):
+                while len(data) < 1 << 16 and (more := os.read(self.port.fileno(), 1 << 16)):
+                    data += more
+        except (OSError, termios.error):
+            self.port.close()
+            self.port = None
+            self.guard.hold(None)
+            self.lose(f"{self.path} was unplugged")
+        return data
+
+    def _greet(self, now: float) -> None:
+        if not self.port:
+            try:
+                self._open_port()
+                self._retry_s = _FIRST_RETRY_S
+                self._arm_guard()
+                self.lose(f"{self.path} is back")
+            except (UserError, termios.error) as error:
+                self.lose(str(error).partition(".\n")[0])
+            return
+        if self.driver.wakes_on_rts and self._retry_s > _FIRST_RETRY_S:
+            self._pulse(self.port, now)
+        self._send(self._greeting.popleft())
+        self._due_at = now + min(self._retry_s, _SLOWEST_MODE_CHANGE_S)
+        self._heard_at = now
+        self.driver.restart()
+
+    def _pulse(self, port: serial.Serial, now: float) -> None:
+        """Cables wire the pin that wakes a Create to RTS, to DTR, or not at all."""
+        if now - self._pulsed_at > _WAKE_PULSE_S:
+            self._pulsed_at = now
+            with contextlib.suppress(OSError):
+                port.rts = port.dtr = not port.rts
+
+    def _open_port(self) -> None:
+        port = open_port(self.path, self.baud)
+        self.port, self._stop_mark = port, stop_mark(port.fileno())
+
+    def _arm_guard(self) -> None:
+        if self.port and self.frames:
+            self.guard.hold(self.port.fileno(), self.driver.brake(), self.driver.release())
+
+    def _send(self, command: bytes) -> bool:
+        try:
+            return self.port is not None and os.write(self.port.fileno(), command) == len(command)
+        except OSError:
+            return False
+
+    def _diagnosis(self) -> str:
+        if not self._unframed:
+            return (
+                f"no robot answers on {self.path} at {self.baud} baud.\n"
+                "Switch it on or wake it (press Clean on a Create 2). Check the cable and --robot."
+            )
+        fix = self.driver.explain(self._unframed) or (
+            f"They begin {self._unframed[:16]!r}. A Create 2 talks at 115200 and a Create 1 at "
+            "57600: check --robot and robot.baud, or run `robotd doctor`."
+        )
+        return f"{self.path} sends bytes but no valid frame at {self.baud} baud.\n{fix}"

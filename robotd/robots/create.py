@@ -1,0 +1,171 @@
+"""The iRobot Create 2 and Create 1, streaming in Safe mode. Full mode is never used."""
+
+import math
+import struct
+from abc import abstractmethod
+
+from robotd.body import sensors
+from robotd.robots import oi
+from robotd.robots.driver import FRAMES_PER_S, STILL, Battery, Driver, Frame, Wheels
+from robotd.robots.oi import Op
+
+# A robot waits for ever for the rest of a command. This completes the longest, a song.
+_FILLER = bytes(34)
+_SHARED_PACKETS = (7, 9, 10, 11, 12, 14, 18, 21, 22, 25, 26, 34, 41, 42)
+_MODE = 35  # goes last: its narrow range exposes a frame whose end is another's start
+_WHEEL_OVERCURRENT = 0b11000
+_BLAME_BUTTON = 0b100  # Dock, or Advance
+# Wheels answer within 8 frames, and below this speed a frame may show no travel.
+_STALL_FRAMES = 16
+_SURE_SPEED_MM_S = 80
+
+Packets = dict[int, int]
+
+
+class _Create(Driver):
+    seek_dock = bytes([Op.SEEK_DOCK])
+    _own_packets: tuple[int, ...]
+    _sensor_packets: tuple[int, ...]
+    _praise_button: int
+
+    def __init__(self) -> None:
+        ids = (*_SHARED_PACKETS, *self._own_packets, *self._sensor_packets, _MODE)
+        self._stream = oi.Stream(ids)
+        self.frame_bytes = self._stream.size
+        self.greeting = (_FILLER + bytes([Op.START]), self._stream.request)
+        self.restart()
+
+    def restart(self) -> None:
+        self._passive = oi.FULL + 1
+        self._buttons = 0xFF
+        self._idle_frames = [0, 0]
+
+    def read(self, data: bytes) -> list[Frame]:
+        frames = [self._frame(packets) for packets in self._stream.read(data)]
+        self.bad_frames, self.skipped_bytes = self._stream.bad_frames, self._stream.skipped_bytes
+        return frames
+
+    def drive(self, left_mm_s: int, right_mm_s: int) -> bytes:
+        return struct.pack(">Bhh", Op.DRIVE_DIRECT, _harmless(right_mm_s), _harmless(left_mm_s))
+
+    def brake(self) -> bytes:
+        # The command that the filler completes is carried out, so zero speed follows at once.
+        # A robot that drives itself in Passive ignores that, and needs Safe first.
+        return _FILLER + self.drive(*STILL) + bytes([Op.SAFE]) + self.drive(*STILL)
+
+    def release(self) -> bytes:
+        return self.drive(*STILL) + bytes([Op.START])
+
+    def acknowledge(self, reward: float) -> bytes:
+        colour, note = (0, 88) if reward > 0 else (255, 52)
+        return bytes([Op.LEDS, 0, colour, 255, Op.SONG, 0, 1, note, 6, Op.PLAY, 0])
+
+    def explain(self, received: bytes) -> str:
+        if not oi.holds_frames(received):
+            return ""
+        return (
+            "It streams valid frames, but with another list of packets than was asked for. "
+            "Check --robot: some models know only create1's packets."
+        )
+
+    def _frame(self, packets: Packets) -> Frame:
+        # Some robots number their modes from 1, so Passive is the lowest since the greeting. A
+        # deaf robot, whose mode never changes, is thus never taken to be in control.
+        self._passive = max(min(self._passive, packets[_MODE]), oi.PASSIVE)
+        in_control = packets[_MODE] > self._passive
+        echo = (packets[42], packets[41]) if in_control else STILL
+        travel = self._travel_mm(packets, echo)
+        for wheel in (0, 1):
+            idle = abs(echo[wheel]) >= _SURE_SPEED_MM_S and not travel[wheel]
+            self._idle_frames[wheel] = self._idle_frames[wheel] + 1 if idle else 0
+        held = packets[14] & _WHEEL_OVERCURRENT or max(self._idle_frames) >= _STALL_FRAMES
+        pressed, self._buttons = packets[18] & ~self._buttons, packets[18]
+        battery = None
+        if packets[26]:
+            charge = min(packets[25] / packets[26], 1.0)
+            battery = Battery(charge, packets[22] / 1000, 1 <= packets[21] <= 3)
+        return Frame(
+            bump_left=bool(packets[7] & 2),
+            bump_right=bool(packets[7] & 1),
+            left_mm=travel[0],
+            right_mm=travel[1],
+            sensors=tuple([packets[i] for i in self._sensor_packets]),
+            echo=echo,
+            in_control=in_control,
+            lifted=packets[7] > 3,
+            cliff=bool(packets[9] or packets[10] or packets[11] or packets[12]),
+            docked=bool(packets[34]),
+            stalled=self._slipping(packets, echo) or bool(held),
+            press=float(bool(pressed & self._praise_button) - bool(pressed & _BLAME_BUTTON)),
+            battery=battery,
+        )
+
+    @abstractmethod
+    def _travel_mm(self, packets: Packets, echo: Wheels) -> tuple[float, float]: ...
+
+    def _slipping(self, packets: Packets, echo: Wheels) -> bool:
+        return False
+
+
+class Create2(_Create):
+    """Also the Roomba 500 to 800 series. Its packets 19 and 20 are wrong on old firmware."""
+
+    sensors = sensors.CREATE2
+    wakes_on_rts = True
+    _own_packets = (43, 44, 58)
+    _sensor_packets = (46, 47, 48, 49, 50, 51)
+    _praise_button = 0b10  # Spot
+
+    def restart(self) -> None:
+        super().restart()
+        self._counts: tuple[int, int] | None = None
+        self._caster_works = False
+        self._caster_idle_frames = 0
+
+    def _travel_mm(self, packets: Packets, echo: Wheels) -> tuple[float, float]:
+        counts = packets[43], packets[44]
+        before, self._counts = self._counts or counts, counts
+        return _encoder_mm(before[0], counts[0]), _encoder_mm(before[1], counts[1])
+
+    def _slipping(self, packets: Packets, echo: Wheels) -> bool:
+        """The caster shows forward progress, but on some robots never does, or is disabled."""
+        if packets[58]:
+            self._caster_works = packets[58] == 1
+        idle = not packets[58] and echo[0] == echo[1] >= _SURE_SPEED_MM_S
+        self._caster_idle_frames = self._caster_idle_frames + 1 if idle else 0
+        # From a turn or a reverse, it takes up to 20 frames to be rolling forward.
+        return self._caster_works and self._caster_idle_frames > 24
+
+
+class Create1(_Create):
+    baud = 57600
+    sensors = sensors.CREATE1
+    _own_packets = (19, 20)
+    _sensor_packets = (27,)
+    _praise_button = 0b1  # Play
+    _MM_PER_DEGREE = math.radians(258 / 2)  # of each wheel, in a turn on the spot
+
+    def _travel_mm(self, packets: Packets, echo: Wheels) -> tuple[float, float]:
+        turn_mm = packets[20] * self._MM_PER_DEGREE
+        ordered_mm = (echo[1] - echo[0]) / 2 / FRAMES_PER_S
+        # Each frame drops the fraction of a degree, so a slow turn reads as none.
+        if 0 < abs(ordered_mm) < 2 * self._MM_PER_DEGREE:
+            turn_mm = ordered_mm
+        return packets[19] - turn_mm, packets[19] + turn_mm
+
+
+def _encoder_mm(before: int, now: int) -> float:
+    """Signed travel between readings of a 16-bit counter. A leap means a gap in the stream."""
+    counts = (now - before + 0x8000) % 0x10000 - 0x8000
+    return counts * oi.MM_PER_COUNT if abs(counts) < 200 else 0.0
+
+
+def _harmless(speed_mm_s: int) -> int:
+    """A speed, less than a control step away, whose low byte cannot start a clean or a reset.
+
+    After a lost byte, a command's data are run as opcodes.
+    """
+    low = speed_mm_s & 0xFF
+    if Op.START <= low <= Op.DRIVE_PWM:
+        return speed_mm_s - low + (Op.START - 1 if low < Op.DRIVE else Op.DRIVE_PWM + 1)
+    return speed_mm_s - (low == Op.RESET)

@@ -1,0 +1,75 @@
+"""What the daemon needs of a bump robot's protocol: bytes in and bytes out, with no I/O."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from robotd.learn.spec import Signal
+
+FRAMES_PER_S = 64
+
+Wheels = tuple[int, int]  # left and right, in mm/s
+STILL: Wheels = (0, 0)
+
+
+class Battery(NamedTuple):
+    charge: float  # 0 to 1
+    volts: float
+    charging: bool
+
+
+class Frame(NamedTuple):
+    """One reading. A robot that cannot sense something leaves its default."""
+
+    bump_left: bool
+    bump_right: bool
+    left_mm: float  # each wheel's travel since the last frame
+    right_mm: float
+    sensors: tuple[float, ...] = ()
+    echo: Wheels | None = None  # the speeds that the robot believes it was told
+    in_control: bool = True  # it is in a mode that obeys `drive`
+    lifted: bool = False
+    cliff: bool = False
+    docked: bool = False
+    stalled: bool = False  # the wheels are held, or turn to no effect
+    press: float = 0.0  # the reward of a button that has just gone down
+    battery: Battery | None = None
+
+
+class Driver(ABC):
+    """Built with no arguments. Only `read` and `drive` are required."""
+
+    baud = 115200
+    frame_bytes = 0  # if known, a baud too slow for them is refused
+    sensors: tuple[Signal, ...] = ()  # fixed by the time `read` returns a frame
+    greeting: tuple[bytes, ...] = ()  # sent with a pause between, to start the frames
+    seek_dock = b""
+    wakes_on_rts = False
+    bad_frames = 0
+    skipped_bytes = 0
+
+    @abstractmethod
+    def read(self, data: bytes) -> list[Frame]:
+        """The frames that `data` completes. Never raises, whatever the bytes."""
+
+    @abstractmethod
+    def drive(self, left_mm_s: int, right_mm_s: int) -> bytes:
+        """The command for these speeds."""
+
+    def brake(self) -> bytes:
+        """Take control and stop, whatever the robot is doing or has half received."""
+        return self.drive(*STILL)
+
+    def release(self) -> bytes:
+        """Stand still, in the mode in which the robot charges and sleeps."""
+        return self.drive(*STILL)
+
+    def acknowledge(self, reward: float) -> bytes:
+        """A light or a beep in answer to a person's press."""
+        return b""
+
+    def restart(self) -> None:  # noqa: B027
+        """Forget the stream so far: what follows answers a new greeting."""
+
+    def explain(self, received: bytes) -> str:
+        """Why these bytes held no frame, and the fix, if the baud is not to blame."""
+        return ""

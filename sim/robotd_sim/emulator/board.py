@@ -1,0 +1,37 @@
+"""A home-made robot on the line protocol, which behaves as the reference sketch does."""
+
+import time
+
+from robotd.robots.driver import STILL
+from robotd.robots.line import Lines, encode
+from robotd_sim.emulator.chassis import Chassis
+from robotd_sim.worlds.physics import SENSORS, Physics
+
+_TIMEOUT_S = 0.25
+
+
+class Board(Chassis):
+    def __init__(self, physics: Physics, sensors: str) -> None:
+        super().__init__(physics)
+        own = [f"{s.name}:{s.low:g}:{s.high:g}" + ":log" * s.log for s in SENSORS[sensors][0]]
+        self.names = ["bump_left", "bump_right", *own]
+        self._lines = Lines()
+        self._driven_at = 0.0
+
+    def receive(self, data: bytes) -> bytes:
+        reply = b""
+        for text in self._lines.read(data):
+            match text.split():
+                case ["H"]:
+                    reply += encode(" ".join(["S", *self.names]))
+                case ["D", left, right] if (left + right).replace("-", "").isdigit():
+                    self.wheels, self._driven_at = (int(left), int(right)), time.monotonic()
+        return reply
+
+    def frame(self) -> bytes:
+        # By the wall clock, since the host is no quicker for the emulator's pace.
+        if time.monotonic() - self._driven_at > _TIMEOUT_S:
+            self.wheels = STILL
+        self._roll()
+        values = (*self.wheels, self.bump_left, self.bump_right, *self.physics.readings)
+        return encode("F " + " ".join(str(int(value)) for value in values))

@@ -1,0 +1,232 @@
+"""The firmware of a Create 2 or a Create 1: modes, commands, packets, battery and dock."""
+
+import math
+import struct
+from collections import Counter
+
+from robotd.body.senses import WHEEL_BASE_MM
+from robotd.robots import oi
+from robotd.robots.driver import FRAMES_PER_S, STILL, Wheels
+from robotd.robots.oi import Op
+from robotd_sim.emulator.chassis import Chassis
+from robotd_sim.worlds.physics import Physics
+
+FLASH_TEXT = b"    Flash CRC successful: 0x0 (0x0)\n\r"
+CAPACITY_MAH = 2696
+_BAUDS = (300, 600, 1200, 2400, 4800, 9600, 14400, 19200, 28800, 38400, 57600, 115200)
+_SLEEP_FRAMES = 300 * FRAMES_PER_S
+
+# Each group's first and last packet, and each opcode's count of data bytes, if it has any.
+_GROUPS = {0: (7, 26), 1: (7, 16), 2: (17, 20), 3: (21, 26), 4: (27, 34), 5: (35, 42), 6: (7, 42)}
+_GROUPS_2 = {100: (7, 58), 101: (43, 58), 106: (46, 51), 107: (54, 58)}
+_DATA = {129: 1, 137: 4, 138: 1, 139: 3, 140: 2, 141: 1, 142: 1, 144: 3, 145: 4, 148: 1, 149: 1}
+_DATA_1 = {136: 1, 147: 1, 150: 1, 151: 1, 152: 1, 155: 1, 156: 2, 157: 2, 158: 1}
+_DATA_2 = {146: 4, 150: 1, 162: 2, 163: 4, 164: 4, 165: 1, 167: 15, 168: 3}
+# The last of these commands' fixed bytes counts items of this size, which follow.
+_ITEM_BYTES = {140: 2, 148: 1, 149: 1, 152: 1}
+
+
+class Create(Chassis):
+    def __init__(self, physics: Physics, model: int) -> None:
+        super().__init__(physics)
+        self.model = model
+        self.baud = 115200 if model == 2 else 57600
+        self.mode = oi.OFF
+        self.mode_offset = 0  # 1 on some Roomba 600s
+        self.stasis: int | None = None  # a fixed value, for a caster that does not work
+        self.odometry_scale = (1.0, 1.0)  # of packets 19 and 20, on old firmware
+        self.buttons = 0
+        self.charge_mah = float(CAPACITY_MAH)
+        # How far the robot must back off to be clear of a cliff, and of the dock.
+        self.cliff_mm = self.dock_mm = 0.0
+        self.finds_dock_s = 10.0  # the dock has no place in the room: seeking it takes this long
+        self.counts = [0.0, 0.0]
+        self.stream: list[int] = []
+        self.streaming = False
+        self.self_driving: Op | None = None
+        self.heard: Counter[int] = Counter()  # opcodes
+        self.leds = bytes(3)
+        self.packets = dict.fromkeys(oi.FORMATS, 0) | {17: 255 * (model == 1), 24: 25}
+        self.packets |= dict.fromkeys(range(28, 32), 2400) | {26: CAPACITY_MAH}
+        groups = _GROUPS | (_GROUPS_2 if model == 2 else {})
+        groups |= {i: (i, i) for i in range(7, 59 if model == 2 else 43)}
+        self._members = {i: range(first, last + 1) for i, (first, last) in groups.items()}
+        self._layouts = {
+            i: struct.Struct(">" + "".join(oi.FORMATS[member] for member in members))
+            for i, members in self._members.items()
+        }
+        self._data_bytes = _DATA | (_DATA_2 if model == 2 else _DATA_1)
+        self._pending = bytearray()
+        self._songs: dict[int, int] = {}
+        self._odometry = [0.0, 0.0]  # mm and degrees since each was read
+        self._frames = self._self_driven_frames = self._idle_frames = self._song_ends = 0
+        self._sense(0.0)
+
+    def receive(self, data: bytes) -> bytes:
+        pending, reply = self._pending, b""
+        pending += data
+        while pending:
+            opcode = pending[0]
+            size = 1 + self._data_bytes.get(opcode, 0)
+            if 1 < size <= len(pending):
+                size += _ITEM_BYTES.get(opcode, 0) * pending[size - 1]
+            if size > len(pending):
+                break
+            self.heard[opcode] += 1
+            if self.mode != oi.OFF or opcode in (Op.START, Op.RESET):
+                reply += self._obey(opcode, bytes(pending[1:size]))
+            del pending[:size]
+        return reply
+
+    def frame(self) -> bytes:
+        self._frames += 1
+        if self.mode <= oi.PASSIVE and self.buttons & 0b111 and not self.self_driving:
+            self._set_mode(self.mode, Op.CLEAN)
+        if self.self_driving:
+            self._drive_itself()
+        over_cliff = self.cliff_mm > 0 and max(self.wheels) > 0
+        if self.mode == oi.SAFE and (self.lifted or over_cliff):
+            self._set_mode(oi.PASSIVE)
+        left_mm, right_mm = self._roll()
+        forward_mm = (left_mm + right_mm) / 2
+        self.cliff_mm += forward_mm if self.cliff_mm > 0 else 0
+        self.dock_mm += min(forward_mm, 0) if self.dock_mm > 0 else 0
+        self.counts[0] += left_mm / oi.MM_PER_COUNT
+        self.counts[1] += right_mm / oi.MM_PER_COUNT
+        self._odometry[0] += forward_mm * self.odometry_scale[0]
+        turn_deg = math.degrees((right_mm - left_mm) / WHEEL_BASE_MM)
+        self._odometry[1] += turn_deg * self.odometry_scale[1]
+        self._sense(forward_mm)
+        idle = self.model == 2 and self.mode == oi.PASSIVE and not self.self_driving
+        self._idle_frames = self._idle_frames + 1 if idle else 0
+        if self._idle_frames > _SLEEP_FRAMES:
+            self.sleep()
+        return (self._stream_frame() if self.streaming else b"") + self._text()
+
+    def sleep(self) -> None:
+        """Until `asleep` is cleared: a pseudo-terminal has no wire to wake it with."""
+        self._obey(Op.RESET, b"")
+        self.asleep = True
+
+    def _obey(self, opcode: int, data: bytes) -> bytes:
+        match opcode:
+            case Op.RESET | Op.STOP if opcode == Op.RESET or self.model == 2:
+                self._set_mode(oi.OFF)
+                self.streaming = False
+                return b"bl-start\r\nRoomba by iRobot!\r\n" if opcode == Op.RESET else b""
+            case Op.START | Op.POWER:
+                # The specs do not say that leaving Safe stops the wheels, so assume the worst.
+                self.mode = oi.PASSIVE
+            case Op.SAFE | Op.CONTROL | Op.FULL:
+                self._set_mode(oi.FULL if opcode == Op.FULL else oi.SAFE)
+            case Op.SPOT | Op.CLEAN | Op.MAX | Op.SEEK_DOCK:
+                self._set_mode(oi.PASSIVE, Op(opcode))
+            case Op.BAUD if data[0] < len(_BAUDS):
+                self.baud = _BAUDS[data[0]]
+            case Op.SENSORS | Op.QUERY_LIST:
+                ids = data if opcode == Op.SENSORS else data[1:]
+                return b"".join(self._packet(i) for i in ids if i in self._members)
+            case Op.STREAM:
+                self.stream = [i for i in data[1:] if i in self._members]
+                self.streaming = bool(self.stream)
+            case Op.PAUSE_STREAM:
+                self.streaming = bool(data[0] and self.stream)
+            case Op.SONG:
+                self._songs[data[0]] = sum(data[3::2])
+            case _ if self.mode >= oi.SAFE:
+                self._actuate(opcode, data)
+        return b""
+
+    def _actuate(self, opcode: int, data: bytes) -> None:
+        if opcode == Op.LEDS:
+            self.leds = data
+        elif opcode == Op.PLAY and self._frames >= self._song_ends:
+            self.packets[36] = data[0]
+            self._song_ends = self._frames + self._songs.get(data[0], 0)
+        elif opcode in (Op.DRIVE, Op.DRIVE_DIRECT, Op.DRIVE_PWM) and data:
+            first, second = struct.unpack(">hh", data)
+            if opcode == Op.DRIVE:
+                self.packets |= {39: first, 40: second}
+                self.wheels = _arc(first, second)
+            elif opcode == Op.DRIVE_PWM:
+                self.wheels = second * 500 // 255, first * 500 // 255
+            else:
+                self.packets |= {41: _echo(first), 42: _echo(second)}
+                self.wheels = second, first
+
+    def _set_mode(self, mode: int, self_driving: Op | None = None) -> None:
+        if mode < oi.SAFE or self.self_driving:
+            self.wheels = STILL
+        self.mode, self.self_driving, self._self_driven_frames = mode, self_driving, 0
+
+    def _drive_itself(self) -> None:
+        self._self_driven_frames += 1
+        found = self._self_driven_frames > self.finds_dock_s * FRAMES_PER_S
+        if self.self_driving == Op.SEEK_DOCK and (found or self.dock_mm > 0):
+            self.dock_mm = 30.0
+            self._set_mode(self.mode)
+        elif self.lifted:
+            self._set_mode(self.mode)
+        elif self.cliff_mm > 0 or self.dock_mm > 0:
+            self.wheels = (-100, -100)
+        else:
+            self.wheels = (-150, 150) if self.bump_left or self.bump_right else (200, 200)
+
+    def _sense(self, forward_mm: float) -> None:
+        packets, moving, docked = self.packets, self.wheels != STILL, self.dock_mm > 0
+        charging = docked and self.mode <= oi.PASSIVE
+        current_ma = 1200 if charging else -350 if moving else -150
+        self.charge_mah += current_ma / 3600 / FRAMES_PER_S
+        self.charge_mah = min(max(self.charge_mah, 0), CAPACITY_MAH)
+        lights = self.physics.readings.astype(int).tolist()
+        packets[7] = self.bump_right + 2 * self.bump_left + 0b1100 * self.lifted
+        packets[8], packets[27] = lights[-1] > 100, lights[-1] // (4 if self.model == 2 else 1)
+        for cliff in range(4):
+            drop = self.lifted or (self.cliff_mm > 0 and cliff in (1, 2))
+            packets[9 + cliff], packets[28 + cliff] = drop, 0 if drop else 2400
+        packets[14] = 0b11000 * (self.stalled and moving)
+        packets[18], packets[21], packets[34] = self.buttons, 2 * charging, 2 * docked
+        packets[22] = int(13000 + 3700 * self.charge_mah / CAPACITY_MAH)
+        packets[23], packets[25] = current_ma, int(self.charge_mah)
+        packets[37] = self._frames < self._song_ends
+        for wheel in (0, 1):
+            packets[43 + wheel] = (round(self.counts[wheel]) + 0x8000) % 0x10000 - 0x8000
+            packets[54 + wheel] = 1000 if packets[14] else 100 if self.wheels[wheel] else 0
+        packets[45] = sum((light > 125) << bit for bit, light in enumerate(lights))
+        packets.update(enumerate(lights, 46))
+        rolling = forward_mm > 0.5 and not self._now["blocked"]
+        packets[58] = rolling if self.stasis is None else self.stasis
+
+    def _packet(self, asked: int) -> bytes:
+        packets, members = self.packets, self._members[asked]
+        packets[35], packets[38] = self.mode + self.mode_offset, len(self.stream)
+        for which in (0, 1):
+            if 19 + which in members:
+                total = self._odometry[which]
+                packets[19 + which] = min(max(int(total), -0x8000), 0x7FFF)
+                # A Create 1 drops the fraction of a degree at each read.
+                self._odometry[which] = 0.0 if which and self.model == 1 else total - int(total)
+        return self._layouts[asked].pack(*[packets[member] for member in members])
+
+    def _stream_frame(self) -> bytes:
+        body = b"".join([bytes([i]) + self._packet(i) for i in self.stream])
+        frame = bytes([oi.HEADER, len(body) % 256]) + body
+        return (frame + bytes([-sum(frame) % 256]))[: self.baud // 10 // FRAMES_PER_S]
+
+    def _text(self) -> bytes:
+        if self.packets[21] and self._frames % FRAMES_PER_S == 0:
+            return b"bat:   min 0  sec 0  mV %d  mA 1200\n\r" % self.packets[22]
+        return b""
+
+
+def _arc(speed_mm_s: int, radius_mm: int) -> Wheels:
+    if radius_mm in (-0x8000, 0x7FFF, 0):
+        return speed_mm_s, speed_mm_s
+    if abs(radius_mm) == 1:
+        return -radius_mm * speed_mm_s, radius_mm * speed_mm_s
+    spread = WHEEL_BASE_MM / 2 / radius_mm
+    return round(speed_mm_s * (1 - spread)), round(speed_mm_s * (1 + spread))
+
+
+def _echo(speed_mm_s: int) -> int:
+    return round(round(min(max(speed_mm_s, -500), 500) / 7.11) * 7.11)

@@ -1,0 +1,155 @@
+"""The pseudo-terminal: its clock, its baud, and what can go wrong on the wire."""
+
+import contextlib
+import os
+import random
+import select
+import termios
+import threading
+import time
+import tty
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+from robotd.errors import SettingsError, UserError
+from robotd.robots.driver import FRAMES_PER_S, Wheels
+from robotd.robots.kinds import DRIVERS
+from robotd.settings import check, suggest
+from robotd_sim.emulator.board import Board
+from robotd_sim.emulator.chassis import Chassis
+from robotd_sim.emulator.create import Create
+from robotd_sim.worlds.physics import PhysicsSettings, new_physics
+
+_IDLE_S = 0.02
+
+
+class Emulator:
+    """A robot on `port`, served on a thread inside `with`. `robot` holds its state and faults.
+
+    At a `pace` of 0 its clock stands still, and `step` moves it on.
+    """
+
+    def __init__(
+        self,
+        robot: str = "create2",
+        room: str = "furnished",
+        seed: int = 0,
+        pace: float = 1.0,
+        link: Path | str | None = None,
+        sensors: str | None = None,
+    ) -> None:
+        if robot not in DRIVERS:
+            raise SettingsError(f"there is no emulator of {robot!r}. {suggest(robot, DRIVERS)}")
+        if sensors and robot != "line":
+            raise SettingsError("only --robot line has a choice of sensors.")
+        sensors = (sensors or "range") if robot == "line" else robot
+        self.physics = new_physics(check(PhysicsSettings, {"room": room, "sensors": sensors}), seed)
+        self.robot: Chassis = (
+            Board(self.physics, sensors)
+            if robot == "line"
+            else Create(self.physics, int(robot[-1]))
+        )
+        self.pace = pace
+        self.frames = 0
+        self.burst = 1  # frames are held back, and released this many at a time
+        self.damage: Callable[[bytes], bytes] | None = None  # done to each frame as it is sent
+        self.each_frame: Callable[[], object] = lambda: None
+        self.lock = threading.RLock()
+        self.port = ""
+        self.link = Path(link) if link else None
+        self._ends: tuple[int, ...] = ()
+        self._held = b""
+        self._noise = random.Random(seed)
+        self._serving = True
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+
+    @property
+    def wheels(self) -> Wheels:
+        """The command in force: left and right, in mm/s."""
+        return self.robot.wheels
+
+    def __enter__(self) -> Self:
+        self.robot.frame()  # compiles
+        self.plug()
+        self._thread.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._serving = False
+        self._thread.join()
+        self.unplug()
+
+    def plug(self) -> None:
+        """Make a new pseudo-terminal. Only with a `link` does `port` keep its name."""
+        with self.lock:
+            # A link that a killed emulator left points at a terminal, or at nothing.
+            if self.link and self.link.is_symlink() and not self.link.is_file():
+                self.link.unlink()
+            if self.link and self.link.exists():
+                raise UserError(f"{self.link} already exists. Give --link another path.")
+            # The host's end stays open here too, so that hosts can come and go.
+            ours, theirs = self._ends = os.openpty()
+            tty.setraw(theirs)
+            os.set_blocking(ours, False)
+            self.port = str(self.link or os.ttyname(theirs))
+            if self.link:
+                self.link.symlink_to(os.ttyname(theirs))
+
+    def unplug(self) -> None:
+        """The robot carries on as it was told."""
+        with self.lock:
+            if self.link and self._ends:
+                self.link.unlink(missing_ok=True)
+            for end in self._ends:
+                os.close(end)
+            self._ends = ()
+
+    def step(self) -> None:
+        """Hear what the host has sent, and live for one frame."""
+        with self.lock:
+            self._hear()
+            self.each_frame()
+            self.frames += 1
+            data = b"" if self.robot.asleep else self.robot.frame()
+            self._held += self.damage(data) if self.damage else data
+            if self.frames % self.burst == 0:
+                self._send(self._held)
+                self._held = b""
+
+    def _serve(self) -> None:
+        due = time.monotonic()
+        while self._serving:
+            now, pace = time.monotonic(), self.pace
+            if pace and now >= due:
+                self.step()
+                # A starved emulator slows its robot's time, and does not catch up in a rush.
+                period_s = 1 / (FRAMES_PER_S * pace)
+                due = max(due + period_s, now - 4 * period_s)
+                continue
+            with contextlib.suppress(OSError):  # unplugged meanwhile
+                select.select(self._ends[:1], [], [], min(due - now, _IDLE_S) if pace else _IDLE_S)
+            with self.lock:
+                self._hear()
+
+    def _hear(self) -> None:
+        if not self._ends:
+            return
+        try:
+            data = os.read(self._ends[0], 4096)
+        except BlockingIOError:
+            return
+        if self.robot.asleep or self.robot.deaf:
+            return
+        self._send(self.robot.receive(data) if self._baud_agrees() else data)
+
+    def _send(self, data: bytes) -> None:
+        if data and self._ends:
+            if not self._baud_agrees():
+                data = self._noise.randbytes(len(data))
+            with contextlib.suppress(BlockingIOError):  # nobody reads, so it is lost
+                os.write(self._ends[0], data)
+
+    def _baud_agrees(self) -> bool:
+        ours = getattr(termios, f"B{self.robot.baud}", None)
+        return ours is None or termios.tcgetattr(self._ends[1])[5] == ours
