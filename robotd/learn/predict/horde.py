@@ -104,12 +104,15 @@ class Horde:
             return
         settle(old)
         new = new_traces(len(old.weights), old.alphas, float(old.lam), Rule())
-        for features, count, decay in zip(old.history, old.counts, old.decay, strict=True):
-            np.add.at(new.traces, features[:count], decay)
-            new.live.listed[features[:count]] = True
+        decay, newest = self._uncut, old.oldest[0] - 1
+        for slot in range(newest, newest - len(old.counts), -1):
+            features = old.history[slot, : old.counts[slot]]
+            np.add.at(new.traces, features, decay)
+            new.live.listed[features] = True
+            decay = decay * old.carry[slot]
         live = np.flatnonzero(new.live.listed)
         new.live.features[: len(live)], new.live.size[0] = live, len(live)
-        new.now[0].active = max(old.counts[old.newest[0]], 1)
+        new.now[0].active = max(old.counts[newest], 1)
         self._state = new._replace(weights=old.weights, predictions=old.predictions)
 
 

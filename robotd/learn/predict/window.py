@@ -1,13 +1,14 @@
 """Accumulating TD(λ) for many predictions, with no trace matrix.
 
-A window holds the last steps' active features. Each step has a row of trace decay, and a row of
-updates that its features' weights are still owed, which it pays on leaving. Every prediction may
-have its own γ, step size and cuts.
+A window holds the last steps: each one's features x, its `carry` ργλ and its `gain` αρδ. These
+define the traces, z = carry × z + x, and the updates, Σ gain × z. A step's share of the updates
+reaches the weights only as it leaves the window. Until then, a prediction makes up for it from
+the number of features that the step shares with the present state.
 """
 
 import math
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +20,7 @@ from robotd.learn.predictor import predictors
 NEGLIGIBLE_TRACE = 1e-5
 MAX_SLOTS = 512  # beyond which a trace for each weight is cheaper than a window
 ZERO, ONE = np.float32(0), np.float32(1)
+_TINY = np.float32(1e-15)
 
 
 class Window(NamedTuple):
@@ -28,37 +30,43 @@ class Window(NamedTuple):
     lam: np.float32
     history: Indices  # [slot, active feature]
     counts: Indices  # [slot]
-    decay: Singles  # [slot, prediction]
-    owed: Singles  # [slot, prediction]
-    newest: Indices  # its one element is a slot
+    carry: Singles  # [slot, prediction], on arriving
+    gain: Singles  # [slot, prediction], on leaving
+    debt: Singles  # what earlier steps left owing to the oldest one's features
+    oldest: Indices  # its one element is a slot
     marks: Indices  # [feature], zero between steps
-    shared: Singles  # [slot], how many of its features are active now
     scratch: Singles
 
 
-def slots_needed(largest_decay: float) -> int:
-    """The steps until a trace that shrinks by this factor each step is negligible."""
-    if largest_decay >= 1:
+def slots_needed(largest_carry: float) -> int:
+    """The steps until a trace that shrinks by this factor is negligible, in whole fours."""
+    if largest_carry >= 1:
         return sys.maxsize
-    return math.ceil(math.log(NEGLIGIBLE_TRACE, max(largest_decay, NEGLIGIBLE_TRACE)))
+    return 4 * math.ceil(math.log(NEGLIGIBLE_TRACE, max(largest_carry, NEGLIGIBLE_TRACE)) / 4)
 
 
 def new_window(features: int, active: int, alphas: ArrayLike, lam: float, slots: int) -> Window:
     count = np.size(alphas)
     return Window(
-        np.zeros((features, count), np.float32),
+        _aligned(features, count),
         np.zeros(count, np.float32),
         constant(alphas, np.float32),
         np.float32(lam),
         np.zeros((slots, active), np.int32),
         np.zeros(slots, np.int32),
-        np.zeros((slots, count), np.float32),
-        np.zeros((slots, count), np.float32),
+        _aligned(slots, count),
+        _aligned(slots, count),
+        np.zeros(count, np.float32),
         np.zeros(1, np.int32),
         np.zeros(features, np.int32),
-        np.zeros(slots, np.float32),
-        np.zeros((3, count), np.float32),
+        _aligned(4, count),
     )
+
+
+def _aligned(rows: int, columns: int) -> Singles:
+    """Zeros that start on a cache line, which NumPy's own do not."""
+    flat = np.zeros(rows * columns + 16, np.float32)
+    return flat[-flat.ctypes.data % 64 // 4 :][: rows * columns].reshape(rows, columns)
 
 
 @predictors.of(Window)
@@ -66,46 +74,91 @@ def new_window(features: int, active: int, alphas: ArrayLike, lam: float, slots:
 def _step(
     window: Window, active: Indices, cumulants: Singles, gammas: Singles, ratios: Singles, cut: bool
 ) -> None:
-    values, steps, shrink = window.scratch[0], window.scratch[1], window.scratch[2]
-    slots, predictions = len(window.counts), window.predictions
-    sum_rows(window.weights, active, values)
-    _count_shared(window, active)
-    for slot in range(slots):
-        shared = window.shared[slot]
-        if shared:
-            for p in range(len(values)):
-                values[p] += shared * window.owed[slot, p]
-
-    per_feature = ONE / np.float32(max(window.counts[window.newest[0]], 1))
+    values, shared, decay, owed = _sweep(window, active)
+    oldest, slots = window.oldest[0], len(window.counts)
+    newest = (oldest + slots - 1) % slots
+    gain, carry = window.gain[newest], window.carry[oldest]
+    per_feature = ONE / np.float32(max(window.counts[newest], 1))
     for p in range(len(values)):
         ratio = ZERO if cut else ratios[p]
-        error = cumulants[p] + gammas[p] * values[p] - predictions[p]
-        steps[p] = window.alphas[p] * per_feature * ratio * error if ratio else ZERO
-        shrink[p] = ratio * gammas[p] * window.lam
+        error = cumulants[p] + gammas[p] * values[p] - window.predictions[p]
+        gain[p] = window.alphas[p] * per_feature * ratio * (error if ratio else ZERO)
+        carry[p] = ratio * gammas[p] * window.lam
     for p in range(len(values)):
-        predictions[p] = values[p]
-    for slot in range(slots):
-        shared, decay, owed = window.shared[slot], window.decay[slot], window.owed[slot]
-        for p in range(len(values)):
-            change, left = steps[p] * decay[p], shrink[p] * decay[p]
-            owed[p] += change
-            predictions[p] += shared * change
-            decay[p] = left if left > 1e-20 else ZERO  # denormal numbers are slow
+        window.predictions[p] = values[p] + gain[p] * shared[p]
+        owed[p] += gain[p] * decay[p]
+    # Most features stay on from step to step, and passing the debt to the next step leaves their
+    # weights alone. It is cleared once a lap, before it can outgrow them.
+    heir = (oldest + 1) % slots
+    _pay(window, oldest, owed, heir)
+    for p in range(len(values)):
+        window.debt[p] = owed[p] if heir else ZERO
 
-    oldest = (window.newest[0] + 1) % slots
-    _pay(window, oldest)
-    window.newest[0], window.counts[oldest] = oldest, len(active)
+    window.oldest[0], window.counts[oldest] = heir, len(active)
     for place in range(len(active)):
         window.history[oldest, place] = active[place]
     for p in range(len(values)):
-        window.decay[oldest, p] = ONE
+        window.gain[oldest, p] = ZERO
+
+
+@inline
+def _sweep(window: Window, active: Indices) -> tuple[Singles, Singles, Singles, Singles]:
+    """w·x and z·x for the new state, then the oldest step's part in z and in the updates."""
+    scratch, oldest, slots = window.scratch, window.oldest[0], len(window.counts)
+    values, shared, decay, owed = scratch[0], scratch[1], scratch[2], scratch[3]
+    sum_rows(window.weights, active, values)
+    for feature in active:
+        window.marks[feature] += 1
+    overlap, carry, _ = _read(window, oldest)
+    for p in range(len(values)):
+        values[p] += overlap * window.debt[p]
+        shared[p], decay[p], owed[p], carry[p] = ZERO, ONE, window.debt[p], ONE
+    # Four steps a pass keep the sums in registers.
+    for age in range(oldest, oldest + slots, 4):
+        a, b, c, d = age % slots, (age + 1) % slots, (age + 2) % slots, (age + 3) % slots
+        steps = _read(window, a), _read(window, b), _read(window, c), _read(window, d)
+        for p in range(len(values)):
+            sums = values[p], shared[p], decay[p], owed[p]
+            sums = _add(_add(_add(_add(sums, steps[0], p), steps[1], p), steps[2], p), steps[3], p)
+            values[p], shared[p], left, owed[p] = sums
+            decay[p] = left if left > _TINY else ZERO  # denormal numbers are slow
+    for feature in active:
+        window.marks[feature] = 0
+    return values, shared, decay, owed
+
+
+@inline
+def _read(window: Window, slot: int) -> tuple[np.float32, Singles, Singles]:
+    overlap = np.int32(0)
+    for place in range(window.counts[slot]):
+        # An unsigned index spares the test for a negative one.
+        overlap += window.marks[np.uint32(window.history[slot, place])]
+    return np.float32(overlap), window.carry[slot], window.gain[slot]
+
+
+@inline
+def _add(sums: Any, step: tuple[np.float32, Singles, Singles], p: int) -> Any:
+    value, shared, decay, owed = sums
+    overlap, carry, gain = step
+    shared, decay = carry[p] * shared + overlap, carry[p] * decay
+    return value + gain[p] * shared, shared, decay, owed + gain[p] * decay
 
 
 @kernel
 def settle(window: Window) -> None:
     """Bring `weights` up to date, which changes no prediction."""
-    for slot in range(len(window.counts)):
-        _pay(window, slot)
+    owed, slots = window.scratch[0], len(window.counts)
+    for p in range(len(owed)):
+        owed[p] = ZERO
+    for age in range(slots - 1, -1, -1):
+        slot = (window.oldest[0] + age) % slots
+        for p in range(len(owed)):
+            owed[p] = window.gain[slot, p] + window.carry[(slot + 1) % slots, p] * owed[p]
+            window.gain[slot, p] = ZERO
+        _pay(window, slot, owed, 0)
+    _pay(window, window.oldest[0], window.debt, 0)
+    for p in range(len(owed)):
+        window.debt[p] = ZERO
 
 
 @inline
@@ -125,25 +178,18 @@ def sum_rows(matrix: Singles, rows: Indices, total: Singles) -> None:
 
 
 @inline
-def _count_shared(window: Window, active: Indices) -> None:
-    for feature in active:
+def _pay(window: Window, slot: int, owed: Singles, heir: int) -> None:
+    """Add `owed` to the weights of `slot`'s features, and take it from those of `heir`, unless 0."""
+    leaving = window.history[slot, : window.counts[slot]]
+    staying = window.history[heir, : window.counts[heir] if heir else 0]
+    for feature in leaving:
         window.marks[feature] += 1
-    for slot in range(len(window.counts)):
-        shared = np.int32(0)
-        for place in range(window.counts[slot]):
-            # An unsigned index spares the test for a negative one.
-            shared += window.marks[np.uint32(window.history[slot, place])]
-        window.shared[slot] = shared
-    for feature in active:
-        window.marks[feature] = 0
-
-
-@inline
-def _pay(window: Window, slot: int) -> None:
-    owed = window.owed[slot]
-    for place in range(window.counts[slot]):
-        weights = window.weights[window.history[slot, place]]
-        for p in range(len(owed)):
-            weights[p] += owed[p]
-    for p in range(len(owed)):
-        owed[p] = ZERO
+    for feature in staying:
+        window.marks[feature] -= 1
+    for features in (leaving, staying):
+        for feature in features:
+            times, weights = np.float32(window.marks[feature]), window.weights[feature]
+            window.marks[feature] = 0
+            if times:
+                for p in range(len(owed)):
+                    weights[p] += times * owed[p]
