@@ -10,6 +10,7 @@ from robotd.body.safety import FRAME_S
 from robotd.body.senses import Body, BodySettings, new_body
 from robotd.learn.arrays import Floats, Scalars, scalars
 from robotd.learn.jit import inner, kernel
+from robotd.learn.robot.questions import BUMP_GAMMA
 from robotd.learn.spec import GOES_ON
 from robotd_sim.worlds.physics import (
     SENSORS,
@@ -20,20 +21,21 @@ from robotd_sim.worlds.physics import (
     move,
     new_physics,
 )
+from robotd_sim.worlds.teacher import Teacher, TeacherSettings, new_teacher, watch
 from robotd_sim.worlds.world import World, WorldSettings, resets, scores, steps
 
-BUMP_GAMMA = 0.9
 _HORIZON_TICKS = 66  # beyond which a true answer is under 0.001
 
-MEASURES = ("reward", "bumps", "distance_m", "error_left", "error_right", "error_both")
+MEASURES = ("reward", "bumps", "distance_m", "error_left", "error_right", "error_both", "followed")
 
 
 class Arena(NamedTuple):
     physics: Physics
     body: Body
+    teacher: Teacher
     signals: Floats
     measures: Floats
-    truths: Floats  # the true answers to the three bump questions, for scoring only
+    truths: Floats  # the true answers to the four bump questions, for scoring only
     asked: Floats  # the true answers before the last step; NaN if the robot was touching
     imagined: Scalars
     imagined_orders: Floats
@@ -42,6 +44,7 @@ class Arena(NamedTuple):
 
 class ArenaSettings(WorldSettings, PhysicsSettings, BodySettings):
     kind: str = "arena"
+    teacher: TeacherSettings = TeacherSettings()
 
     def build(self, seed: int) -> World:
         physics = new_physics(self, seed)
@@ -49,9 +52,10 @@ class ArenaSettings(WorldSettings, PhysicsSettings, BodySettings):
         arena = Arena(
             physics,
             body,
+            new_teacher(self.teacher, seed),
             body.signals,
             np.zeros(len(MEASURES)),
-            np.zeros(3),
+            np.zeros(4),
             np.zeros(3),
             physics.now.copy(),
             physics.orders.copy(),
@@ -77,6 +81,7 @@ def _step(arena: Arena, action: int) -> tuple[float, int, int]:
         left_mm_s, right_mm_s = senses.wheel_speeds(body)
         left_mm, right_mm = advance(physics, left_mm_s, right_mm_s)
         senses.sense(body, now.bump_left, now.bump_right, left_mm, right_mm, now.blocked)
+        senses.press(body, watch(arena.teacher, applied, arena.truths[3]))
     return _finish_tick(arena), applied, GOES_ON
 
 
@@ -91,6 +96,7 @@ def _score(arena: Arena, agent: Any, reward: float) -> None:
     for question in range(3):
         guess = agent.predictions[question] if len(agent.predictions) >= 3 else math.nan
         arena.measures[3 + question] = (guess - arena.asked[question]) ** 2
+    arena.measures[6] = arena.teacher.now[0].followed
 
 
 @inner
@@ -123,3 +129,4 @@ def _imagine(arena: Arena) -> None:
     answer = BUMP_GAMMA ** (ticks - 1)
     arena.truths[0], arena.truths[1] = answer * left, answer * right
     arena.truths[2] = answer * (left and right)
+    arena.truths[3] = answer * (left or right)

@@ -1,0 +1,1 @@
+"""The agent of a bump robot: it predicts bumps, drives for reward, and can be taught."""

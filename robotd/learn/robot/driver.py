@@ -1,0 +1,116 @@
+"""The controller: Q-learning with replay, whose state is the robot's own bump predictions.
+
+Those few numbers sum up the sensors, so a minute of driving is enough to learn from.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robotd.body.senses import FORWARD, LEFT, RIGHT
+from robotd.learn.arrays import Floats, Indices, Scalars, Singles, constant, scalars
+from robotd.learn.jit import inline, inner
+from robotd.learn.rng import Rng, below
+from robotd.learn.robot.questions import ANY_SOON, LEFT_SOON, RIGHT_SOON
+from robotd.learn.spec import Signal, Spec
+from robotd.learn.tiles import Group, Tiles, encode, tile_coder
+
+_STORED_TICKS = 8192
+_UPDATES = 16
+
+_OUTLOOK = (
+    Signal("soon", 0, 1),
+    Signal("side", -1, 1),
+    Signal("turning", -1, 1),
+    Signal("bump", 0, 1),
+)
+_GROUPS = (
+    Group(("soon",), 4, 5),
+    Group(("soon", "turning"), 4, 4),
+    Group(("soon", "side", "turning"), 4, 3),
+    Group(("bump", "turning"), 2, 2),
+)
+
+
+class Driver(NamedTuple):
+    tiles: Tiles
+    alpha: float
+    gamma: float
+    choices: Indices  # the actions that it picks from
+    weights: Floats  # [action, feature], and a last row that all actions share
+    outlook: Floats
+    active: Indices  # [tick, tiling]
+    arrivals: Scalars  # [tick]: the action that led here or -1, its reward, whether it bumped
+    written: NDArray[np.int64]
+
+
+def new_driver(spec: Spec, alpha: float, gamma: float) -> Driver:
+    tiles = tile_coder(_OUTLOOK, _GROUPS)
+    choices = [a for a, name in enumerate(spec.actions) if name not in ("back", "stop")]
+    return Driver(
+        tiles,
+        alpha,
+        gamma,
+        constant(choices, np.int32),
+        np.zeros((len(spec.actions) + 1, tiles.features)),
+        np.zeros(len(_OUTLOOK)),
+        np.zeros((_STORED_TICKS, len(tiles.first)), np.int32),
+        scalars(action=-1, reward=0.0, bumped=False).repeat(_STORED_TICKS),
+        np.zeros(1, np.int64),
+    )
+
+
+@inline
+def allowed(action: int, last: int, bumped: bool) -> bool:
+    """A turn never flips into the opposite one, so the robot cannot dither in a corner."""
+    flips = (action == LEFT and last == RIGHT) or (action == RIGHT and last == LEFT)
+    return not (flips or (bumped and action == FORWARD))
+
+
+@inner
+def evaluate(
+    driver: Driver,
+    predictions: Singles,
+    bumped: bool,
+    applied: int,
+    reward: float,
+    rng: Rng,
+    values: Floats,
+) -> None:
+    """Learn, and fill `values` for the new state. `applied` is -1 after a cut."""
+    outlook, weights, newest = driver.outlook, driver.weights, driver.written[0]
+    # The square root gives the faint first signs of a wall their own tiles.
+    outlook[0] = np.sqrt(predictions[ANY_SOON])
+    outlook[1] = (predictions[LEFT_SOON] - predictions[RIGHT_SOON]) / (predictions[ANY_SOON] + 0.02)
+    outlook[2] = (applied == LEFT) * 1.0 - (applied == RIGHT) * 1.0
+    outlook[3] = bumped
+    encode(driver.tiles, outlook, driver.active[newest % _STORED_TICKS])
+    arrival = driver.arrivals[newest % _STORED_TICKS]
+    arrival.action, arrival.reward, arrival.bumped = applied, reward, bumped
+    driver.written[0] += 1
+
+    for _ in range(_UPDATES if newest else 0):
+        tick = newest - below(rng, min(newest, _STORED_TICKS - 1))
+        arrival, after = driver.arrivals[tick % _STORED_TICKS], driver.active[tick % _STORED_TICKS]
+        if arrival.action < 0:
+            continue
+        best = -np.inf
+        for action in driver.choices:
+            if allowed(action, arrival.action, arrival.bumped):
+                best = max(best, _value(weights, action, after))
+        before = driver.active[(tick - 1) % _STORED_TICKS]
+        error = arrival.reward + driver.gamma * best - _value(weights, arrival.action, before)
+        for feature in before:
+            weights[arrival.action, feature] += driver.alpha / len(before) * error
+            weights[-1, feature] += driver.alpha / len(before) * error
+    for action in range(len(values)):
+        values[action] = _value(weights, action, driver.active[newest % _STORED_TICKS])
+
+
+@inline
+def _value(weights: Floats, action: int, active: Indices) -> float:
+    total = 0.0
+    for feature in active:
+        total += weights[action, feature] + weights[-1, feature]
+    return total

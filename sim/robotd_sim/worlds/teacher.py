@@ -1,0 +1,84 @@
+"""A scripted teacher, who presses as people do: late, rarely, and sometimes wrongly."""
+
+import math
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from robotd.body.safety import FRAME_S
+from robotd.body.senses import FORWARD, LEFT, RIGHT
+from robotd.learn.arrays import Floats, Scalars, constant, scalars
+from robotd.learn.jit import inner
+from robotd.learn.rng import Rng, seeded, uniform
+from robotd.settings import Settings
+
+# The action wanted in the open, and near a wall.
+LESSONS = {"spin-left": (LEFT, LEFT), "spin-right": (RIGHT, RIGHT), "avoid": (FORWARD, RIGHT)}
+# "Near" is a bump within 180 mm if the robot rolled on, as a true answer. From 120 to 270 mm
+# is borderline, and is left out of the `followed` measure.
+_NEAR, _SURELY_NEAR, _SURELY_FAR = 0.4, 0.57, 0.24
+_MOST_DELAY_S = 4
+
+
+class TeacherSettings(Settings):
+    """`lessons` are taught in turn, each for its seconds. The last is still scored after that."""
+
+    lessons: list[tuple[Literal["spin-left", "spin-right", "avoid"], Annotated[float, Field(gt=0)]]]
+    lessons = []
+    every_s: float = Field(1.5, ge=0.1)  # between presses, give or take half
+    delay_s: Annotated[float, Field(ge=0, le=_MOST_DELAY_S / 2)] = 0.5
+    jitter_s: Annotated[float, Field(ge=0, le=_MOST_DELAY_S / 2)] = 0.2
+    errors: float = Field(0.1, ge=0, le=1)
+    bias: float = Field(0, ge=0, le=1)  # the share of blame left unsaid
+
+
+class Teacher(NamedTuple):
+    lessons: Floats  # [lesson, (action in the open, action near a wall, frame at which it ends)]
+    every_s: float
+    delay_s: float
+    jitter_s: float
+    errors: float
+    bias: float
+    due: Floats  # presses on their way, by frame
+    now: Scalars
+    rng: Rng
+
+
+def new_teacher(settings: TeacherSettings, seed: int) -> Teacher:
+    ends = np.cumsum([seconds / FRAME_S for _, seconds in settings.lessons])
+    lessons = [(*LESSONS[name], end) for (name, _), end in zip(settings.lessons, ends, strict=True)]
+    return Teacher(
+        constant(np.reshape(lessons, (-1, 3))),
+        settings.every_s,
+        settings.delay_s,
+        settings.jitter_s,
+        settings.errors,
+        settings.bias,
+        np.zeros(round(_MOST_DELAY_S / FRAME_S) + 1),
+        scalars(frame=0, lesson=0, wait_s=settings.every_s, followed=math.nan),
+        seeded(seed + 1),
+    )
+
+
+@inner
+def watch(teacher: Teacher, action: int, bump_soon: float) -> float:
+    """See one frame, and return the press that lands on it, or 0."""
+    now, lessons, rng, due = teacher.now[0], teacher.lessons, teacher.rng, teacher.due
+    if not len(lessons):
+        return 0.0
+    now.frame += 1
+    now.lesson += now.lesson + 1 < len(lessons) and now.frame > lessons[now.lesson, 2]
+    in_open, near_wall, end = lessons[now.lesson, 0], lessons[now.lesson, 1], lessons[now.lesson, 2]
+    right = action == (near_wall if bump_soon > _NEAR else in_open)
+    borderline = in_open != near_wall and _SURELY_FAR < bump_soon < _SURELY_NEAR
+    now.followed = math.nan if borderline else 1.0 * right
+    now.wait_s -= FRAME_S
+    if now.wait_s <= 0 and now.frame <= end:
+        now.wait_s = teacher.every_s * (0.5 + uniform(rng))
+        praise = right != (uniform(rng) < teacher.errors)
+        delay_s = max(teacher.delay_s + teacher.jitter_s * (2 * uniform(rng) - 1), 0.0)
+        if praise or uniform(rng) >= teacher.bias:
+            due[(now.frame + round(delay_s / FRAME_S)) % len(due)] = 1.0 if praise else -1.0
+    press, due[now.frame % len(due)] = due[now.frame % len(due)], 0.0
+    return float(press)

@@ -1,0 +1,69 @@
+"""Lives of the robot agent in the arena, tick by tick, for the learning benchmarks and tests."""
+
+import numpy as np
+
+from robotd.learn.agent import tick
+from robotd.learn.jit import kernel
+from robotd.learn.robot.settings import RobotSettings
+from robotd.learn.spec import CUT
+from robotd_sim.worlds.arena import ArenaSettings
+from robotd_sim.worlds.world import reset, score, step
+
+TICK = np.dtype(
+    [
+        ("truths", float, 4),
+        ("predictions", float, 4),
+        ("touching", bool),
+        ("action", int),
+        ("bumps", float),
+        ("metres", float),
+        ("followed", float),
+        ("x", float),
+        ("y", float),
+    ]
+)
+
+
+@kernel
+def _live(arena, robot, action, ticks):
+    for t in range(len(ticks)):
+        now = ticks[t]
+        for q in range(4):
+            now.truths[q], now.predictions[q] = arena.truths[q], robot.predictions[q]
+        now.touching = arena.signals[0] + arena.signals[1] > 0
+        now.x, now.y = arena.physics.now[0].x_mm, arena.physics.now[0].y_mm
+        reward, applied, flow = step(arena, action)
+        score(arena, robot, reward)
+        now.action, now.bumps, now.metres = applied, arena.measures[1], arena.measures[2]
+        now.followed = arena.measures[6]
+        action = tick(robot, arena.signals, reward, applied, flow)
+    return action
+
+
+class Life:
+    def __init__(self, seed, world=None, **agent):
+        self.world = ArenaSettings(**{"room": "random"} | (world or {})).build(seed)
+        self.agent = RobotSettings(**agent).build(self.world.spec, seed + 10**6)
+        reset(self.world.state)
+        self._action = self.agent.tick(self.world.state.signals, 0.0, 0, CUT)
+
+    def go(self, minutes):
+        """Live on, and return a record of each tick."""
+        ticks = np.zeros(round(minutes * 60 / self.world.spec.tick_s), TICK)
+        self._action = _live(self.world.state, self.agent.state, self._action, ticks)
+        return ticks
+
+
+def explained(ticks):
+    """R² of left, right and both against the true answers, in states not touching a wall."""
+    truths, predictions = (ticks[~ticks["touching"]][part] for part in ("truths", "predictions"))
+    return (1 - ((truths - predictions) ** 2).mean(0) / truths.var(0))[:3]
+
+
+def bumps_per_metre(ticks):
+    return ticks["bumps"].sum() / max(ticks["metres"].sum(), 1e-9)
+
+
+def squares_visited(ticks):
+    """Of half a metre a side."""
+    return len(set(zip(ticks["x"] // 500, ticks["y"] // 500, strict=True)))
