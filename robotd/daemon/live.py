@@ -1,6 +1,6 @@
 """A world as the daemon sees it: one that does not wait. A serial robot is one."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from robotd.learn.arrays import Floats
 from robotd.learn.spec import Spec
@@ -48,3 +48,13 @@ class LiveWorld(Protocol):
 
     def close(self) -> None:
         """Stop the wheels and let go."""
+
+
+@runtime_checkable
+class Simulated(Protocol):
+    """A live world whose state can be logged, so that a restart carries on exactly."""
+
+    def save(self) -> dict[str, bytes]: ...
+
+    def restore(self, saved: dict[str, bytes], actions: list[int]) -> None:
+        """Return to `saved`, and take the actions that followed."""

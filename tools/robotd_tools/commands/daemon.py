@@ -1,5 +1,222 @@
 """Commands for the daemon and its logs."""
 
+import contextlib
+import json
+import os
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from robotd.errors import SettingsError, UserError, printable
+
 app = typer.Typer()
+
+Config = Annotated[Path | None, typer.Option(help="A TOML settings file.")]
+Sets = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change one setting, such as agent.alpha=0.2."),
+]
+Log = Annotated[Path, typer.Argument(help="A state folder, or one segment in its log/.")]
+
+_ARGUMENTS = {"reward": "value", "drive": "action"}
+
+
+@app.command()
+def run(
+    port: Annotated[str | None, typer.Option(help="The robot's serial port.")] = None,
+    robot: Annotated[
+        str | None, typer.Option(help="create2 (the default), create1, line, or module:Class.")
+    ] = None,
+    world: Annotated[str | None, typer.Option(help="A simulated world, such as arena.")] = None,
+    config: Config = None,
+    sets: Sets = None,
+    behaviour: Annotated[
+        str | None, typer.Option(help="auto, explore, learn, pavlov, teach or manual.")
+    ] = None,
+    seed: int | None = None,
+    steps: Annotated[int | None, typer.Option(help="Stop after this many ticks.")] = None,
+    pace: Annotated[
+        float | None, typer.Option(help="A simulated world's, in times real time; 0 is flat out.")
+    ] = None,
+    state_dir: Annotated[Path | None, typer.Option(help="For checkpoints and the log.")] = None,
+    pub: Annotated[str | None, typer.Option(help="Where to publish.")] = None,
+    ctl: Annotated[str | None, typer.Option(help="Where else to take requests.")] = None,
+) -> None:
+    """Run the daemon, on a robot or in a simulated world."""
+    from robotd.daemon import run as daemon
+    from robotd.daemon.settings import DaemonSettings
+    from robotd.learn.kinds import agent_settings
+    from robotd.settings import check
+    from robotd_sim.seeds import run_seeds
+
+    flags = {
+        **{"robot.port": port, "robot.kind": robot, "world.kind": world},
+        **{"seed": seed, "steps": steps, "pace": pace},
+        **{"state_dir": state_dir and str(state_dir), "pub": pub, "ctl": ctl},
+    }
+    given = [
+        f"{key}={json.dumps(value, ensure_ascii=False)}"
+        for key, value in flags.items()
+        if value is not None
+    ]
+    settings = check(DaemonSettings, _table(config, [*(sets or []), *given]))
+    world_seed, agent_seed = run_seeds(settings.seed)
+    world_seed = world_seed if settings.world_seed is None else settings.world_seed
+    agent_seed = agent_seed if settings.agent_seed is None else settings.agent_seed
+
+    if settings.world is not None:
+        from robotd_sim.live import PacedWorld
+        from robotd_sim.worlds.kinds import world_settings
+
+        simulated = world_settings(settings.world)
+        place = simulated.model_dump(mode="json") | {"seed": world_seed}
+        usual = simulated.default_agent
+        open_world: Any = partial(PacedWorld, simulated, world_seed, settings.pace)
+    elif settings.robot:
+        from robotd.daemon.robot import SerialSettings, open_robot
+
+        serial = check(SerialSettings, settings.robot, "robot")
+        place, usual = serial.model_dump(mode="json"), {"kind": "robot"}
+        open_world = partial(open_robot, serial)
+    else:
+        raise SettingsError(
+            "there is nothing to run. Give a robot's --port, such as /dev/ttyUSB0,\n"
+            "or a simulated --world, such as arena. `robotd demo` needs neither."
+        )
+    agent = agent_settings(settings.agent if "kind" in settings.agent else usual | settings.agent)
+    daemon.run(settings, agent, agent_seed, place, open_world, behaviour)
+
+
+@app.command(context_settings={"ignore_unknown_options": True})
+def ctl(
+    cmd: str,
+    argument: Annotated[str | None, typer.Argument()] = None,
+    endpoint: Annotated[
+        str | None, typer.Option("--ctl", help="The daemon's endpoint, if it is not found.")
+    ] = None,
+    key: Annotated[Path | None, typer.Option(help="A file from `robotd keys`, for TCP.")] = None,
+) -> None:
+    """Send a request, and print the reply as JSON.
+
+    CMD is one of: status, pause, resume, reward VALUE, drive ACTION, behaviour NAME, save [NAME],
+    load NAME, forget.
+    """
+    from robotd.client import Controller
+
+    value: object = argument
+    if cmd == "reward":
+        with contextlib.suppress(ValueError):
+            value = float(argument or "")
+    arguments = {} if argument is None else {_ARGUMENTS.get(cmd, "name"): value}
+    print(json.dumps(Controller(endpoint, key).request(cmd, **arguments), indent=2))
+
+
+@app.command()
+def keys(
+    folder: Annotated[Path, typer.Argument(help="The daemon's key folder; made if need be.")],
+    name: Annotated[str, typer.Argument(help="Whom the key is for.")] = "client",
+) -> None:
+    """Make a key that may reach the daemon over TCP."""
+    from robotd.daemon.keys import make_key
+
+    key = make_key(folder, name)
+    print(f"Start or restart the daemon with: --set keys={folder} --ctl tcp://0.0.0.0:9873")
+    print(f"Move {key} to the other machine, and there:")
+    print(f"robotd ctl status --ctl tcp://HOST:9873 --key {key.name}")
+
+
+@app.command()
+def replay(
+    log: Log,
+    config: Config = None,
+    sets: Sets = None,
+    out: Annotated[Path | None, typer.Option(help="Save the final agent, as NAME.npz.")] = None,
+) -> None:
+    """Live a log again, and check that it comes out the same.
+
+    With --config or --set, train a blank agent with those settings on it instead.
+    """
+    from robotd.daemon import replay as again
+    from robotd.daemon.log import parts
+    from robotd.daemon.settings import DaemonSettings
+    from robotd.learn.kinds import agent_settings
+    from robotd.settings import check
+
+    if config or sets:
+        settings = check(DaemonSettings, _table(config, sets or []))
+        agent = settings.agent
+        for _, part in parts(log, limit=0):
+            if not config and "kind" not in agent:
+                agent = _table(None, sets or [], {"agent": part.header.agent})["agent"]
+            agent = {"kind": part.header.agent.get("kind")} | agent
+            break
+        done = again.retrain(log, agent_settings(agent), settings.agent_seed)
+        verdict = f"Trained on {done.ticks:,} ticks."
+    else:
+        done = again.reproduce(log)
+        verdict = (
+            f"Replayed {done.ticks:,} ticks. Every action and prediction, and "
+            f"{done.checkpoints} later checkpoints, came out identical."
+        )
+    for note in done.skipped:
+        typer.echo(f"Skipped: {printable(note)}", err=True)
+    if not done.life:
+        raise UserError(f"nothing in {log} can be replayed. Name a whole segment or state folder.")
+    if done.differences:
+        raise UserError(
+            f"the replay differs from the log, first at {done.differences[0]}.\n"
+            "It is exact only with the same version of robotd, on the same kind of processor."
+        )
+    print(verdict)
+    if status := done.life.agent.status():
+        print(json.dumps(status, indent=2))
+    if out:
+        done.life.save(out)
+
+
+@app.command()
+def export(
+    log: Log,
+    out: Annotated[
+        Path | None, typer.Option(help="FILE.csv or FILE.mcap. Without it, CSV is printed.")
+    ] = None,
+) -> None:
+    """Write a log's ticks as CSV, or all its messages as MCAP."""
+    from robotd.daemon.export import write_csv, write_mcap
+    from robotd.daemon.log import parts
+
+    parts(log)  # refuses, if there is no log, before `out` is overwritten
+    if out is None:
+        write_csv(log, sys.stdout)
+        return
+    if out.suffix.lower() == ".csv":
+        with out.open("w", encoding="utf-8", newline="") as text:
+            ticks = write_csv(log, text)
+    elif out.suffix.lower() == ".mcap":
+        with out.open("wb") as binary:
+            ticks = write_mcap(log, binary)
+    else:
+        raise UserError(f"cannot tell the format from {out}. End its name in .csv or .mcap.")
+    print(f"Wrote {ticks:,} ticks to {out}.")
+
+
+@app.command()
+def install() -> None:
+    """Install the systemd service, its udev rule and its settings file. Needs sudo."""
+    package = Path(__file__).parents[1]
+    # A wheel has the files inside the package, and a checkout at its top.
+    folder = next(p for p in (package / "systemd", package.parents[1] / "systemd") if p.is_dir())
+    os.execvp("sh", ["sh", str(folder / "install.sh"), sys.executable])
+
+
+def _table(
+    config: Path | None, sets: list[str], base: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    from robotd.settings import override, read_toml
+
+    table = read_toml(config) if config else base or {}
+    override(table, sets)
+    return table

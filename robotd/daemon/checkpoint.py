@@ -1,0 +1,77 @@
+"""Checkpoints: NumPy's .npz layout, whose every member has a CRC-32, plus a header."""
+
+import contextlib
+import json
+import zipfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robotd.daemon.folders import sync
+from robotd.daemon.log import Header, check_header
+from robotd.errors import SettingsError, UserError
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+class Damaged(UserError):
+    pass
+
+
+def write(path: Path, header: Header, arrays: Arrays) -> None:
+    """Whatever happens, `path` is afterwards either whole or as it was."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(path.name + ".partial")
+    try:
+        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+            archive.writestr("header.json", json.dumps(header.model_dump()))
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, array, allow_pickle=False)
+        sync(partial)
+        partial.replace(path)
+        sync(path.parent, path.parent.parent)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def read_header(path: Path) -> Header:
+    with _opened(path) as archive:
+        return check_header(json.loads(archive.read("header.json")), path)
+
+
+def read_into(path: Path, arrays: Arrays) -> None:
+    with _opened(path) as archive:
+        for name in sorted(archive.namelist()):
+            if name != "header.json":
+                with archive.open(name) as member:
+                    saved = np.lib.format.read_array(member, allow_pickle=False)
+                    member.read()  # the checksum is tested at the end
+                array = arrays.get(name.removesuffix(".npy"))
+                if array is None or (array.shape, array.dtype) != (saved.shape, saved.dtype):
+                    raise _misfit(path)
+                array[...] = saved
+        if len(archive.namelist()) != len(arrays) + 1:
+            raise _misfit(path)
+
+
+def _misfit(path: Path) -> SettingsError:
+    return SettingsError(
+        f"{path} does not fit the agent that its settings now build: the agent's code has changed."
+        "\nGo back to the code that wrote it, or start afresh with another --state-dir."
+    )
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+    with path.open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                yield archive
+        except (SettingsError, MemoryError):
+            raise
+        except Exception as error:  # zipfile, zlib and NumPy each have several ways to object
+            raise Damaged(f"{path} is damaged ({error!s:.80}).") from None

@@ -1,0 +1,216 @@
+"""What the daemon does with each tick, and between ticks. All of it runs on the control thread."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Generator
+from concurrent.futures import Future
+from typing import Any
+
+from robotd.client import Map
+from robotd.daemon.life import Life
+from robotd.daemon.live import LiveWorld, Simulated, Step
+from robotd.daemon.log import Note, Tick
+from robotd.daemon.sockets import Sockets
+from robotd.daemon.store import Store
+from robotd.errors import UserError
+from robotd.learn.spec import CUT, PRESS_DELAY_S
+
+# Slow work, as a generator that yields each future it waits for and is sent its result.
+Job = Generator[Future[Any], Any, Any]
+
+_MAX_JOBS = 4
+_NAMES_EVERY = 50
+# Diverging this often within so many ticks means that going back does not help.
+_ROLLBACKS, _ROLLBACK_TICKS = 3, 2000
+
+
+class Daemon:
+    def __init__(
+        self,
+        life: Life,
+        world: LiveWorld,
+        store: Store,
+        sockets: Sockets,
+        about: Map,
+        say: Callable[[str], object],
+    ) -> None:
+        """`about` has the world's settings, for the log, and `status` keys that never change."""
+        self.life, self.world, self.store, self.sockets = life, world, store, sockets
+        self._about, self._say = about, say
+        self._header = life.header()
+        self.steps = 0
+        self.driven = 0, 0.0  # an action, and until when it overrides the agent
+        self._cut = store.end is None
+        self._jobs: deque[Job] = deque()
+        self._awaited: Future[Any] | None = None
+        self._timings: deque[tuple[float, float]] = deque(maxlen=1000)
+        self._rollbacks = 0
+        self._recent_rollbacks: deque[int] = deque(maxlen=_ROLLBACKS)
+        self._disk_error: str | None = None
+        self._status_due = self._logged_at = 0.0
+        self._logged_steps = 0
+        self.start(self._routine_checkpoint())
+        self._work()
+
+    def tick(self, step: Step) -> None:
+        life = self.life
+        if self._cut:
+            step, self._cut = step._replace(flow=CUT), False
+        began, began_cpu = time.monotonic(), time.thread_time()
+        chosen = life.tick(step)
+        cpu_s = time.thread_time() - began_cpu
+        ordered = self.driven[0] if began < self.driven[1] else chosen
+        if life.rolled_back and not self._survives_rollback():
+            ordered = step.applied
+            self.pause("the learner keeps diverging: lower its step size, or load or forget")
+        signals = step.signals.tolist()
+        self.world.act(ordered)
+        self._timings.append((began, time.monotonic() - began))
+        self.steps += step.flow != CUT
+
+        stamp = self.sockets.stamp("tick")
+        inputs = signals, float(step.reward), int(step.applied), int(step.flow)
+        record = Tick(
+            stamp["seq"], stamp["time"], life.ticks, *inputs, chosen, ordered, *life.outputs()
+        )
+        fields = record.fields(self._header)
+        self.sockets.publish("tick", stamp | fields)
+        self.store.append(record, cpu_s)
+        if life.agent.set_names:
+            self._publish_questions()
+        if value := fields["sensors"].get("human_reward"):
+            self.event("press", f"Reward {value:+g}.", value=value, credited_s=PRESS_DELAY_S)
+
+    def between_ticks(self) -> None:
+        while self.world.events:
+            event = self.world.events.pop(0)
+            self.event(**event)
+            self._status_due = 0.0
+            if event["kind"] == "stop":
+                self.pause("robotd stop")
+            if event.get("save") and len(self._jobs) < _MAX_JOBS:
+                self.start(self._routine_checkpoint())
+        if self.store.error != self._disk_error:
+            self._disk_error = error = self.store.error
+            failing = f"Cannot write in {self.store.folder}: {error}. Learning goes on, unsaved."
+            self.event("warning", failing if error else "Writing to disk works again.")
+        if not self._jobs and self.store.due():
+            self.start(self._routine_checkpoint())
+        self._work()
+        if time.monotonic() >= self._status_due:
+            self._publish_status()
+
+    def status(self) -> Map:
+        life, timings = self.life, self._timings
+        took_ms = sorted(1000 * took_s for _, took_s in timings) or [0.0]
+        span_s = time.monotonic() - timings[0][0] if timings else 1.0
+        return {
+            **life.agent.status(),
+            **self.world.status(),
+            **self._about["status"],
+            "ticks": life.ticks,
+            "tick_s": life.spec.tick_s,
+            "actions": life.spec.actions,
+            "behaviour": life.behaviour,
+            "behaviours": life.agent.behaviours,
+            "timing": {
+                "p50_ms": took_ms[len(took_ms) // 2],
+                "p99_ms": took_ms[len(took_ms) * 99 // 100],
+                "max_ms": took_ms[-1],
+                "rate_hz": len(timings) / span_s,
+            },
+            "saved": self.store.saved,
+            "rollbacks": self._rollbacks,
+            "disk_error": self.store.error,
+        }
+
+    def event(self, kind: str, text: str, **fields: object) -> None:
+        message = self.sockets.stamp("event") | {"kind": kind, "text": text, **fields}
+        self.sockets.publish("event", message)
+        self.store.append(Note("event", message))
+        if kind != "press":
+            self._say(text)
+
+    def pause(self, reason: str) -> None:
+        self.world.pause(reason)
+        self.driven = 0, 0.0
+        self.store.save_pause(reason)
+
+    def resume(self) -> None:
+        self.store.save_pause(None)
+        self._recent_rollbacks.clear()
+        self.world.resume()
+
+    def set_behaviour(self, name: str) -> None:
+        self.life.set_behaviour(name)
+        self.event("behaviour", f"The behaviour is now {name}.", name=name)
+        self._status_due = 0.0
+
+    def take_on(self, life: Life) -> None:
+        """Swap the agent for another with the same settings. A checkpoint must follow at once."""
+        life.keep_behaviour(self.life.behaviour)
+        self.life, self._cut, self.store.end = life, True, None
+
+    def checkpoint(self, name: str | None = None) -> Job:
+        arrays = self.world.save() if isinstance(self.world, Simulated) else {}
+        about = {"started": self.sockets.started, "world": self._about["world"]}
+        written = self.store.begin(self.life, about | {"world_arrays": arrays}, name)
+        # Each part of the log opens with a status, so that it can be read alone.
+        self._status_due = self._logged_at = 0.0
+        yield written
+
+    def start(self, job: Job) -> None:
+        if len(self._jobs) >= _MAX_JOBS:
+            raise UserError("the daemon is busy saving. Try again in a moment.")
+        self._jobs.append(job)
+
+    def finish(self) -> None:
+        """Complete every job, and leave no tail for the next start to replay."""
+        self._jobs.append(self._routine_checkpoint())
+        while self._jobs:
+            self._work()
+            time.sleep(0.005)
+
+    def _routine_checkpoint(self) -> Job:
+        try:
+            yield from self.checkpoint()
+        except OSError:
+            pass  # `store.error` tells of it
+
+    def _work(self) -> None:
+        """Take the jobs, one after another, as far as they go without waiting."""
+        while self._jobs and (self._awaited is None or self._awaited.done()):
+            job, done, self._awaited = self._jobs[0], self._awaited, None
+            try:
+                if done and (error := done.exception()):
+                    self._awaited = job.throw(error)
+                else:
+                    self._awaited = job.send(done and done.result())
+            except StopIteration:
+                self._jobs.popleft()
+
+    def _survives_rollback(self) -> bool:
+        self._rollbacks += 1
+        self.event("rollback", "The learner diverged, and went back to its last checkpoint.")
+        recent = self._recent_rollbacks
+        recent.append(self.steps)
+        in_vain = len(recent) == _ROLLBACKS and self.steps - recent[0] < _ROLLBACK_TICKS
+        return self.life.agent.healthy() and not in_vain
+
+    def _publish_questions(self) -> None:
+        agent = self.life.agent
+        message = self.sockets.stamp("questions")
+        message["ticks"] = self.life.ticks
+        message["predictions"] = agent.state.predictions[len(agent.prediction_names) :]
+        if message["seq"] % _NAMES_EVERY == 0:
+            message["names"] = agent.set_names
+        self.sockets.publish("questions", message)
+
+    def _publish_status(self) -> None:
+        now = time.monotonic()
+        self._status_due = now + 1.0
+        message = self.sockets.stamp("status") | self.status()
+        self.sockets.publish("status", message)
+        if now - self._logged_at > 60 or self.steps - self._logged_steps >= 50:
+            self._logged_at, self._logged_steps = now, self.steps
+            self.store.append(Note("status", message))

@@ -1,0 +1,66 @@
+"""A log in formats that other tools open."""
+
+import csv
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+from mcap.writer import Writer
+from pydantic_core import to_json
+
+from robotd.client import Map
+from robotd.daemon import log
+
+_COLUMNS = ("time", "ticks", "cut", "action", "reward", "next_action")
+_PREFIXES = {"sensors": "", "predictions": "prediction.", "values": "value."}
+_JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string"}
+
+
+def write_csv(path: Path, file: TextIO) -> int:
+    """A row for each tick. A column that only some parts have is blank in the others."""
+    found: dict[tuple[str, str], None] = {}
+    for _, part in log.parts(path, limit=0):
+        header = part.header
+        names = header.spec.signal_names, header.prediction_names, header.spec.actions
+        for group, each in zip(_PREFIXES, names, strict=True):
+            found |= {(group, name): None for name in each}
+    titles = [_PREFIXES[group] + name for group, name in found]
+    # A spreadsheet would run a title that starts like a formula.
+    titles = [title if title[:1].isalnum() else f"'{title}" for title in titles]
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow([*_COLUMNS, *(f"sensor.{t}" if t in _COLUMNS else t for t in titles)])
+    rows = 0
+    for topic, tick in log.messages(path):
+        if topic == "tick":
+            tick["cut"] = int(tick["cut"])
+            cells = (tick[group].get(name) for group, name in found)
+            writer.writerow([*(tick[column] for column in _COLUMNS), *cells])
+            rows += 1
+    return rows
+
+
+def write_mcap(path: Path, file: BinaryIO) -> int:
+    """Every message as JSON, with a schema, which is what Foxglove and PlotJuggler ask for."""
+    writer = Writer(file)
+    writer.start(library="robotd")
+    channels: dict[str, int] = {}
+    rows = 0
+    for topic, message in log.messages(path):
+        if topic not in channels:
+            schema = writer.register_schema(
+                f"robotd.{topic}", "jsonschema", to_json(_schema(message))
+            )
+            channels[topic] = writer.register_channel(topic, "json", schema)
+        time_ns = round(message["time"] * 1e9)
+        data = to_json(message, inf_nan_mode="null")
+        writer.add_message(channels[topic], time_ns, data, time_ns, message["seq"] % (1 << 32))
+        rows += topic == "tick"
+    writer.finish()  # type: ignore[no-untyped-call]
+    return rows
+
+
+def _schema(value: object) -> Map:
+    if isinstance(value, dict):
+        return {"type": "object", "properties": {key: _schema(each) for key, each in value.items()}}
+    if isinstance(value, list):
+        return {"type": "array", "items": _schema(value[0] if value else "")}
+    return {"type": _JSON_TYPES.get(type(value), "string")}

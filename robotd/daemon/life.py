@@ -1,0 +1,125 @@
+"""One agent's life. The daemon and replay both step it here, so that they cannot differ."""
+
+import threading
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from robotd.daemon import checkpoint
+from robotd.daemon.live import Step
+from robotd.daemon.log import Header, Note, Tick
+from robotd.errors import SettingsError, UserError
+from robotd.learn.agent import AgentSettings, copy_arrays
+from robotd.learn.kinds import agent_settings
+from robotd.learn.spec import CUT, Spec
+from robotd.settings import suggest
+
+
+class Life:
+    def __init__(self, settings: AgentSettings, spec: Spec, seed: int) -> None:
+        self.settings, self.spec, self.seed = settings, spec, seed
+        self.agent = settings.build(spec, seed)
+        self._names = list(self.agent.arrays())
+        self.behaviour: str | None = getattr(settings, "behaviour", None)
+        self.ticks = 0
+        self.rolled_back = False  # in the last tick
+        self.good: checkpoint.Arrays = {}
+        # Clear while another thread is in `mark`, and nothing may change the agent.
+        self.marked = threading.Event()
+        self.marked.set()
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """The life in a checkpoint, under the settings that it was saved with."""
+        header = checkpoint.read_header(path)
+        try:
+            life = cls(agent_settings(header.agent), header.spec, header.seed)
+        except SettingsError as error:
+            raise SettingsError(
+                f"cannot rebuild the agent saved in {path}: {error}\n"
+                "Restore what it needs, or start afresh with another --state-dir."
+            ) from None
+        checkpoint.read_into(path, life.arrays())
+        life.ticks, life.behaviour = header.ticks, header.behaviour
+        return life
+
+    def arrays(self) -> checkpoint.Arrays:
+        """Those that a blank agent has too: a user's own agent may gain more as it runs."""
+        arrays = self.agent.arrays()
+        return {name: arrays[name] for name in self._names}
+
+    def header(self) -> Header:
+        return Header(
+            agent=self.settings.model_dump(mode="json", by_alias=True),
+            seed=self.seed,
+            spec=self.spec,
+            ticks=self.ticks,
+            behaviour=self.behaviour,
+            prediction_names=self.agent.prediction_names,
+        )
+
+    def save(self, path: Path) -> None:
+        checkpoint.write(path, self.header(), self.arrays())
+
+    def under(self, settings: AgentSettings, spec: Spec, seed: int) -> tuple["Life", list[str]]:
+        """This life, itself if the settings are its own, and what could not be carried over."""
+        initial = {"behaviour"}
+        same = settings.model_dump(exclude=initial) == self.settings.model_dump(exclude=initial)
+        if same and (spec, seed) == (self.spec, self.seed):
+            self.settings = settings
+            return self, []
+        self.good = {}
+        life = Life(settings, spec, seed)
+        lost = life.agent.inherit(self.agent)
+        life.ticks = self.ticks
+        life.keep_behaviour(self.behaviour)
+        return life, lost
+
+    def mark(self) -> None:
+        """Copy the agent, to write a checkpoint from and to go back to if it diverges."""
+        try:
+            arrays = self.arrays()
+            self.good = self.good or {name: np.empty_like(each) for name, each in arrays.items()}
+            copy_arrays(arrays, self.good)
+        finally:
+            self.marked.set()
+
+    def tick(self, step: Step) -> int:
+        self.marked.wait()
+        action = self.agent.tick(*step)
+        self.ticks += step.flow != CUT
+        self.rolled_back = not self.agent.healthy()
+        if self.rolled_back:
+            copy_arrays(self.good, self.arrays())
+            self.keep_behaviour(self.behaviour)
+            action = self.agent.tick(*step._replace(flow=CUT))
+        return action
+
+    def set_behaviour(self, name: str) -> None:
+        if (known := self.agent.behaviours) and name not in known:
+            raise UserError(f"there is no behaviour {name!r:.40}. {suggest(name, known)}")
+        self.marked.wait()
+        self.agent.set_behaviour(name)
+        self.behaviour = name
+
+    def keep_behaviour(self, name: object) -> None:
+        """Behave as `name`, if this agent can: a robot in `manual` must never drive off."""
+        if name in self.agent.behaviours:
+            self.set_behaviour(str(name))
+
+    def outputs(self) -> tuple[list[float], list[float]]:
+        """The last tick's named predictions, and its values."""
+        state, named = self.agent.state, len(self.agent.prediction_names)
+        return state.predictions[:named].tolist(), state.values.tolist()
+
+    def redo(self, record: Tick | Note) -> bool:
+        """Live a record again, and say whether it came out as logged."""
+        if isinstance(record, Note):
+            if record.topic == "event" and record.fields.get("kind") == "behaviour":
+                self.keep_behaviour(record.fields.get("name"))
+            return True
+        signals = np.array(record.signals, np.float64)
+        action = self.tick(Step(signals, record.reward, record.applied, record.flow))
+        same = (action, *self.outputs()) == (record.chosen, record.predictions, record.values)
+        return same or (self.rolled_back and not self.agent.healthy())

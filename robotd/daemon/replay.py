@@ -1,0 +1,88 @@
+"""Living a log again: exactly, or as another agent."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from robotd.daemon import checkpoint, log
+from robotd.daemon.life import Life
+from robotd.errors import UserError
+from robotd.learn.agent import AgentSettings
+from robotd.learn.spec import CUT
+
+
+@dataclass
+class Replayed:
+    life: Life | None = None
+    ticks: int = 0
+    checkpoints: int = 0  # that were compared with the replayed agent
+    differences: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+
+def reproduce(path: Path) -> Replayed:
+    """Replay from the log's own checkpoints, comparing every tick and every later checkpoint."""
+    done, end = Replayed(), None
+    for part_path, part in log.parts(path):
+        saved = _load(part_path.with_suffix(".npz"), done)
+        if not (done.life and end and part.header.follows == end):
+            if not saved:
+                done.skipped.append(f"{part_path} has no checkpoint, and follows nothing replayed.")
+                continue
+            done.life = saved
+        elif saved:
+            done.checkpoints += 1
+            if not same_arrays(saved, done.life):
+                done.differences.append(f"the checkpoint at tick {saved.ticks}")
+        done.life.mark()
+        for record in part.records:
+            if not done.life.redo(record) and not done.differences:
+                done.differences.append(f"tick {done.life.ticks}")
+            done.ticks += isinstance(record, log.Tick) and record.flow != CUT
+        end = part.end
+    return done
+
+
+def retrain(path: Path, settings: AgentSettings, seed: int | None) -> Replayed:
+    """Teach a blank agent from the actions that were applied, whatever it would have chosen."""
+    done, end, cut = Replayed(), None, True
+    for part_path, part in log.parts(path):
+        header = part.header
+        life = done.life or Life(settings, header.spec, header.seed if seed is None else seed)
+        done.life = life
+        if header.spec != life.spec:
+            done.skipped.append(f"{part_path} has other signals or actions than the first part.")
+            continue
+        cut |= header.follows != end
+        life.keep_behaviour(header.behaviour)
+        life.mark()
+        for record in part.records:
+            if cut and isinstance(record, log.Tick):
+                record, cut = record._replace(flow=CUT), False
+            life.redo(record)
+            if life.rolled_back:
+                raise UserError(
+                    f"these settings diverge at tick {life.ticks}. Lower the step size."
+                )
+        done.ticks, end = life.ticks, part.end
+    return done
+
+
+def same_arrays(one: Life, other: Life) -> bool:
+    return list(_contents(one)) == list(_contents(other))
+
+
+def _contents(life: Life) -> Iterable[bytes]:
+    for array in life.arrays().values():
+        # The padding between a record's fields is no part of its value.
+        yield from (array[name].tobytes() for name in array.dtype.names or [...])
+
+
+def _load(path: Path, done: Replayed) -> Life | None:
+    try:
+        return Life.load(path)
+    except checkpoint.Damaged as error:
+        done.skipped.append(str(error))
+    except FileNotFoundError:
+        pass
+    return None

@@ -1,0 +1,175 @@
+"""Requests: checking them, limiting their rate, and carrying them out."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Container
+from typing import Any
+
+import msgpack
+
+from robotd.client import Map
+from robotd.daemon.daemon import Daemon, Job
+from robotd.daemon.life import Life
+from robotd.daemon.log import Note
+from robotd.errors import UserError
+from robotd.learn.spec import PRESS_DELAY_S
+from robotd.settings import suggest
+
+MAX_BYTES = 4096
+MAX_PER_SECOND = 200
+MAX_REWARD = 10
+DRIVE_S = 0.5
+
+# Each command's one argument, if it has any.
+COMMANDS = {
+    "status": None,
+    "reward": "value",
+    "pause": None,
+    "resume": None,
+    "drive": "action",
+    "behaviour": "name",
+    "save": "name",
+    "load": "name",
+    "forget": None,
+}
+
+
+def parse(body: bytes) -> tuple[str, Any]:
+    """The command and its argument."""
+    if len(body) > MAX_BYTES:
+        raise UserError(f"a request is at most {MAX_BYTES} bytes.")
+    try:
+        request = msgpack.unpackb(body)
+    except ValueError:
+        request = None
+    if not isinstance(request, dict) or not isinstance(cmd := request.pop("cmd", None), str):
+        raise UserError('a request is one msgpack map, such as {"cmd": "status"}.')
+    if cmd not in COMMANDS:
+        raise UserError(f"there is no command {cmd!r:.40}. {suggest(cmd[:40], COMMANDS)}")
+    key = COMMANDS[cmd]
+    argument = request.pop(key, None)
+    if request:
+        raise UserError(f"{cmd} takes {key or 'nothing'}, not {next(iter(request))!r:.40}.")
+    if key == "value":
+        if type(argument) not in (int, float) or not abs(argument) <= MAX_REWARD:
+            raise UserError(
+                f"reward needs a value: a finite number from -{MAX_REWARD} to {MAX_REWARD}."
+            )
+    elif key and (cmd, argument) != ("save", None) and not _is_name(argument):
+        raise UserError(f"{cmd} needs its {key}: up to 60 letters, digits, spaces, dots, - or _.")
+    return cmd, argument
+
+
+def _is_name(name: object) -> bool:
+    return isinstance(name, str) and bool(re.fullmatch(r"\w[\w .-]{0,59}", name))
+
+
+class Requests:
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+        self._second = 0
+        self._taken: Counter[str] = Counter()
+
+    def handle(self, frames: list[bytes], only: Container[str] = COMMANDS) -> None:
+        """Answer now, or start a job that answers when it is done."""
+        daemon = self._daemon
+        try:
+            cmd, argument = parse(frames[-1])
+            if cmd not in only:
+                raise UserError(
+                    "this request came while the daemon was not running. Send it again."
+                )
+            self._limit_rate(cmd)
+            key = COMMANDS[cmd]
+            arguments = {key: argument} if key else {}
+            if cmd != "status":
+                daemon.store.append(Note("request", {"cmd": cmd, "time": time.time(), **arguments}))
+            outcome = getattr(self, f"_{cmd}")(**arguments)
+            if isinstance(outcome, dict):
+                daemon.sockets.reply(frames, {"ok": True, **outcome})
+            else:
+                daemon.start(self._answer(frames, outcome))
+        except UserError as error:
+            daemon.sockets.reply(frames, {"ok": False, "error": str(error)})
+
+    def _limit_rate(self, cmd: str) -> None:
+        if (second := int(time.monotonic())) != self._second:
+            self._second, self._taken = second, Counter()
+        self._taken[cmd] += 1
+        if self._taken[cmd] > MAX_PER_SECOND and cmd != "pause":
+            raise UserError(
+                f"too many {cmd} requests: the rate limit is {MAX_PER_SECOND} a second."
+            )
+
+    def _answer(self, frames: list[bytes], job: Job) -> Job:
+        try:
+            reply = {"ok": True, **(yield from job)}
+        except (UserError, OSError) as error:
+            reply = {"ok": False, "error": str(error)}
+        self._daemon.sockets.reply(frames, reply)
+        return reply
+
+    def _status(self) -> Map:
+        return self._daemon.status()
+
+    def _reward(self, value: float) -> Map:
+        self._daemon.world.press(float(value))
+        return {"credited_s": PRESS_DELAY_S}
+
+    def _pause(self) -> Map:
+        self._daemon.pause("by request")
+        return {"state": self._daemon.world.status()["state"]}
+
+    def _resume(self) -> Map:
+        self._daemon.resume()
+        return {"state": self._daemon.world.status()["state"]}
+
+    def _drive(self, action: str) -> Map:
+        daemon, actions = self._daemon, self._daemon.world.spec.actions
+        if action not in actions:
+            raise UserError(f"there is no action {action!r}. {suggest(action, actions)}")
+        if (state := daemon.world.status()["state"]) != "running":
+            raise UserError(f"cannot drive while the state is {state}. Try `robotd ctl resume`.")
+        daemon.driven = actions.index(action), time.monotonic() + DRIVE_S
+        return {"expires_s": DRIVE_S}
+
+    def _behaviour(self, name: str) -> Map:
+        self._daemon.set_behaviour(name)
+        return {"behaviour": name}
+
+    def _save(self, name: str | None) -> Job:
+        yield from self._daemon.checkpoint(name)
+        self._daemon.event("save", f"Saved as {name}." if name else "Saved.", name=name)
+        return {"name": name}
+
+    def _load(self, name: str) -> Job:
+        daemon, store, now = self._daemon, self._daemon.store, self._daemon.life
+        if name not in store.saved:
+            hint = suggest(name, store.saved) if store.saved else "Nothing is saved yet."
+            raise UserError(f"there is no saved state {name!r}. {hint}")
+        life, lost = yield store.worker.submit(
+            lambda: Life.load(store.saved_path(name)).under(now.settings, now.spec, now.seed)
+        )
+        backup = yield from self._replace(life, "load")
+        misfit = f" Not carried over: {'; '.join(lost)}." if lost else ""
+        daemon.event(
+            "load", f"Loaded {name}.{misfit} The old state is saved as {backup}.", name=name
+        )
+        return {"backup": backup, "lost": lost}
+
+    def _forget(self) -> Job:
+        daemon, now = self._daemon, self._daemon.life
+        blank = yield daemon.store.worker.submit(Life, now.settings, now.spec, now.seed)
+        backup = yield from self._replace(blank, "forget")
+        daemon.event(
+            "forget", f"Forgot everything. The old state is saved as {backup}.", name=backup
+        )
+        return {"backup": backup}
+
+    def _replace(self, life: Life, why: str) -> Job:
+        backup = self._daemon.store.backup_name(why)
+        yield from self._daemon.checkpoint(backup)
+        self._daemon.take_on(life)
+        yield from self._daemon.checkpoint()
+        return backup

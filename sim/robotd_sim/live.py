@@ -1,0 +1,110 @@
+"""A simulated world for the daemon, stepped by the clock."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+from robotd.body import senses
+from robotd.daemon.live import Step
+from robotd.errors import UserError
+from robotd.learn.arrays import named_arrays
+from robotd.learn.spec import CUT
+from robotd_sim.worlds.life import advance, new_life
+from robotd_sim.worlds.world import WorldSettings
+
+_CATCH_UP_S = 0.05
+
+
+class PacedWorld:
+    """`pace` is in times real time, and 0 is flat out. This world waits, so a pause is no cut."""
+
+    def __init__(self, settings: WorldSettings, seed: int, pace: float) -> None:
+        world = settings.build(seed)
+        self.spec = world.spec
+        self.events: list[dict[str, Any]] = []
+        self._life = new_life(world)
+        self._body = getattr(world.state, "body", None)
+        self._arrays = named_arrays(self._life) | {"action": np.zeros(1, np.int64)}
+        self._period_s = self.spec.tick_s / pace if pace else 0.0
+        self._due = 0.0
+        self._paused = ""
+        self._episodes = 0
+        self._return, self._last_return = 0.0, 0.0
+        # A world written in Python has state that no array holds, and nothing to compile.
+        self._compiled = not hasattr(world.state, "instance")
+        if self._compiled:
+            blank = self.save()
+            self.restore(blank, [0, 0])
+            if self._body:
+                self.press(0.0)
+            self.restore(blank, [])
+
+    def wait_for(self) -> tuple[None, float]:
+        return None, 1.0 if self._paused else self._due - time.monotonic()
+
+    def poll(self) -> Step | None:
+        now = time.monotonic()
+        if self._paused or now < self._due:
+            return None
+        reward, applied, flow = self._advance()
+        if flow != CUT:
+            self._due = max(self._due, now - _CATCH_UP_S) + self._period_s
+            self._return += reward
+            if self._life.now[0]["over"]:
+                self._episodes += 1
+                self._return, self._last_return = 0.0, self._return
+        return Step(self._life.world.signals, reward, applied, flow)
+
+    def act(self, action: int) -> None:
+        self._arrays["action"][0] = action
+
+    def press(self, value: float) -> None:
+        if not self._body:
+            raise UserError("this world takes no human reward. The arena and robots do.")
+        if self._paused:
+            raise UserError("there is nothing to reward: the world is paused.")
+        senses.press(self._body, value)
+
+    def pause(self, reason: str) -> None:
+        self._change(reason)
+
+    def resume(self) -> None:
+        self._change("")
+
+    def status(self) -> dict[str, Any]:
+        status = self._state()
+        if self._episodes:
+            status |= {"episodes": self._episodes, "last_return": self._last_return}
+        if self._body:
+            now = self._body.now[0]
+            status |= {"bumps": int(now.bumps), "distance_m": float(now.distance_mm) / 1000}
+        return status
+
+    def close(self) -> None:
+        pass
+
+    def save(self) -> dict[str, bytes]:
+        return {name: array.tobytes() for name, array in self._arrays.items() if self._compiled}
+
+    def restore(self, saved: dict[str, bytes], actions: list[int]) -> None:
+        sizes = {name: array.nbytes for name, array in self._arrays.items()}
+        if sizes != {name: len(data) for name, data in saved.items()}:
+            return
+        for name, array in self._arrays.items():
+            array.flat = np.frombuffer(saved[name], array.dtype)
+        for action in actions:
+            self._advance()
+            self.act(action)
+
+    def _advance(self) -> tuple[float, int, int]:
+        return advance(self._life, int(self._arrays["action"][0]))
+
+    def _state(self) -> dict[str, Any]:
+        return {"state": "paused" if self._paused else "running", "reason": self._paused}
+
+    def _change(self, paused: str) -> None:
+        if bool(paused) != bool(self._paused):
+            self._paused = paused
+            text = f"paused: {paused}" if paused else "running: resumed"
+            self.events.append({"kind": "state", "text": text, **self._state()})
