@@ -27,7 +27,7 @@ def write(path: Path, header: Header, arrays: Arrays) -> None:
     partial = path.with_name(path.name + ".partial")
     try:
         with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            archive.writestr("header.json", json.dumps(header.model_dump()))
+            archive.writestr("header.json", json.dumps(header.model_dump() | {"arrays": [*arrays]}))
             for name, array in arrays.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, array, allow_pickle=False)
@@ -45,17 +45,15 @@ def read_header(path: Path) -> Header:
 
 def read_into(path: Path, arrays: Arrays) -> None:
     with _opened(path) as archive:
-        for name in sorted(archive.namelist()):
-            if name != "header.json":
-                with archive.open(name) as member:
-                    saved = np.lib.format.read_array(member, allow_pickle=False)
-                    member.read()  # the checksum is tested at the end
-                array = arrays.get(name.removesuffix(".npy"))
-                if array is None or (array.shape, array.dtype) != (saved.shape, saved.dtype):
-                    raise _misfit(path)
-                array[...] = saved
-        if len(archive.namelist()) != len(arrays) + 1:
+        if set(json.loads(archive.read("header.json"))["arrays"]) != set(arrays):
             raise _misfit(path)
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy") as member:
+                saved = np.lib.format.read_array(member, allow_pickle=False)
+                member.read()  # the checksum is tested at the end
+            if (array.shape, array.dtype) != (saved.shape, saved.dtype):
+                raise _misfit(path)
+            array[...] = saved
 
 
 def _misfit(path: Path) -> SettingsError:

@@ -1,5 +1,6 @@
 """What the daemon does with each tick, and between ticks. All of it runs on the control thread."""
 
+import contextlib
 import time
 from collections import deque
 from collections.abc import Callable, Generator
@@ -172,10 +173,8 @@ class Daemon:
             time.sleep(0.005)
 
     def _routine_checkpoint(self) -> Job:
-        try:
+        with contextlib.suppress(OSError):  # `store.error` tells of it
             yield from self.checkpoint()
-        except OSError:
-            pass  # `store.error` tells of it
 
     def _work(self) -> None:
         """Take the jobs, one after another, as far as they go without waiting."""

@@ -53,7 +53,8 @@ def require_keys(
             socket.curve_secretkey, socket.curve_server = secret or b"", True
     except (OSError, ValueError, zmq.ZMQError) as error:
         raise SettingsError(
-            f"cannot use the keys in {folder}: {error}.\nMake them with `robotd keys {folder} NAME`."
+            f"cannot use the keys in {folder}: {error}.\n"
+            f"Make them with `robotd keys {folder} NAME`."
         ) from None
     # Without an authenticator, CURVE admits anyone who knows the daemon's public key.
     authenticator = ThreadAuthenticator(context)

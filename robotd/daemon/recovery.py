@@ -29,8 +29,8 @@ def recover(store: Store, settings: AgentSettings, spec: Spec, seed: int) -> Rec
             path.replace(kept)
             warnings.append(f"{error} It is kept in {kept.parent}.")
     else:
-        if warnings:
-            warnings.append("No sound checkpoint is left, so the agent starts blank.")
+        if store.number:
+            warnings.append("There is no sound checkpoint, so the agent starts blank.")
         return Recovered(Life(settings, spec, seed), None, warnings)
 
     last = None

@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import zmq
@@ -136,7 +137,7 @@ def _loop(daemon: Daemon, steps: float) -> None:
         daemon.between_ticks()
 
         descriptor, wait_s = world.wait_for()
-        watched: list[tuple[object, int]] = []
+        watched: list[tuple[Any, int]] = []
         if descriptor is not None:
             watched.append((descriptor, zmq.POLLIN))
         if time.monotonic() - requested > _REQUEST_GAP_S:

@@ -9,6 +9,7 @@ paused                 exists during a pause, and holds its reason
 
 import contextlib
 import fcntl
+import itertools
 import os
 import shutil
 import time
@@ -127,7 +128,7 @@ class Store:
     def _prune(self) -> None:
         """Keep the two newest checkpoints and each segment's first, then drop old segments."""
         checkpoints = self.checkpoints()
-        for before, path in zip(checkpoints, checkpoints[1:-2], strict=False):
+        for before, path in itertools.pairwise(checkpoints[:-2]):
             if before.parent == path.parent:
                 path.unlink()
         segments = sorted(self.folder.glob(f"log/{log.NUMBER}"))

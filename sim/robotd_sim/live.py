@@ -92,7 +92,7 @@ class PacedWorld:
         if sizes != {name: len(data) for name, data in saved.items()}:
             return
         for name, array in self._arrays.items():
-            array.flat = np.frombuffer(saved[name], array.dtype)
+            array[...] = np.frombuffer(saved[name], array.dtype).reshape(array.shape)
         for action in actions:
             self._advance()
             self.act(action)

@@ -6,11 +6,14 @@ import os
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from robotd.errors import SettingsError, UserError, printable
+
+if TYPE_CHECKING:
+    from robotd.daemon.settings import DaemonSettings
 
 app = typer.Typer()
 
@@ -47,26 +50,13 @@ def run(
 ) -> None:
     """Run the daemon, on a robot or in a simulated world."""
     from robotd.daemon import run as daemon
-    from robotd.daemon.settings import DaemonSettings
     from robotd.learn.kinds import agent_settings
     from robotd.settings import check
-    from robotd_sim.seeds import run_seeds
 
-    flags = {
-        **{"robot.port": port, "robot.kind": robot, "world.kind": world},
-        **{"seed": seed, "steps": steps, "pace": pace},
-        **{"state_dir": state_dir and str(state_dir), "pub": pub, "ctl": ctl},
-    }
-    given = [
-        f"{key}={json.dumps(value, ensure_ascii=False)}"
-        for key, value in flags.items()
-        if value is not None
-    ]
-    settings = check(DaemonSettings, _table(config, [*(sets or []), *given]))
-    world_seed, agent_seed = run_seeds(settings.seed)
-    world_seed = world_seed if settings.world_seed is None else settings.world_seed
-    agent_seed = agent_seed if settings.agent_seed is None else settings.agent_seed
-
+    flags: dict[str, Any] = {"robot.port": port, "robot.kind": robot, "world.kind": world}
+    flags |= {"seed": seed, "steps": steps, "pace": pace}
+    flags |= {"state_dir": state_dir, "pub": pub, "ctl": ctl}
+    settings, world_seed, agent_seed = _settings(config, sets, flags)
     if settings.world is not None:
         from robotd_sim.live import PacedWorld
         from robotd_sim.worlds.kinds import world_settings
@@ -86,7 +76,7 @@ def run(
             "there is nothing to run. Give a robot's --port, such as /dev/ttyUSB0,\n"
             "or a simulated --world, such as arena. `robotd demo` needs neither."
         )
-    agent = agent_settings(settings.agent if "kind" in settings.agent else usual | settings.agent)
+    agent = agent_settings(_agent_table(settings, usual))
     daemon.run(settings, agent, agent_seed, place, open_world, behaviour)
 
 
@@ -141,19 +131,14 @@ def replay(
     """
     from robotd.daemon import replay as again
     from robotd.daemon.log import parts
-    from robotd.daemon.settings import DaemonSettings
     from robotd.learn.kinds import agent_settings
-    from robotd.settings import check
 
     if config or sets:
-        settings = check(DaemonSettings, _table(config, sets or []))
-        agent = settings.agent
-        for _, part in parts(log, limit=0):
-            if not config and "kind" not in agent:
-                agent = _table(None, sets or [], {"agent": part.header.agent})["agent"]
-            agent = {"kind": part.header.agent.get("kind")} | agent
-            break
-        done = again.retrain(log, agent_settings(agent), settings.agent_seed)
+        settings, _, seed = _settings(config, sets, {})
+        seeded = settings.model_fields_set & {"seed", "agent_seed"}
+        logged = next((part.header.agent for _, part in parts(log, limit=0)), {})
+        agent = agent_settings(_agent_table(settings, logged))
+        done = again.retrain(log, agent, seed if seeded else None)
         verdict = f"Trained on {done.ticks:,} ticks."
     else:
         done = again.reproduce(log)
@@ -212,11 +197,28 @@ def install() -> None:
     os.execvp("sh", ["sh", str(folder / "install.sh"), sys.executable])
 
 
-def _table(
-    config: Path | None, sets: list[str], base: dict[str, Any] | None = None
-) -> dict[str, Any]:
-    from robotd.settings import override, read_toml
+def _settings(
+    config: Path | None, sets: list[str] | None, flags: dict[str, Any]
+) -> tuple["DaemonSettings", int, int]:
+    """The file's settings under --set and then `flags`, and the world's and the agent's seeds."""
+    from robotd.daemon.settings import DaemonSettings
+    from robotd.settings import check, override, read_toml
+    from robotd_sim.seeds import run_seeds
 
-    table = read_toml(config) if config else base or {}
-    override(table, sets)
-    return table
+    table = read_toml(config) if config else {}
+    override(table, sets or [])
+    for key, value in flags.items():
+        if value is not None:
+            override(table, [f"{key}={json.dumps(value, ensure_ascii=False, default=str)}"])
+    settings = check(DaemonSettings, table)
+    world_seed, agent_seed = run_seeds(settings.seed)
+    return (
+        settings,
+        world_seed if settings.world_seed is None else settings.world_seed,
+        agent_seed if settings.agent_seed is None else settings.agent_seed,
+    )
+
+
+def _agent_table(settings: "DaemonSettings", usual: dict[str, Any]) -> dict[str, Any]:
+    """An `[agent]` that names no kind amends the usual one."""
+    return settings.agent if "kind" in settings.agent else usual | settings.agent
