@@ -16,7 +16,7 @@ import time
 TIMEOUT_S = 0.25
 BEAT_S = 0.02
 _MODE_CHANGE_S = 0.03
-_MOST_UNANSWERED = 25
+_MOST_UNANSWERED = 50  # beats, after which the guard itself is taken to hang
 _BEAT, _ALIVE, _TRIPPED = b".", b"+", b"!"
 
 
@@ -37,7 +37,7 @@ class Guard:
         with theirs:
             # In a session of its own, what is sent to the daemon's terminal or group misses it.
             self.process = subprocess.Popen(
-                [sys.executable, "-I", "-S", __file__], stdin=theirs, start_new_session=True
+                [sys.executable, "-IS", __file__], stdin=theirs.fileno(), start_new_session=True
             )
         self._socket.setblocking(False)
         self.ready = False
@@ -69,7 +69,7 @@ class Guard:
                 self.ready, self._unanswered = True, 0
                 in_time &= answer != _TRIPPED
             raise ConnectionResetError
-        if self.ready and self._unanswered > _MOST_UNANSWERED:
+        if self._unanswered > _MOST_UNANSWERED:
             raise ConnectionAbortedError
         return in_time
 

@@ -55,7 +55,7 @@ class SerialRobot:
         self._draining = self._behind = self._trying = False
         self._wheels = STILL
         self._applied, self._flow = STOP, CUT
-        link.on_loss, link.on_stop = self._lost, self._stopped
+        link.on_loss = self._lost
         self._compile()
         self._machine.step(frame._replace(in_control=False), trying=False)
 
@@ -118,6 +118,10 @@ class SerialRobot:
 
     def _read(self) -> None:
         frames = self.link.read()
+        if self.link.told_to_stop:
+            self.link.told_to_stop = False
+            self._tell("stop", "robotd stop was run on this port")
+            self.pause("robotd stop")
         # A bump late in a burst does not wait for the ticks before it.
         if sum(self._helm.wheels) > 0 and any(f.bump_left or f.bump_right for f in frames):
             self._helm.order(self._machine.mode, STILL)
@@ -134,9 +138,9 @@ class SerialRobot:
             float(frame.right_mm),
             bool(frame.stalled),
         )
-        manoeuvre = machine.step(frame, self._trying)
         if self._helm.observe(frame):
             self._tell("launch", "stopped a motion that robotd did not order")
+        manoeuvre = machine.step(frame, self._trying) if self.link.up else STILL
         if machine.state != "running":
             self._wheels = safety.limit(body.safety, *manoeuvre)
             self._end_tick()
@@ -170,10 +174,6 @@ class SerialRobot:
         self._frames.clear()
         self._helm.reset()
         self._machine.lose(reason)
-
-    def _stopped(self) -> None:
-        self._tell("stop", "robotd stop was run on this port")
-        self.pause("robotd stop")
 
     def _tell(self, kind: str, text: str, **more: Any) -> None:
         self.events.append({"kind": kind, "text": text, **more})

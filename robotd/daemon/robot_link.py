@@ -17,7 +17,7 @@ from robotd.robots.port import PortInUse, open_port, stop_mark
 
 SILENCE_S = 0.25
 HANDSHAKE_S = 4.0  # an Arduino reboots when its port opens, which takes up to 2 s
-_FIRST_RETRY_S, _LAST_RETRY_S = 0.04, 2.0
+_FIRST_RETRY_S, _LAST_RETRY_S = 0.04, 1.0
 _SLOWEST_MODE_CHANGE_S = 0.2
 _HEALTHY_FRAMES = 2 * FRAMES_PER_S  # after which the next loss is retried promptly again
 _WAKE_PULSE_S = 1.0  # three shorter pulses would switch a Create to 19200 baud
@@ -35,8 +35,8 @@ class Link:
                 f"{driver.frame_bytes} bytes. Restart the robot, which then talks at {driver.baud}."
             )
         self.on_loss: Callable[[str], None] = lambda reason: None
-        self.on_stop: Callable[[], None] = lambda: None
-        self.frames = self.reconnects = 0
+        self.told_to_stop = False  # by `robotd stop`
+        self.frames = self.reconnects = self._stop_mark = 0
         self.port: serial.Serial | None = None
         self.up = False
         self._frames_at_loss = 0
@@ -93,6 +93,7 @@ class Link:
         # At a wrong baud, which only a frame rules out, any byte may arrive as "clean".
         if self.frames:
             self._send(self.driver.brake())
+            self._unframed = b""
         if self.frames - self._frames_at_loss > _HEALTHY_FRAMES:
             self._retry_s = _FIRST_RETRY_S
         self._frames_at_loss = self.frames
@@ -135,9 +136,9 @@ class Link:
         data = b""
         try:
             # This also fails once the port is unplugged, when a read may just come back empty.
-            if (mark := stop_mark(self.port.fileno())) != self._stop_mark:
-                self._stop_mark: int = mark
-                self.on_stop()
+            mark = stop_mark(self.port.fileno())
+            self.told_to_stop |= mark != self._stop_mark
+            self._stop_mark = mark
             with contextlib.suppress(BlockingIOError):
                 while len(data) < 1 << 16 and (more := os.read(self.port.fileno(), 1 << 16)):
                     data += more
@@ -150,9 +151,9 @@ class Link:
 
     def _greet(self, now: float) -> None:
         if not self.port:
+            self._retry_s = _FIRST_RETRY_S  # it may be driving, and can be stopped only once back
             try:
                 self._open_port()
-                self._retry_s = _FIRST_RETRY_S
                 self._arm_guard()
                 self.lose(f"{self.path} is back")
             except (UserError, termios.error) as error:

@@ -69,7 +69,7 @@ class Machine:
 
     def step(self, frame: Frame, trying: bool) -> Wheels:
         """Take in a frame, and return a manoeuvre's speeds. `trying`: the agent wants to move."""
-        self._frame = frame
+        before, self._frame = self._frame, frame
         self._age += 1
         self._grounded_frames = 0 if frame.lifted else self._grounded_frames + 1
         low = frame.battery and frame.battery.charge < self._settings.low_battery
@@ -80,7 +80,9 @@ class Machine:
             if self._strain <= 0:
                 self._strain = self._tries = 0
         if (frame.cliff or frame.docked) and self._moves and self._moves[0] in (_LEFT, _RIGHT):
-            self._moves.clear()  # backing off has failed, and a turn could put a wheel over
+            self._moves.clear()  # turning on could put a wheel over the edge
+            if frame.cliff and before and not before.cliff:
+                self._enter("cliff", "there is a drop to the side")
         self._decide()
         return self._moves.popleft() if self._moves and frame.in_control else STILL
 
@@ -96,7 +98,7 @@ class Machine:
 
     def resume(self) -> None:
         self._pause, self._given_up = "", None
-        self._told_to_leave = self.state != "undocking"
+        self._told_to_leave = self.state in ("docked", "connecting")
         self._strain = self._tries = 0
         self._decide()
 

@@ -46,7 +46,7 @@ def _faults(emulator: Emulator, rng: random.Random) -> dict[str, Fault]:
 
     def once(name: str, value: object) -> Fault:
         setattr(robot, name, value)
-        yield
+        yield None
 
     def replug() -> Fault:
         emulator.unplug()

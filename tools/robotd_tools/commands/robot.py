@@ -33,12 +33,15 @@ def stop(port: Port = None, robot: Kind = None, baud: Baud = None, config: Confi
     from robotd.robots.port import open_to_stop
 
     port, robot, baud = _choose(port, robot, baud, config)
-    if not port:
-        _pause_daemons()
-        return
     driver = new_driver(robot)
-    halt(open_to_stop(port, baud or driver.baud), driver.brake(), driver.release())
-    print(f"Told the {robot} robot on {printable(port)} to stop.")
+    try:
+        if not port:
+            raise UserError("no daemon answers. To stop a robot without one, give its --port.")
+        halt(open_to_stop(port, baud or driver.baud), driver.brake(), driver.release())
+        print(f"Told the robot on {printable(port)} to stop.")
+    except UserError:
+        if not _pause_daemons(port):
+            raise
 
 
 @app.command()
@@ -108,14 +111,16 @@ def _choose(
         raise SettingsError(f"cannot read [robot] in {config}: {error}. Give --port.") from None
 
 
-def _pause_daemons() -> None:
+def _pause_daemons(port: str | None) -> bool:
+    """Pause the daemons of `port`, which they may have lost, or else all. True if any answered."""
     from robotd import client
 
-    paused = 0
+    paused = False
     for endpoint in client.local_daemons():
+        daemon = client.Controller(endpoint, timeout_s=_PAUSE_TIMEOUT_S)
         with contextlib.suppress(client.NoDaemon):
-            client.Controller(endpoint, timeout_s=_PAUSE_TIMEOUT_S).request("pause")
-            print(f"Paused the daemon at {endpoint}. `robotd ctl resume` carries on.")
-            paused += 1
-    if not paused:
-        raise UserError("no daemon answers. To stop a robot without one, give its --port.")
+            if not port or daemon.request("status").get("port") == port:
+                daemon.request("pause")
+                print(f"Paused the daemon at {endpoint}. `robotd ctl resume` carries on.")
+                paused = True
+    return paused
