@@ -1,0 +1,70 @@
+"""The daemon's end of a robot and an emulator on one pseudo-terminal, a frame at a time."""
+
+import time
+from contextlib import closing, contextmanager
+
+from conftest import wait_until
+from robotd.body.senses import BUMP_LEFT, BUMP_RIGHT, FORWARD, LEFT
+from robotd.daemon.robot import SerialSettings, open_robot
+from robotd_sim.emulator import Emulator
+
+
+class Rig:
+    def __init__(self, emulator, world):
+        self.emulator, self.robot, self.world = emulator, emulator.robot, world
+        self.action = None  # None explores
+        self.steps = []
+        self._turns = 0
+
+    @property
+    def state(self):
+        return self.world.status()["state"]
+
+    @property
+    def states(self):
+        return [event["state"] for event in self.world.events if event["kind"] == "state"]
+
+    @property
+    def said(self):
+        return "\n".join(event["text"] for event in self.world.events)
+
+    def run(self, frames=1):
+        for _ in range(frames):
+            self.emulator.step()
+            while step := self.world.poll():
+                self.steps.append(step._replace(signals=step.signals.copy()))
+                bumped = step.signals[BUMP_LEFT] or step.signals[BUMP_RIGHT]
+                self._turns = 8 if bumped else self._turns - 1
+                explore = LEFT if self._turns > 0 else FORWARD
+                self.world.act(explore if self.action is None else self.action)
+            if self.robot.deaf or not self.world.link.up:  # these waits are by the wall clock
+                time.sleep(0.003)
+
+    def until(self, condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline, self.said
+            self.run()
+
+    def until_state(self, state):
+        self.until(lambda: self.state == state)
+
+    def until_driving(self):
+        self.until(lambda: self.state == "running" and self.emulator.wheels == (200, 200))
+
+    def commands(self, frames):
+        """The wheels' command in each of the next frames."""
+        return [self.run() or self.emulator.wheels for _ in range(frames)]
+
+
+@contextmanager
+def rig(kind="create2", link=None, robot=None, **settings):
+    """`robot` gives attributes of the emulated robot, set before the handshake."""
+    with Emulator(kind, "pen", pace=4, link=link) as emulator:
+        vars(emulator.robot).update(robot or {})
+        with closing(
+            open_robot(SerialSettings(kind=kind, port=emulator.port, **settings))
+        ) as world:
+            emulator.pace = 0
+            wait_until(lambda: world.poll() or world.link.guard.ready)
+            yield Rig(emulator, world)
