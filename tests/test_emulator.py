@@ -31,7 +31,7 @@ def test_pycreate2_drives_it_and_reads_its_sensors():
         assert (sensors.velocity_right, sensors.velocity_left) == (100, -100)
         assert sensors.encoder_counts_left > 100
         assert emulator.wheels == (-100, 100)
-        del bot
+        bot = None  # its destructor lets go of the robot
         wait_until(lambda: emulator.robot.mode == oi.OFF)
 
 
@@ -46,7 +46,7 @@ def test_pyroombaadapter_drives_it_and_reads_its_sensors():
         assert (bot.request_oi_mode(), bot.request_capacity()) == (oi.SAFE, 2696)
         bot.data_stream_start(["OI Mode", "Battery Capacity"])
         assert bot.data_stream_read() == [oi.SAFE, 2696]
-        del bot
+        bot = None  # its destructor lets go of the robot
         wait_until(lambda: emulator.robot.mode == oi.PASSIVE)
 
 
