@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from robotd.daemon import checkpoint
 from robotd.daemon.live import Step
@@ -18,8 +19,10 @@ from robotd.settings import suggest
 
 class Life:
     def __init__(self, settings: AgentSettings, spec: Spec, seed: int) -> None:
-        self.settings, self.spec, self.seed = settings, spec, seed
-        self.agent = settings.build(spec, seed)
+        # As a checkpoint gives them back: a 1 that returned as 1.0 would recompile the kernels.
+        self.settings = agent_settings(settings.model_dump(mode="json", by_alias=True))
+        self.spec, self.seed = TypeAdapter(Spec).validate_python(spec), seed
+        self.agent = self.settings.build(self.spec, seed)
         self._names = list(self.agent.arrays())
         self.behaviour: str | None = getattr(settings, "behaviour", None)
         self.ticks = 0
