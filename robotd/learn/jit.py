@@ -74,6 +74,9 @@ class Method(Generic[P, R]):
         overload(call, jit_options=_OPTIONS | {"forceinline": True}, strict=False)(choose)
         self.call = cast(Callable[P, R], call)
 
+    def compiled_for(self, state: object) -> bool:
+        return numba.extending.is_jitted(self._kernels.get(type(state))) is True
+
     def of(self, state_class: type) -> Callable[[F], F]:
         """Register the decorated kernel for states of `state_class`."""
 

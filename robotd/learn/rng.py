@@ -1,15 +1,27 @@
 """Random numbers from Chris Doty-Humphrey's SFC64, whose whole state is one small array."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from robotd.learn.arrays import Floats
-from robotd.learn.jit import inner, kernel, kernel_with
+from robotd.learn.jit import Method, inner, kernel, kernel_with
 
 Rng = NDArray[np.uint64]
 _small = kernel_with(forceinline=True)
+
+
+@Method
+def restarts(state: Any, seed: int) -> None:
+    """Make a world or an agent as if just built from `seed`.
+
+    This is optional. Where both have it, a batch of short runs needs no Python between them.
+    """
+
+
+restart = restarts.call
 
 
 def seeded(seed: int) -> Rng:

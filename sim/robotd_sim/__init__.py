@@ -1,1 +1,18 @@
-"""Simulated worlds, the serial emulator and the experiment runner."""
+"""Worlds, the serial emulator and the experiment runner."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from robotd_sim.results import load
+    from robotd_sim.runner import repeat, run
+
+__all__ = ["load", "repeat", "run"]
+
+
+def __getattr__(name: str) -> Any:
+    """Only those who run experiments wait for numba to load."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = "results" if name == "load" else "runner"
+    return getattr(importlib.import_module(f"{__name__}.{module}"), name)

@@ -1,5 +1,6 @@
 """An experiment's folder, as read. Importing this loads no numba."""
 
+import csv
 import json
 import zipfile
 from collections.abc import Sequence
@@ -67,17 +68,36 @@ class Results(NamedTuple):
     edges: list[int]  # point i of a curve is the mean from edges[i] up to edges[i + 1]
     conditions: list[Condition]
 
-    def files(self, condition: int) -> list[Path]:
-        return sorted((self.folder / "data").glob(f"{condition}.*npz"))
-
     def read(self, condition: int) -> Runs:
         """The finished runs of `conditions[condition]`, by run number. There may be none."""
-        return join([*map(read_runs, self.files(condition))] or [self.blank(condition, 0)])
+        return join([Runs(*arrays) for arrays in self._parts(condition, Runs._fields)])
 
-    def blank(self, condition: int, runs: int) -> Runs:
-        shape = (runs, len(self.conditions[condition].measures))
-        curves = np.zeros((*shape, len(self.edges) - 1), np.float32)
-        return Runs(np.zeros(runs, RUN), np.zeros((*shape, 2)), curves, np.zeros(0, EPISODE))
+    def scores(self, condition: int) -> tuple[NDArray[np.void], NDArray[np.float64]]:
+        """Just the `table` and the `means` of `read`."""
+        parts = self._parts(condition, ["table", "means"])
+        table, means = map(np.concatenate, zip(*parts, strict=True))
+        _, rows = np.unique(table["run"], return_index=True)
+        return table[rows], means[rows]
+
+    def _files(self, condition: int) -> list[Path]:
+        data = self.folder / "data"
+        return [*data.glob(f"{condition}.npz"), *sorted(data.glob(f"{condition}.parts/*.npz"))]
+
+    def _parts(self, condition: int, names: Sequence[str]) -> list[list[NDArray[Any]]]:
+        none = blank_runs(0, len(self.conditions[condition].measures), len(self.edges) - 1)
+        while True:
+            files = self._files(condition)
+            try:
+                return [_read_arrays(path, names) for path in files] or [[*none[: len(names)]]]
+            except FileNotFoundError:
+                # A running experiment may have just joined these parts into one file.
+                if self._files(condition) == files:
+                    raise
+
+
+def blank_runs(runs: int, measures: int, points: int) -> Runs:
+    means, curves = np.zeros((runs, measures, 2)), np.zeros((runs, measures, points), np.float32)
+    return Runs(np.zeros(runs, RUN), means, curves, np.zeros(0, EPISODE))
 
 
 def load(folder: str | Path) -> Results:
@@ -94,11 +114,28 @@ def load(folder: str | Path) -> Results:
         raise UserError(f"{path} is damaged ({error}). Run the experiment afresh.") from None
 
 
-def read_runs(path: Path) -> Runs:
+def row_settings(folder: str | Path, row: int) -> dict[str, Any]:
+    """The daemon's settings that live the run in `row` of runs.csv again."""
+    results, fields = load(folder), read_row(folder, row)
+    condition = results.conditions[int(fields["condition"])]
+    numbers = {key: int(fields[key]) for key in ("world_seed", "agent_seed", "steps")}
+    return {"world": condition.world_settings, "agent": condition.agent_settings} | numbers
+
+
+def read_row(folder: str | Path, row: int) -> dict[str, str]:
+    path = Path(folder) / "runs.csv"
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        for fields in csv.DictReader(file):
+            if fields.get("row") == str(row):
+                return fields
+    raise UserError(f"{path} has no {row} in its `row` column.")
+
+
+def _read_arrays(path: Path, names: Sequence[str]) -> list[NDArray[Any]]:
     try:
         with np.load(path) as arrays:
-            return Runs(**arrays)
-    except (ValueError, TypeError, EOFError, zipfile.BadZipFile):
+            return [arrays[name] for name in names]
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
         raise UserError(f"{path} is damaged. Delete it, and `robotd sim` redoes it.") from None
 
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field
 
-from robotd.learn.jit import Method
+from robotd.learn.jit import Method, kernel
 from robotd.learn.spec import Spec
 from robotd.settings import Settings, Table
 
@@ -33,6 +33,11 @@ def scores(state: Any, agent: Any, reward: float) -> None:
 
 
 reset, step, score = resets.call, steps.call, scores.call
+
+
+@kernel
+def unscored(state: Any, agent: Any, reward: float) -> None:
+    """`score` for an episodic world whose only measure is the return, which the runner keeps."""
 
 
 class World(NamedTuple):

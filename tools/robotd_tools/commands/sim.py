@@ -1,5 +1,172 @@
 """Offline experiments."""
 
+import math
+import re
+import shlex
+import signal
+import sys
+import time
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
+from typer import Argument, Option
+
+from robotd.errors import SettingsError, UserError, printable
+
+if TYPE_CHECKING:
+    from robotd_sim.results import Results
 
 app = typer.Typer()
+_MOST_ROWS = 40
+_Sets = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
+]
+
+
+@app.command()
+def sim(
+    experiment: Annotated[str, Argument(help="A shipped experiment, or a TOML file.")] = "",
+    out: Annotated[Path | None, Option(help="The folder.  [default: results/NAME]")] = None,
+    runs: Annotated[
+        int | None, Option(help="Runs of each setting, in place of the file's.")
+    ] = None,
+    sets: _Sets = None,
+    workers: Annotated[int | None, Option(min=1, max=1024, help="[default: one a core]")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on Dask.")] = None,
+    shard: Annotated[
+        str, Option(metavar="I/N", help="Do the Ith of N shares of the runs.")
+    ] = "0/1",
+    listing: Annotated[bool, Option("--list", help="List the shipped experiments.")] = False,
+    show: Annotated[bool, Option("--show", help="Print a shipped one's file, to edit.")] = False,
+) -> None:
+    """Run an experiment: many seeded runs of agents in simulated worlds."""
+    from robotd_sim.shipped import experiment_path, shipped
+
+    if listing:
+        _print_table([[name, description] for name, description in shipped().items()], left=2)
+        return
+    if not experiment:
+        raise SettingsError("name an experiment or a file. `robotd sim --list` shows some.")
+    path = experiment_path(experiment)
+    if show:
+        print(path.read_text("utf-8"), end="")
+        return
+    share = re.fullmatch(r"(\d{1,9})/([1-9]\d{0,8})", shard)
+    if not share or int(share[1]) > int(share[2]):
+        raise SettingsError(f"--shard takes I/N, with I from 0 to N-1 or 1 to N, not {shard!r}.")
+
+    from robotd_sim.runner import run
+
+    out = out or Path("results") / path.stem
+    # Slurm ends a job that is out of time with SIGTERM.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        results = run(
+            path,
+            out,
+            runs=runs,
+            sets=sets or [],
+            workers=workers,
+            scheduler=scheduler,
+            shard=(int(share[1]), int(share[2])),
+            progress=_Progress(),
+        )
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command does the runs that are missing.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    _summarise(results)
+    print(printable(f"Next: robotd report {shlex.quote(str(out))}"))
+
+
+@app.command()
+def repeat(
+    folder: Annotated[Path, Argument(help="An experiment's folder.")],
+    row: Annotated[int, Argument(help="A number from the `row` column of its runs.csv.")],
+) -> None:
+    """Do one run of an experiment again, and compare it with its row."""
+    from robotd_sim import runner
+    from robotd_sim.results import read_row
+
+    recorded, again = read_row(folder, row), runner.repeat(folder, row)[0].table[0]
+    rows = [[key, recorded[key], str(again[key].item())] for key in again.dtype.names or ()]
+    _print_table([["", "recorded", "repeated"], *rows], left=1)
+    if not all(old == new or math.isclose(float(old), float(new)) for _, old, new in rows):
+        raise UserError("the run went differently: the code, the CPU or a data file has changed.")
+    print(printable(f"The same. Watch it: robotd run --results {folder} --row {row}"))
+
+
+@app.command()
+def check(
+    agent: Annotated[str, Option(metavar="MODULE:CLASS", help="Your agent.")] = "",
+    world: Annotated[str, Option(metavar="MODULE:CLASS", help="Your world, or your agent's.")] = "",
+    sets: _Sets = None,
+) -> None:
+    """Check that your own agent or world keeps to robotd's interface."""
+    if not (agent or world):
+        raise SettingsError("give --agent MODULE:CLASS, --world MODULE:CLASS, or both.")
+    from robotd.settings import override
+    from robotd_sim.conformance import check_agent, check_world
+
+    tables = {"agent": {"kind": agent}, "world": {"kind": world}}
+    override(tables, sets or [])
+    if world:
+        check_world(tables["world"])
+        print(printable(f"{world} conforms."))
+    if agent:
+        saved = check_agent(tables["agent"], tables["world"] if world else None)
+        print(printable(f"{agent} conforms. Checkpoints keep: {', '.join(saved) or 'nothing'}."))
+
+
+class _Progress:
+    """One line rewritten on a terminal, or a line now and then in a log."""
+
+    def __init__(self) -> None:
+        self._first: tuple[float, int] | None = None
+        self._shown = 0.0
+
+    def __call__(self, done: int, total: int) -> None:
+        now, terminal = time.monotonic(), sys.stderr.isatty()
+        text = f"{done:,} of {total:,} runs" if total else "No runs are missing."
+        if 0 == done < total:
+            text += " (the first may wait for a compile)"
+        elif done < total:
+            # The pace is taken from the first batch on, to leave compiling out.
+            if not self._first:
+                self._first, self._shown = (now, done), now
+            if now - self._shown < (0.1 if terminal else 5):
+                return
+            left_s = int((now - self._first[0]) * (total - done) / (done - self._first[1]))
+            self._shown, text = now, f"{text}, {timedelta(seconds=left_s)} left"
+        end = "\n" * (done == total or not terminal)
+        print("\r\x1b[K" * terminal + text, end=end, file=sys.stderr, flush=True)
+
+
+def _summarise(results: "Results") -> None:
+    import numpy as np
+
+    several_worlds = len({condition.world for condition in results.conditions}) > 1
+    counts = ["episodes", "cutoffs", "diverged"]
+    rows = [["agent", "measure", "runs", "auc", "std. error", "auc_final", *counts]]
+    for index, condition in enumerate(results.conditions[:_MOST_ROWS]):
+        if len(table := results.scores(index)[0]):
+            with np.errstate(all="ignore"):
+                error = table["auc"].std() / np.sqrt(len(table) - 1)
+                scores = [table["auc"].mean(), error, table["auc_final"].mean()]
+            name = f"{condition.world}: " * several_worlds + condition.label
+            rows.append([name, condition.measure, str(len(table))])
+            rows[-1] += [f"{score:.{n}g}" for score, n in zip(scores, (5, 2, 5), strict=True)]
+            rows[-1] += [f"{table[count].sum():,}" for count in counts]
+    _print_table(rows, left=2)
+    if (more := len(results.conditions) - _MOST_ROWS) > 0:
+        print(f"and {more:,} more settings, in runs.csv")
+
+
+def _print_table(rows: list[list[str]], left: int) -> None:
+    """The first `left` columns are flush left, and the rest flush right."""
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = (f"{cell:{'<' if i < left else '>'}{widths[i]}}" for i, cell in enumerate(row))
+        print("  ".join(cells).rstrip())

@@ -1,0 +1,1 @@
+"""Agents that choose actions in any world: bandits, tile-coded control and networks."""

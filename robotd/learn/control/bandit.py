@@ -1,0 +1,156 @@
+"""Agents that ignore the signals (Sutton & Barto 2018, chapter 2)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from robotd.learn.agent import Agent, AgentSettings, ticks
+from robotd.learn.arrays import Floats, Scalars, scalars
+from robotd.learn.control.policy import best, epsilon_greedy, greedy
+from robotd.learn.jit import inline, kernel, kernel_with
+from robotd.learn.rng import Rng, reseed, restarts, seeded, uniform
+from robotd.learn.spec import CUT, Spec
+
+_UNTRIED = 1e100
+
+
+class Estimates(NamedTuple):
+    alpha: float  # 0 for sample averages
+    initial: float
+    epsilon: float
+    c: float
+    values: Floats
+    pulls: Floats
+    doubts: Floats  # 1 / sqrt(pulls)
+    bounds: Floats
+    predictions: Floats
+    rng: Rng
+    now: Scalars
+
+
+class _EstimateSettings(AgentSettings):
+    alpha: float | None = Field(None, gt=0)
+    initial: float = 0.0
+
+    def build(self, spec: Spec, seed: int) -> Agent:
+        epsilon = getattr(self, "epsilon", float(self.kind == "random"))
+        values, pulls, doubts, bounds = np.zeros((4, len(spec.actions)))
+        state = Estimates(
+            *(self.alpha or 0.0, self.initial, epsilon, getattr(self, "c", 0.0)),
+            *(values, pulls, doubts, bounds, np.zeros(0), seeded(seed), scalars(steps=0)),
+        )
+        _restart_estimates(state, seed)
+        return Agent(state, spec.actions)
+
+
+class GreedySettings(_EstimateSettings):
+    """The kinds "greedy" and "random"."""
+
+
+class EpsilonGreedySettings(_EstimateSettings):
+    epsilon: float = Field(0.1, ge=0, le=1)
+
+
+class OptimisticSettings(EpsilonGreedySettings):
+    alpha: float | None = Field(0.1, gt=0)
+    initial: float = 5.0
+    epsilon: float = Field(0.0, ge=0, le=1)
+
+
+class UcbSettings(_EstimateSettings):
+    c: float = Field(2.0, ge=0)
+
+
+@restarts.of(Estimates)
+@kernel
+def _restart_estimates(state: Estimates, seed: int) -> None:
+    reseed(state.rng, seed)
+    state.values[:] = state.initial
+    state.pulls[:] = 0.0
+    state.doubts[:] = _UNTRIED
+    state.now[0].steps = 0
+
+
+@ticks.of(Estimates)
+@kernel_with(forceinline=True)
+def _tick_estimates(
+    state: Estimates, signals: Floats, reward: float, applied: int, flow: int
+) -> int:
+    values, now = state.values, state.now[0]
+    if flow != CUT:
+        now.steps += 1
+        state.pulls[applied] += 1
+        values[applied] += (state.alpha or 1 / state.pulls[applied]) * (reward - values[applied])
+        if state.c:
+            state.doubts[applied] = 1 / math.sqrt(state.pulls[applied])
+    if not state.c:
+        return epsilon_greedy(values, state.epsilon, state.rng)
+    width = state.c * math.sqrt(math.log(now.steps + 1))
+    for action in range(len(values)):
+        state.bounds[action] = values[action] + width * state.doubts[action]
+    return greedy(state.bounds, state.rng)
+
+
+class Preferences(NamedTuple):
+    alpha: float
+    baseline_alpha: float  # 0 for a sample average
+    values: Floats  # the preferences
+    policy: Floats
+    predictions: Floats
+    rng: Rng
+    now: Scalars
+
+
+class GradientBanditSettings(AgentSettings):
+    alpha: float = Field(0.1, gt=0)
+    baseline_alpha: float | None = Field(None, gt=0, le=1)
+
+    def build(self, spec: Spec, seed: int) -> Agent:
+        values, policy = np.zeros((2, len(spec.actions)))
+        state = Preferences(
+            *(self.alpha, self.baseline_alpha or 0.0, values, policy, np.zeros(0)),
+            *(seeded(seed), scalars(steps=0, baseline=0.0)),
+        )
+        return Agent(state, spec.actions)
+
+
+@restarts.of(Preferences)
+@kernel
+def _restart_preferences(state: Preferences, seed: int) -> None:
+    reseed(state.rng, seed)
+    state.values[:] = 0.0
+    state.now[0].steps, state.now[0].baseline = 0, 0.0
+
+
+@ticks.of(Preferences)
+@kernel_with(forceinline=True)
+def _tick_preferences(
+    state: Preferences, signals: Floats, reward: float, applied: int, flow: int
+) -> int:
+    values, policy, now = state.values, state.policy, state.now[0]
+    if flow != CUT:
+        now.steps += 1
+        # The first reward is its own baseline.
+        rate = max(state.baseline_alpha, 1 / now.steps)
+        now.baseline += rate * (reward - now.baseline)
+        change = state.alpha * (reward - now.baseline)
+        for action in range(len(values)):
+            values[action] += change * ((action == applied) - policy[action])
+    _softmax(values, policy)
+    draw, chosen = uniform(state.rng), 0
+    for action in range(len(policy) - 1):
+        draw -= policy[action]
+        chosen += draw >= 0
+    return chosen
+
+
+@inline
+def _softmax(values: Floats, policy: Floats) -> None:
+    top, total = best(values)[0], 0.0
+    for action in range(len(values)):
+        policy[action] = math.exp(values[action] - top)
+        total += policy[action]
+    for action in range(len(values)):
+        policy[action] *= 1 / total

@@ -1,0 +1,146 @@
+"""Q-learning, Expected Sarsa and mellowmax (Kim et al. 2019) with a network and a replay buffer."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from robotd.errors import SettingsError
+from robotd.learn.agent import Agent, AgentSettings, ticks
+from robotd.learn.arrays import Floats, Scalars, Singles, constant, scalars
+from robotd.learn.control.mlp import Mlp, adam, backward, forward, new_activations, new_mlp
+from robotd.learn.control.policy import best, epsilon_greedy, expected
+from robotd.learn.jit import inline, inner, kernel
+from robotd.learn.rng import Rng, below, seeded
+from robotd.learn.spec import CUT, ENDED, Spec
+
+_MAX_BUFFER_BYTES = 1 << 28
+# A transition is these, then the inputs before it, then the inputs after it.
+_ACTION, _REWARD, _DISCOUNT, _INPUTS = range(4)
+
+
+class Network(NamedTuple):
+    gamma: float
+    epsilon: float
+    target_epsilon: float
+    omega: float  # 0 unless the target is the mellowmax
+    ranges: Floats  # [signal, (low, high)]
+    net: Mlp
+    buffer: Singles
+    single: Singles  # activations for the present signals
+    before: Singles  # and for a batch of transitions
+    after: Singles
+    errors: Singles
+    drawn: Singles  # [(action, reward, discount), sample]
+    values: Floats
+    predictions: Floats
+    rng: Rng
+    now: Scalars
+
+
+class NetworkSettings(AgentSettings):
+    alpha: float = Field(0.001, gt=0)
+    gamma: float = Field(0.99, ge=0, le=1)
+    epsilon: float = Field(0.1, ge=0, le=1)
+    layers: int = Field(2, ge=0, le=8)
+    units: int = Field(32, ge=1, le=1024)
+    beta1: float = Field(0.9, ge=0, lt=1)
+    beta2: float = Field(0.999, ge=0, lt=1)
+    buffer: int = Field(4000, ge=1)
+    batch: int = Field(32, ge=1, le=1024)
+
+    def build(self, spec: Spec, seed: int) -> Agent:
+        inputs = len(spec.signals)
+        if not inputs:
+            raise SettingsError("a network needs signals, and this world has none.")
+        if self.buffer * (_INPUTS + 2 * inputs) * 4 > _MAX_BUFFER_BYTES:
+            raise SettingsError(f"the buffer needs over {_MAX_BUFFER_BYTES >> 20} MiB. Shrink it.")
+        sizes = [inputs, *[self.units] * self.layers, len(spec.actions)]
+        net = new_mlp(sizes, self.alpha, self.beta1, self.beta2, seed)
+        state = Network(
+            self.gamma,
+            self.epsilon,
+            self.epsilon if self.kind == "network-expected-sarsa" else 0.0,
+            getattr(self, "omega", 0.0),
+            constant([(signal.low, signal.high) for signal in spec.signals]),
+            net,
+            np.zeros((self.buffer, _INPUTS + 2 * inputs), np.float32),
+            new_activations(net, 1),
+            new_activations(net, self.batch),
+            new_activations(net, self.batch),
+            new_activations(net, self.batch),
+            np.zeros((_INPUTS, self.batch), np.float32),
+            np.zeros(len(spec.actions)),
+            np.zeros(0),
+            seeded(seed),
+            scalars(stored=0),
+        )
+        return Agent(state, (spec.signals, spec.actions, sizes, self.buffer, self.batch))
+
+
+class MellowmaxSettings(NetworkSettings):
+    omega: float = Field(10.0, gt=0)
+
+
+@ticks.of(Network)
+@kernel
+def _tick(state: Network, signals: Floats, reward: float, applied: int, flow: int) -> int:
+    now, inputs = state.now[0], len(signals)
+    row = state.buffer[now.stored % len(state.buffer)]
+    for signal in range(inputs):
+        low, high = state.ranges[signal, 0], state.ranges[signal, 1]
+        value = min(signals[signal], high) if signals[signal] > low else low
+        scaled = 2 * (value - low) / (high - low) - 1
+        if flow != CUT:
+            row[_INPUTS + signal] = state.single[0, signal, 0]
+            row[_INPUTS + inputs + signal] = scaled
+        state.single[0, signal, 0] = scaled
+    if flow != CUT:
+        row[_ACTION], row[_REWARD] = applied, reward
+        row[_DISCOUNT] = 0.0 if flow == ENDED else state.gamma
+        now.stored += 1
+        if now.stored >= state.before.shape[2]:
+            _replay(state)
+    forward(state.net, state.single)
+    for action in range(len(state.values)):
+        state.values[action] = state.single[-1, action, 0]
+    return epsilon_greedy(state.values, state.epsilon, state.rng)
+
+
+@inner
+def _replay(state: Network) -> None:
+    """One step down half the mean squared TD error of a random batch, its targets held fixed."""
+    inputs, batch, actions = len(state.ranges), state.before.shape[2], len(state.values)
+    held = min(state.now[0].stored, len(state.buffer))
+    drawn, errors = state.drawn, state.errors[-1]
+    for sample in range(batch):
+        row = state.buffer[below(state.rng, held)]
+        for column in range(_INPUTS):
+            drawn[column, sample] = row[column]
+        for signal in range(inputs):
+            state.before[0, signal, sample] = row[_INPUTS + signal]
+            state.after[0, signal, sample] = row[_INPUTS + inputs + signal]
+    forward(state.net, state.before)
+    forward(state.net, state.after)
+    for sample in range(batch):
+        for action in range(actions):
+            state.values[action], errors[action, sample] = state.after[-1, action, sample], 0.0
+        if state.omega:
+            worth = mellowmax(state.values, state.omega)
+        else:
+            worth = expected(state.values, state.target_epsilon)
+        target = drawn[_REWARD, sample] + drawn[_DISCOUNT, sample] * worth
+        action = int(drawn[_ACTION, sample])
+        errors[action, sample] = (state.before[-1, action, sample] - target) / batch
+    backward(state.net, state.before, state.errors)
+    adam(state.net)
+
+
+@inline
+def mellowmax(values: Floats, omega: float) -> float:
+    """ln(mean(exp(ω · values))) / ω"""
+    top, total = best(values)[0], 0.0
+    for action in range(len(values)):
+        total += math.exp(omega * (values[action] - top))
+    return top + math.log(total / len(values)) / omega

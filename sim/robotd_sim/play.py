@@ -1,0 +1,180 @@
+"""Seeded runs of one agent in one world, in one compiled loop, and what is recorded of them."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robotd.errors import UserError
+from robotd.learn.agent import Agent, tick, ticks
+from robotd.learn.arrays import Floats
+from robotd.learn.jit import inline, kernel
+from robotd.learn.kinds import agent_settings
+from robotd.learn.rng import restart, restarts
+from robotd.learn.spec import CUT, ENDED
+from robotd_sim.results import EPISODE, Condition, Runs, blank_runs
+from robotd_sim.worlds.kinds import world_settings
+from robotd_sim.worlds.life import Life, advance, new_life
+from robotd_sim.worlds.world import score, steps
+
+MAX_EPISODES = 1 << 23
+# With a budget in episodes, a run whose episode gets this long stops, and counts as diverged.
+ENDLESS_STEPS = 1_000_000
+_POINT, _ALL, _FINAL = range(3)
+
+
+class Job(NamedTuple):
+    condition: Condition
+    unit: str
+    edges: list[int]
+    table: NDArray[np.void]  # of RUN, with the run numbers and the seeds filled in
+
+
+class Record(NamedTuple):
+    by_episodes: bool
+    edges: NDArray[np.int64]
+    runs: Runs  # its `episodes` are those of the run under way
+    sums: Floats  # [(point, all steps, last 10%), measure of the world]
+    missed: Floats  # likewise: steps not scored
+
+
+def play(job: Job) -> tuple[Runs, Agent]:
+    """Live each run of `job`. The agent is the last run's."""
+    worlds = world_settings(job.condition.world_settings)
+    agents = agent_settings(job.condition.agent_settings)
+    measures, budget = job.condition.measures, job.edges[-1]
+    runs = blank_runs(len(job.table), len(measures), len(job.edges) - 1)
+    runs.table[:] = job.table
+    room = np.empty(min(budget, MAX_EPISODES) + 1, EPISODE)
+    edges, by_episodes = np.array(job.edges), job.unit == "episodes"
+    episodes = [runs.episodes]
+    for row, run in enumerate(runs.table):
+        world = worlds.build(int(run["world_seed"]))
+        agent = agents.build(world.spec, int(run["agent_seed"]))
+        sums, missed = np.zeros((2, 3, len(world.measures)))
+        record = Record(by_episodes, edges, runs._replace(episodes=room), sums, missed)
+        life = new_life(world)
+        if restarts.compiled_for(world.state) and restarts.compiled_for(agent.state):
+            _live_all(life, agent.state, record)
+            break
+        compiled = steps.compiled_for(world.state) and ticks.compiled_for(agent.state)
+        (_live_compiled if compiled else _live)(life, agent.state, record, row)
+        if run["episodes"] > MAX_EPISODES:
+            raise UserError(f"a run has over {MAX_EPISODES:,} episodes. Use fewer steps.")
+        episodes.append(room[: run["episodes"]].copy())
+        if world.spec.episodic:
+            _score_returns(record, row)
+    scores = runs.means[:, measures.index(job.condition.measure)]
+    runs.table["auc"], runs.table["auc_final"] = scores.T
+    return runs._replace(episodes=np.concatenate(episodes)), agent
+
+
+@inline
+def _live(life: Life, agent: Any, record: Record, row: int) -> None:
+    """One run. From Python it runs as Python, for agents and worlds that are not compiled."""
+    world, now, runs, edges = life.world, life.now[0], record.runs, record.edges
+    by_episodes, final_from = record.by_episodes, edges[-1] * 9 // 10
+    action = steps = episodes = cutoffs = clock = final_steps = 0
+    gain, diverged, stopped = 0.0, False, False
+    for point in range(len(edges) - 1):
+        steps_before, edge = steps, edges[point + 1]
+        while clock < edge and not stopped:
+            reward, applied, flow = advance(life, action)
+            if flow != CUT:
+                score(world, agent, reward)
+                _tally(record, world.measures, clock >= final_from)
+                final_steps += clock >= final_from
+                steps += 1
+                gain += reward
+                if now.over:
+                    _note_episode(runs, row, episodes, now.length, gain, flow != ENDED)
+                    episodes, cutoffs, gain = episodes + 1, cutoffs + (flow != ENDED), 0.0
+                    stopped = episodes > MAX_EPISODES
+                elif by_episodes and not life.cutoff and now.length >= ENDLESS_STEPS:
+                    stopped = True
+                clock = episodes if by_episodes else steps
+            action = tick(agent, world.signals, reward, applied, flow)
+            if steps % 16 == 0 or clock == edges[-1]:
+                diverged = diverged or _wild(agent.values) or _wild(agent.predictions)
+        for measure in range(-len(world.measures), 0):
+            runs.curves[row, measure, point] = _mean(record, _POINT, measure, steps - steps_before)
+    for measure in range(-len(world.measures), 0):
+        runs.means[row, measure, 0] = _mean(record, _ALL, measure, steps)
+        runs.means[row, measure, 1] = _mean(record, _FINAL, measure, final_steps)
+    if not stopped or episodes <= MAX_EPISODES:
+        _note_episode(runs, row, episodes, 0 if now.over else now.length, gain, True)
+    run = runs.table[row]
+    run["steps"], run["episodes"], run["cutoffs"] = steps, episodes, cutoffs
+    run["diverged"] = diverged or stopped
+
+
+@kernel
+def _live_compiled(life: Life, agent: Any, record: Record, row: int) -> None:
+    _live(life, agent, record, row)
+
+
+@kernel
+def _live_all(life: Life, agent: Any, record: Record) -> None:
+    for row in range(len(record.runs.table)):
+        restart(life.world, np.int64(record.runs.table[row]["world_seed"]))
+        restart(agent, np.int64(record.runs.table[row]["agent_seed"]))
+        life.now[0].over = True
+        _live(life, agent, record, row)
+
+
+@inline
+def _wild(outputs: Floats) -> bool:
+    tame = True
+    for place in range(len(outputs)):
+        tame &= abs(outputs[place]) < 1e12
+    return not tame
+
+
+@inline
+def _tally(record: Record, measures: Floats, final: bool) -> None:
+    for measure in range(len(measures)):
+        value = measures[measure]
+        if math.isnan(value):
+            record.missed[_POINT, measure] += 1
+            record.missed[_FINAL, measure] += final
+        else:
+            record.sums[_POINT, measure] += value
+            if final:
+                record.sums[_FINAL, measure] += value
+
+
+@inline
+def _mean(record: Record, span: int, measure: int, steps: int) -> float:
+    """The mean over a span of `steps`, which it closes. A point's tally moves to that of all."""
+    total, missed = record.sums[span, measure], record.missed[span, measure]
+    record.sums[span, measure] = record.missed[span, measure] = 0.0
+    if span == _POINT:
+        record.sums[_ALL, measure] += total
+        record.missed[_ALL, measure] += missed
+    return float(total / (steps - missed)) if steps > missed else math.nan
+
+
+@inline
+def _note_episode(runs: Runs, row: int, place: int, length: int, gain: float, cut: bool) -> None:
+    episode = runs.episodes[place]
+    episode["run"], episode["cutoff"] = runs.table[row]["run"], cut
+    episode["length"], episode["return"] = length, gain
+
+
+def _score_returns(record: Record, row: int) -> None:
+    """Fill the first measure, which gives each step the return of its episode."""
+    runs, edges = record.runs, record.edges
+    episodes = runs.episodes[: runs.table[row]["episodes"] + 1]
+    lengths, returns = episodes["length"], episodes["return"]
+    # An unfinished episode is taken to be like the last, until it has outlasted that one.
+    if len(lengths) > 1 and lengths[-1] < lengths[-2]:
+        returns[-1] = returns[-2]
+
+    def means(widths: Any, edges: Any) -> Any:
+        ends, totals = np.cumsum([[0, *widths], [0, *(widths * returns)]], axis=1)
+        return np.diff(np.interp(edges, ends, totals, right=np.nan)) / np.diff(edges)
+
+    total = lengths.sum()
+    runs.means[row, 0] = [means(lengths, [start, total])[0] for start in (0, total * 9 // 10)]
+    runs.curves[row, 0] = means(np.ones(len(lengths)) if record.by_episodes else lengths, edges)

@@ -1,0 +1,69 @@
+"""A Gymnasium environment as a world."""
+
+from typing import Any
+
+import numpy as np
+from pydantic import ConfigDict
+
+from robotd.errors import SettingsError
+from robotd.learn.spec import Signal, Spec
+from robotd_sim.worlds.own import python_world
+from robotd_sim.worlds.world import EpisodicSettings, World
+
+try:
+    import gymnasium
+except ImportError:
+    raise SettingsError("Gymnasium is not installed: pip install 'robotd[gym]'.") from None
+
+
+class GymSettings(EpisodicSettings):
+    """Other keys go to `gymnasium.make`. A `cutoff` replaces the environment's own limit."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: str = ""  # or give the kind as "gym:ID"
+    low: list[float] | None = None
+    high: list[float] | None = None
+
+    def build(self, seed: int) -> World:
+        return python_world(GymWorld(self, seed), self.cutoff)
+
+
+class GymWorld:
+    def __init__(self, settings: GymSettings, seed: int) -> None:
+        if not (name := settings.kind.partition(":")[2] or settings.id):
+            raise SettingsError('world.id is missing. Name an environment: "MountainCar-v0".')
+        keys: dict[str, Any] = {"disable_env_checker": True} | (settings.model_extra or {})
+        if settings.cutoff:
+            keys["max_episode_steps"] = settings.cutoff
+        try:
+            self._env = gymnasium.make(name, **keys)
+        except (gymnasium.error.Error, ImportError, TypeError) as error:
+            raise SettingsError(f"cannot make {name}: {error}") from None
+        actions, box = self._env.action_space, self._env.observation_space
+        if not isinstance(actions, gymnasium.spaces.Discrete):
+            raise SettingsError(f"{name} has actions {actions}. A world's must be Discrete.")
+        if not isinstance(box, gymnasium.spaces.Box):
+            raise SettingsError(f"{name} has observations {box}. A world's must be a Box.")
+        low, high = np.ravel(settings.low or box.low), np.ravel(settings.high or box.high)
+        # Some environments write "unbounded" as the largest float.
+        if not len(low) == len(high) == box.low.size or np.abs([low, high]).max() > 1e30:
+            raise SettingsError(
+                f"{name} needs bounds for its {box.low.size} observations. "
+                "Give them as the lists world.low and world.high."
+            )
+        bounds = enumerate(zip(low.tolist(), high.tolist(), strict=True))
+        self.spec = Spec(
+            tuple(Signal(f"x{i}", a, b if b != a else a + 1) for i, (a, b) in bounds),
+            tuple(str(actions.start + action) for action in range(actions.n)),
+            episodic=True,
+        )
+        self._first_action = int(actions.start)
+        self._seed: int | None = seed
+
+    def reset(self) -> Any:
+        seed, self._seed = self._seed, None
+        return self._env.reset(seed=seed)[0]
+
+    def step(self, action: int) -> tuple[Any, ...]:
+        return self._env.step(self._first_action + action)[:4]

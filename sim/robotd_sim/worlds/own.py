@@ -1,0 +1,77 @@
+"""A user's own world: a plain Python class, named by its import path."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import ConfigDict
+
+from robotd.errors import SettingsError, UserError
+from robotd.learn.arrays import Floats
+from robotd.learn.control.own import instantiate
+from robotd.learn.spec import CUT, ENDED, GOES_ON, Spec
+from robotd_sim.worlds.world import EpisodicSettings, World, resets, scores, steps
+
+
+@dataclass
+class PythonWorld:
+    """Its state is the instance's own, and is in no checkpoint."""
+
+    instance: Any
+    signals: Floats
+    measures: Floats
+
+
+class OwnWorldSettings(EpisodicSettings):
+    model_config = ConfigDict(extra="allow")
+
+    def build(self, seed: int) -> World:
+        keys = self.model_extra or {}
+        instance = instantiate(self.kind, (seed,), keys, needs=["spec", "reset", "step"])
+        return python_world(instance, self.cutoff)
+
+
+def python_world(instance: Any, cutoff: int) -> World:
+    spec, name = instance.spec, type(instance).__name__
+    if not isinstance(spec, Spec) or not spec.actions:
+        raise SettingsError(f"{name}.spec must be a robotd.learn.spec.Spec, with actions.")
+    for signal in spec.signals:
+        if not -math.inf < signal.low < signal.high < math.inf:
+            raise SettingsError(f"{name}: signal {signal.name} needs finite bounds, low < high.")
+    measures = () if spec.episodic else ("reward",)
+    state = PythonWorld(instance, np.zeros(len(spec.signals)), np.zeros(len(measures)))
+    return World(state, spec, measures, cutoff)
+
+
+@resets.of(PythonWorld)
+def _reset(world: PythonWorld) -> None:
+    _see(world, world.instance.reset())
+
+
+@steps.of(PythonWorld)
+def _step(world: PythonWorld, action: int) -> tuple[float, int, int]:
+    match world.instance.step(action):
+        case (signals, reward, ended, *rest) if len(rest) < 2 and math.isfinite(reward):
+            _see(world, signals)
+            return float(reward), action, ENDED if ended else CUT if any(rest) else GOES_ON
+        case other:
+            raise UserError(
+                f"{type(world.instance).__name__}.step returned {other!r:.80}. It must return "
+                "(signals, a finite reward, ended) or (signals, reward, ended, cut off)."
+            )
+
+
+@scores.of(PythonWorld)
+def _score(world: PythonWorld, agent: Any, reward: float) -> None:
+    world.measures[:] = reward
+
+
+def _see(world: PythonWorld, signals: Any) -> None:
+    seen = np.ravel(signals)
+    if signals is None or len(seen) != len(world.signals):
+        raise UserError(
+            f"{type(world.instance).__name__} gave the signals {signals!r:.80}, "
+            f"but its spec names {len(world.signals)}."
+        )
+    world.signals[:] = seen
