@@ -1,5 +1,80 @@
 """Commands that show a robot: demo and monitor."""
 
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from robotd_tools.monitor.app import Drawing
+    from robotd_tools.monitor.sources import Source
 
 app = typer.Typer()
+
+
+@app.command()
+def demo(
+    steps: Annotated[int | None, Option(min=1, help="Stop after this many ticks.")] = None,
+    pace: Annotated[
+        float, Option("--pace", "--speed", min=0.1, max=100, help="Times real time; t changes it.")
+    ] = 1,
+    behaviour: Annotated[
+        str | None, Option(help="auto, explore, learn, pavlov, teach or manual.")
+    ] = None,
+    room: Annotated[
+        str, Option(help="furnished, pen, corridor, random, or a .toml file.")
+    ] = "furnished",
+    robot: Annotated[str, Option(help="create2, create1 or line.")] = "create2",
+    seed: Annotated[int, Option(min=0)] = 0,
+    sets: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the daemon.")
+    ] = None,
+    state_dir: Annotated[
+        Path | None, Option(help="Keep what it learns here. By default it starts blank.")
+    ] = None,
+    pub: Annotated[str | None, Option(help="Publish here, for subscribers of your own.")] = None,
+) -> None:
+    """Watch an emulated robot learn: emulator, daemon and monitor in one terminal."""
+    print("Starting an emulated robot.", flush=True)
+    from robotd_sim.emulator import Emulator
+    from robotd_tools.monitor import demo, room_map
+
+    given = {"robot": robot, "seed": seed, "steps": steps, "behaviour": behaviour}
+    options = [f"--{flag}={value}" for flag, value in given.items() if value is not None]
+    options += [f"--set={assignment}" for assignment in sets or []]
+    emulator = Emulator(robot, room, seed, pace)
+    with demo.running(emulator, options, state_dir, pub) as source:
+        _show(source, room_map.RoomMap(emulator))
+
+
+@app.command()
+def monitor(
+    log: Annotated[
+        Path | None, Argument(help="A state folder, or a segment of its log, to play back.")
+    ] = None,
+    pub: Annotated[str | None, Option(help="Where the daemon publishes.")] = None,
+    ctl: Annotated[str | None, Option(help="Where it takes requests, if not locally.")] = None,
+    key: Annotated[Path | None, Option(help="A file from `robotd keys`, for TCP.")] = None,
+    pace: Annotated[float, Option(min=0.1, help="Of playback, in times real time.")] = 1,
+) -> None:
+    """Watch a running daemon and teach it, or play back a log."""
+    from robotd_tools.monitor.sources import Live, Playback, find_stream
+
+    _show(Playback(log, pace) if log else Live(pub or find_stream(ctl), ctl, key))
+
+
+def _show(source: "Source", room: "Drawing | None" = None) -> None:
+    if sys.stdin.isatty() and sys.stdout.isatty():
+        from robotd_tools.monitor.app import Monitor
+
+        screen = Monitor(source, room)
+        # Without the mouse, text can be selected as usual, and moving it costs nothing.
+        screen.run(mouse=False)
+        if screen.return_code:
+            raise typer.Exit(screen.return_code)
+    else:
+        from robotd_tools.monitor.plain import print_lines
+
+        print_lines(source)

@@ -1,0 +1,1 @@
+"""The terminal monitor, and the demo that runs it."""

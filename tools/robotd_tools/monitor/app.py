@@ -1,0 +1,169 @@
+"""The monitor's screen and keys."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import ClassVar
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.app import App, ComposeResult
+from textual.containers import Horizontal
+from textual.events import Key
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from robotd.errors import UserError, printable
+from robotd_tools.monitor import panels
+from robotd_tools.monitor.draw import Line
+from robotd_tools.monitor.keys import Keys
+from robotd_tools.monitor.sources import Playback, Source
+
+Drawing = Callable[[int, int], list[Line]]
+
+FRAME_S = 0.125
+# On a slow computer or a large screen, frames are spaced out to keep to this share of a core.
+CPU_SHARE = 0.06
+
+_style = cache(Style.parse)
+
+
+class Panel(Widget):
+    """Lines from `drawing`, redrawn at most `every` so many frames, and only where they changed."""
+
+    def __init__(self, name: str, drawing: Drawing, title: str = "", every: int = 1) -> None:
+        super().__init__(id=name, classes="boxed" * bool(title))
+        self.border_title, self.drawing, self.every = title, drawing, every
+        self._lines: list[Line] = []
+
+    def redraw(self) -> None:
+        width, height = self.size
+        if width and height:
+            old, self._lines = self._lines, [*self.drawing(width, height), *[[]] * height][:height]
+            changed = [y for y in range(height) if old[y : y + 1] != [self._lines[y]]]
+            if changed:
+                self.refresh(*(Region(0, y, width, 1) for y in changed))
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def render_line(self, y: int) -> Strip:
+        pieces = self._lines[y] if y < len(self._lines) else []
+        strip = Strip([Segment(text, _style(style)) for text, style in pieces])
+        return strip.adjust_cell_length(self.size.width, _style(""))
+
+
+class Monitor(App[None]):
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar = [("ctrl+c", "quit")]
+    CSS = """
+    Screen { overflow: hidden; }
+    .boxed { border: round ansi_bright_black; border-title-color: ansi_default;
+             border-title-style: bold; border-subtitle-color: ansi_default; height: 100%; }
+    #vitals, #notice, #keys { height: 1; }
+    #top { height: 1fr; }
+    #traces { width: 2fr; }
+    #room { width: 1fr; }
+    #middle { height: 27%; min-height: 8; }
+    #actions { width: 25fr; max-width: 44; }
+    #sensors { width: 29fr; max-width: 50; }
+    #learning { width: 26fr; }
+    #events { height: 7%; min-height: 1; }
+    """
+
+    def __init__(self, source: Source, room: Drawing | None = None) -> None:
+        super().__init__(ansi_color=True)
+        self.source, self.room = source, room
+        self.keys = Keys(source, self._send, self.exit)
+        self._requests = ThreadPoolExecutor(1)
+        self._frames, self._cpu_s = 0, time.thread_time()
+
+    def compose(self) -> ComposeResult:
+        seen = self.source.seen
+        yield Panel("vitals", self._vitals, every=2)
+        with Horizontal(id="top"):
+            yield Panel("traces", self._traces, "Predictions")
+            if self.room:
+                yield Panel("room", self.room, "Room")
+        with Horizontal(id="middle"):
+            yield Panel("actions", lambda *size: panels.actions(seen, *size), "Action values", 2)
+            yield Panel("sensors", lambda *size: panels.sensors(seen, *size), "Sensors", 2)
+            yield Panel("learning", lambda *size: panels.learning(seen, *size), "Learning", 8)
+        yield Panel("events", lambda *size: panels.events(seen, *size), every=2)
+        yield Panel("notice", lambda *_: [self.keys.notice()])
+        yield Panel("keys", lambda width, _: [self.keys.hints(width)], every=8)
+
+    def on_mount(self) -> None:
+        self._panels = list(self.query(Panel))
+        self._frame()
+
+    def on_key(self, event: Key) -> None:
+        self.keys.press(event.character if event.is_printable and event.character else event.key)
+        self.source.poll()
+        self._redraw(0)
+
+    def _frame(self) -> None:
+        self.source.poll()
+        if self.source.over and not isinstance(self.source, Playback):
+            self.exit()
+        self._frames += 1
+        self._redraw(self._frames)
+        spent_s, self._cpu_s = time.thread_time() - self._cpu_s, time.thread_time()
+        hurried = (self.source.pace or 1) > 1
+        self.set_timer(
+            FRAME_S if hurried else min(max(FRAME_S, spent_s / CPU_SHARE), 0.5), self._frame
+        )
+
+    def _redraw(self, frame: int) -> None:
+        for panel in self._panels:
+            if frame % panel.every == 0:
+                panel.redraw()
+
+    def _vitals(self, width: int, _: int) -> list[Line]:
+        source, trouble = self.source, self.source.trouble()
+        if trouble or not source.seen.status:
+            return [[(f" {printable(trouble)}".ljust(width), "bold reverse red")]]
+        parts = panels.vitals(source.seen)
+        if source.pace:
+            parts.insert(2, (f"{source.pace:g}×", "bold cyan"))
+        if isinstance(source, Playback) and source.seen.ticks:
+            when = time.strftime("%d %b %H:%M:%S", time.localtime(source.seen.ticks[-1].time))
+            parts.insert(0, (f" LOG {when}{' HELD' * source.paused} ", "bold reverse blue"))
+        line: Line = []
+        for text, style in parts:
+            if len(line) < 4 or sum(len(piece) for piece, _ in line) + len(text) <= width:
+                line += [(printable(text), style), ("  ", "")]
+        return [line]
+
+    def _traces(self, width: int, height: int) -> list[Line]:
+        seen = self.source.seen
+        if self.keys.helping:
+            return self.keys.help(width, height)
+        if seen.ticks:
+            title = "Predictions" if seen.ticks[-1].predictions else "Signals"
+            title += f", last {panels.traced_seconds(seen, width):.0f} s"
+            title += " ([ansi_bright_red]┃[/] a real bump)" * (
+                "bump_left" in seen.ticks[-1].sensors
+            )
+            if title != self.title:
+                self.title = self.query_one("#traces").border_title = title
+        return panels.traces(seen, width, height, self.keys.page)
+
+    def _send(self, cmd: str, arguments: dict[str, object], done: Callable[..., None]) -> None:
+        """Off the drawing thread, in order. A late press or drive is dropped."""
+        pressed = time.monotonic()
+
+        def send() -> None:
+            try:
+                if cmd in ("reward", "drive") and time.monotonic() - pressed > 0.5:
+                    raise UserError("the daemon is too slow to answer.")
+                done(self.source.request(cmd, **arguments))
+            except UserError as error:
+                self.keys.say(f"Not done: {error}", "bold red")
+
+        self._requests.submit(send)
+
+    def on_unmount(self) -> None:
+        self._requests.shutdown(wait=False, cancel_futures=True)

@@ -1,0 +1,73 @@
+"""The demo: an emulated robot, the real daemon as a process, and a view of both."""
+
+import contextlib
+import ctypes
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from robotd.errors import UserError
+from robotd_sim.emulator import Emulator
+from robotd_tools.monitor.sources import Live
+
+_LIBC = ctypes.CDLL(None)
+_PR_SET_PDEATHSIG = 1
+
+
+class Demo(Live):
+    def __init__(self, emulator: Emulator, daemon: subprocess.Popen[bytes], pub: str) -> None:
+        super().__init__(pub, None)
+        self.emulator, self.daemon, self.pace = emulator, daemon, emulator.pace
+
+    def poll(self) -> None:
+        self.over = self.daemon.poll() is not None
+        super().poll()
+
+    def trouble(self) -> str:
+        starting = "STARTING. The first time, compiling the learner takes some seconds."
+        return super().trouble() if self.seen.status else starting
+
+    def next_pace(self) -> None:
+        super().next_pace()
+        self.emulator.pace = self.pace or 1
+
+
+@contextlib.contextmanager
+def running(
+    emulator: Emulator, options: list[str], state_dir: Path | None, pub: str | None
+) -> Iterator[Demo]:
+    """`options` are more of `robotd run`'s. Raises UserError if the daemon fails."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    # The emulator's thread must get its turn in time for each frame, whatever is being drawn.
+    sys.setswitchinterval(0.0005)
+    with tempfile.TemporaryDirectory(prefix="robotd-demo-") as folder, emulator:
+        pub, said = pub or f"ipc://{folder}/pub", Path(folder, "stderr")
+        places = [f"--port={emulator.port}", f"--state-dir={state_dir or folder}", f"--pub={pub}"]
+        with said.open("wb") as stderr:
+            daemon = subprocess.Popen(
+                [sys.executable, "-m", "robotd_tools", "run", *places, *options],
+                stdin=subprocess.DEVNULL,
+                stdout=stderr,
+                stderr=stderr,
+                start_new_session=True,
+                preexec_fn=_end_with_parent if sys.platform == "linux" else None,
+            )
+        try:
+            yield Demo(emulator, daemon, pub)
+            if daemon.poll():
+                last_words = said.read_text(errors="replace").rpartition("robotd: ")[2].strip()
+                raise UserError(f"the demo's daemon failed ({daemon.returncode}): {last_words}")
+        finally:
+            daemon.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                daemon.wait(10)
+            daemon.kill()
+
+
+def _end_with_parent() -> None:
+    """So that not even SIGKILL of the demo leaves a daemon behind."""
+    _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)

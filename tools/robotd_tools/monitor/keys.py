@@ -1,0 +1,160 @@
+"""What each key does. All are letters, since a slow link splits the arrows' escape sequences."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from robotd.client import Map
+from robotd.errors import printable
+from robotd_tools.monitor.draw import Line, fit
+from robotd_tools.monitor.sources import Playback, Source
+
+NOTICE_S = 6.0
+_REWARDS = {"g": 1.0, "+": 1.0, "=": 1.0, "b": -1.0, "-": -1.0}
+_DRIVES = {"w": "forward", "a": "left", "s": "back", "d": "right", "x": "stop"}
+
+Send = Callable[[str, dict[str, object], Callable[[Map], None]], None]
+
+
+class Hint(NamedTuple):
+    key: str
+    word: str
+    meaning: str
+
+
+_ROBOT_HINTS = (
+    Hint("g", "good", "reward what it just did (or +)"),
+    Hint("b", "bad", "blame what it just did (or -)"),
+    Hint("p", "pause", "pause, or resume"),
+    Hint("m", "mode", "change behaviour"),
+    Hint("wasd", "drive", "drive while held; x stops"),
+    Hint("k", "keep", "save what it knows by name"),
+    Hint("l", "load", "load a saved state"),
+    Hint("f", "forget", "start blank; asks first"),
+)
+_LOG_HINTS = (Hint("p", "pause", "hold, or play on"), Hint("j", "jump", "jump a minute ahead"))
+
+
+class Prompt(NamedTuple):
+    """A question. With `choices`, one key answers it. Without, a line of text does."""
+
+    text: str
+    answer: Callable[[str], None]
+    choices: dict[str, str] | None = None
+
+
+class Keys:
+    def __init__(self, source: Source, send: Send, leave: Callable[[], None]) -> None:
+        self.source, self._send, self._leave = source, send, leave
+        self.page, self.helping = 0, False
+        self._prompt: Prompt | None = None
+        self._typed = ""
+        self._notice: tuple[float, Line] = (0.0, [])
+        self._presses = 0
+
+    def press(self, key: str) -> None:
+        if self._prompt:
+            self._answer(self._prompt, key)
+            return
+        source, key = self.source, key.lower()
+        self.helping = key in ("?", "h") and not self.helping
+        if key == "q":
+            self._leave()
+        elif key == "n":
+            self.page += 1
+        elif key == "t" and source.pace:
+            source.next_pace()
+        elif not isinstance(source, Playback):
+            self._command(key, source.seen.status)
+        elif key in ("p", " "):
+            source.paused = not source.paused
+        elif key == "j":
+            source.skip(60)
+
+    def say(self, text: str, style: str = "bold") -> None:
+        self._notice = time.monotonic(), [(" " + printable(text.replace("\n", " ")), style)]
+
+    def notice(self) -> Line:
+        if prompt := self._prompt:
+            cursor = "" if prompt.choices else f" {self._typed}▏"
+            return [(f" {printable(prompt.text)}{cursor} ", "bold reverse yellow")]
+        said, line = self._notice
+        return line if time.monotonic() < said + NOTICE_S else []
+
+    def hints(self, width: int) -> Line:
+        """As many as fit, always ending with help and quit."""
+        hints = self._hints()
+        while len(hints) > 2 and sum(len(hint.key + hint.word) + 3 for hint in hints) > width:
+            del hints[-3]
+        return [p for key, word, _ in hints for p in ((f" {key}", "bold cyan"), (f" {word} ", ""))]
+
+    def help(self, width: int, height: int) -> list[Line]:
+        hints = [hint for hint in self._hints() if hint.key not in "?q"]
+        return [[(f"{key:>5}  ", "bold cyan"), (fit(text, width), "")] for key, _, text in hints]
+
+    def _hints(self) -> list[Hint]:
+        hints = list(_LOG_HINTS if isinstance(self.source, Playback) else _ROBOT_HINTS)
+        if self.source.pace:
+            hints.insert(3, Hint("t", "speed", "speed time up: 1, 3, 10, 30 times"))
+        more = Hint("n", "next", "show the next three predictions")
+        return [*hints, more, Hint("?", "help", ""), Hint("q", "quit", "")]
+
+    def _command(self, key: str, status: Map) -> None:
+        if key in _REWARDS:
+            self._send("reward", {"value": _REWARDS[key]}, lambda r: self._credit(_REWARDS[key], r))
+        elif key in _DRIVES:
+            self._request("drive", f"Driving by hand: {_DRIVES[key]}.", action=_DRIVES[key])
+        elif key in ("p", " "):
+            # A robot that is busy, say backing off a cliff, must stop on this key too.
+            if status.get("state") in ("paused", "stuck", "docked", "parked"):
+                self._request("resume", "Resumed.")
+            else:
+                self._request("pause", "Paused. p resumes.")
+        elif key == "m":
+            names = {str(n): name for n, name in enumerate(status.get("behaviours", []), 1)}
+            self._prompt = Prompt(
+                "  ".join(f"{n} {name}" for n, name in names.items()) or "It has no behaviours.",
+                lambda name: self._request("behaviour", f"Behaviour: {name}.", name=name),
+                names or {"": ""},
+            )
+        elif key == "k":
+            self._prompt = Prompt(
+                "Save as:", lambda name: self._request("save", f"Saved as {name}.", name=name)
+            )
+        elif key == "l":
+            self._prompt = Prompt(
+                f"Load ({fit(', '.join(status.get('saved', [])) or 'none saved', 50).strip()}):",
+                lambda name: self._request("load", f"Loaded {name}.", name=name),
+            )
+        elif key == "f":
+            self._prompt = Prompt(
+                "Forget everything it has learned? y forgets, any other key does not.",
+                lambda _: self._request("forget", "Forgotten. l can load the backup, {backup}."),
+                {"y": "yes"},
+            )
+
+    def _answer(self, prompt: Prompt, key: str) -> None:
+        if not prompt.choices and key not in ("enter", "escape"):
+            self._typed = (
+                self._typed[:-1] if key == "backspace" else self._typed + key * (len(key) == 1)
+            )
+            return
+        answer = (
+            prompt.choices.get(key.lower()) if prompt.choices else self._typed * (key == "enter")
+        )
+        self._prompt, self._typed = None, ""
+        if answer:
+            prompt.answer(answer)
+
+    def _request(self, cmd: str, success: str, **arguments: object) -> None:
+        def done(reply: Map) -> None:
+            self.say(success.replace("{backup}", str(reply.get("backup"))))
+
+        self._send(cmd, arguments, done)
+
+    def _credit(self, value: float, reply: Map) -> None:
+        self._presses += 1
+        word, colour = ("GOOD", "green") if value > 0 else ("BAD", "red")
+        end_s, start_s = reply["credited_s"]
+        text = f"{word} {value:+g}, credited to {start_s:g} to {end_s:g} s before the press"
+        self.say(f"{text} (press {self._presses}) ", f"bold reverse {colour}")
