@@ -21,7 +21,8 @@ def rng():
 
 def judged(x, y, paired=False, lower_is_better=False):
     found = compare("a", "b", x, y, paired=paired)
-    judge([found], lower_is_better)
+    found.lower_is_better = lower_is_better
+    judge([found])
     return found
 
 

@@ -4,6 +4,8 @@ An agent's scores are a list with one array of runs for each world. Each world c
 only if they all have as many runs. Intervals resample runs within each world.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import stats
 
@@ -13,7 +15,13 @@ from robotd_tools.report.intervals import TAILS
 RESAMPLES = 2000
 
 
-def iqm(scores: list[Floats]) -> tuple[float, float, float]:
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def iqm(scores: list[Floats]) -> Estimate:
     """The mean of the middle half of all runs, and its 95% interval."""
     rng = np.random.default_rng(0)
     draws = [
@@ -21,10 +29,10 @@ def iqm(scores: list[Floats]) -> tuple[float, float, float]:
         for _ in range(RESAMPLES // 100)
     ]
     low, high = np.quantile(draws, TAILS)
-    return float(stats.trim_mean(np.concatenate(scores), 0.25)), low, high
+    return Estimate(stats.trim_mean(np.concatenate(scores), 0.25), low, high)
 
 
-def improvement(a: list[Floats], b: list[Floats]) -> tuple[float, float, float]:
+def improvement(a: list[Floats], b: list[Floats]) -> Estimate:
     """The chance that a run of `a` outscores a run of `b` in a random world, and its interval.
 
     The variance is DeLong's: that of each run's share of wins against the other agent.
@@ -35,7 +43,7 @@ def improvement(a: list[Floats], b: list[Floats]) -> tuple[float, float, float]:
         chance += wins[0].mean() / len(a)
         variance += sum(w.var() / max(len(w) - 1, 1) for w in wins) / len(a) ** 2
     low, high = np.clip(chance + stats.norm.ppf(TAILS) * np.sqrt(variance), 0, 1)
-    return chance, low, high
+    return Estimate(chance, low, high)
 
 
 def _share_beaten(x: Floats, y: Floats) -> Floats:

@@ -23,11 +23,12 @@ class Comparison:
 
     a: str
     b: str
-    condition: str
     test: str
     runs: tuple[int, int]
     difference: float
     spreads: tuple[float, ...]  # standard deviations: of the differences if paired, else of each
+    condition: str = ""
+    lower_is_better: bool = False
     low: float = math.nan
     high: float = math.nan
     p: float = math.nan
@@ -42,17 +43,15 @@ class Comparison:
     verdict: str = ""
 
 
-def compare(
-    a: str, b: str, x: Floats, y: Floats, *, paired: bool, condition: str = ""
-) -> Comparison:
+def compare(a: str, b: str, x: Floats, y: Floats, *, paired: bool) -> Comparison:
     """All but the verdict, which depends on what else is compared: see `judge`."""
     runs, difference = (len(x), len(y)), float(x.mean() - y.mean())
     test = "paired" if paired else "welch"
     if min(runs) < 2:
-        return Comparison(a, b, condition, test, runs, difference, ())
+        return Comparison(a, b, test, runs, difference, ())
     samples = [x - y] if paired else [x, -y]
     spreads = tuple(float(sample.std(ddof=1)) for sample in samples)
-    found = Comparison(a, b, condition, test, runs, difference, spreads)
+    found = Comparison(a, b, test, runs, difference, spreads)
     if any(spreads):
         error, freedom = _error_and_freedom(spreads, runs)
         found.low, found.high = difference + error * stats.t.ppf(TAILS, freedom)
@@ -73,7 +72,7 @@ def compare(
     return found
 
 
-def judge(comparisons: list[Comparison], lower_is_better: bool = False) -> None:
+def judge(comparisons: list[Comparison]) -> None:
     """Give each its verdict. A winner must pass Holm's correction and the permutation test.
 
     Welch's test alone is fooled by a rare mode that the smaller of two samples has missed.
@@ -83,7 +82,7 @@ def judge(comparisons: list[Comparison], lower_is_better: bool = False) -> None:
         c.p_holm = adjusted
     for c in comparisons:
         if min(c.runs) >= MIN_RUNS and max(c.p_holm, c.p_permutation) < ALPHA:
-            c.winner = c.a if (c.difference < 0) == lower_is_better else c.b
+            c.winner = c.a if (c.difference < 0) == c.lower_is_better else c.b
         elif c.spreads:
             c.runs_needed = runs_needed(c.difference, c.spreads, ALPHA / len(tested))
             if c.runs_needed and c.runs_needed <= min(c.runs):

@@ -40,7 +40,8 @@ def bootstrap_interval(runs: Floats) -> Floats:
     errors = bootstrap_errors(standard)
     errors.sort()
     # Resamples that tie with the mean, up to rounding, count half.
-    below = np.array([row.searchsorted(np.float32([-1e-6, 1e-6])).mean() for row in errors])
+    ties = np.array([-1e-6, 1e-6], np.float32)
+    below = np.array([row.searchsorted(ties).mean() for row in errors])
     bias = special.ndtri((below + 0.5) / (RESAMPLES + 1))
     acceleration = (standard * standard * standard).mean(0) / (6 * math.sqrt(len(runs)))
     z = bias + special.ndtri(TAILS)[:, None]

@@ -1,0 +1,167 @@
+"""Figures of lines: learning curves, and sensitivity to swept settings."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from robotd.learn.arrays import Floats
+from robotd_tools.report import intervals
+from robotd_tools.report.page import Plot
+from robotd_tools.report.plotting import is_wide, make_logarithmic, panels, pen
+from robotd_tools.report.study import HUGE, Group, Study, grouped, spell
+
+MAX_PANELS = 12
+SINGLE_RUNS = 8
+MEAN_BAND = "95% confidence interval of the mean (the wider of Student's t and the BCa bootstrap)"
+
+
+def learning_curves(study: Study, groups: list[Group], centre: str, band: str) -> Iterator[Plot]:
+    """One figure for each measure, and one of the spread of runs in the scored measure."""
+    measures = dict.fromkeys(name for group in groups for name in (group.measure, *group.curves))
+    for measure in measures:
+        scored = [g for g in groups if np.isfinite(g.curves.get(measure, np.nan)).any()]
+        if scored and measure.removeprefix("optimal_") not in measures.keys() - {measure}:
+            name = "curves-" + re.sub(r"\W", "_", measure)[:60]
+            yield _curves(study, scored, measure, name, centre, band, singles=False)
+            if measure == groups[0].measure:
+                yield _curves(study, scored, measure, "spread", "median", "tolerance", singles=True)
+
+
+def facets(groups: list[Group], apart: bool) -> dict[str, list[Group]]:
+    """Groups by the title of their panel: one for each condition, or if few and `apart`, each."""
+    if apart and len(groups) <= 9:
+        return {name_of(group): [group] for group in groups}
+    return dict(list(grouped(groups, lambda g: g.condition).items())[:MAX_PANELS])
+
+
+def name_of(group: Group) -> str:
+    return ", ".join(
+        filter(None, [f"{group.agent} {spell(group.setting)}".strip(), group.condition])
+    )
+
+
+def pens(study: Study) -> dict[str, dict[str, Any]]:
+    """Each agent looks the same in every figure."""
+    return {agent: pen(i) for i, agent in enumerate(grouped(study.groups, lambda g: g.agent))}
+
+
+def run_counts(groups: list[Group], shown: dict[str, list[Group]] | None = None) -> str:
+    """The end of a caption."""
+    fewest, most = min(len(g.runs) for g in groups), max(len(g.runs) for g in groups)
+    counts = f"{fewest:,} to {most:,}" if fewest < most else f"{most:,}"
+    hidden = len(groups) - sum(map(len, shown.values())) if shown else 0
+    return f"Runs of each: {counts}." + f" {hidden} more are in the tables only." * bool(hidden)
+
+
+def _curves(
+    study: Study,
+    groups: list[Group],
+    measure: str,
+    name: str,
+    centre: str,
+    band: str,
+    singles: bool,
+) -> Plot:
+    interval, meaning, fewest = {
+        "mean": (intervals.mean_interval, MEAN_BAND, 2),
+        "median": (intervals.median_interval, "95% confidence interval of the median", 6),
+        "tolerance": (
+            intervals.tolerance_interval,
+            "tolerance interval, which holds 90% of runs with 95% confidence",
+            intervals.TOLERANCE_RUNS,
+        ),
+    }[band if band == "tolerance" else centre]
+    shown, styles, optimal = facets(groups, singles), pens(study), f"optimal_{measure}"
+    key = {g.agent: styles[g.agent] for g in groups if len(shown) < len(groups) or not singles}
+    if optimal in groups[0].curves:
+        key[study.label(optimal)] = {"color": "0.4", "linestyle": (0, (4, 2)), "zorder": 3}
+    figure, axes = panels(list(shown), key)
+    x = np.convolve(study.edges, [0.5, 0.5], "valid") + 0.5
+    for ax, members in zip(axes, shown.values(), strict=True):
+        lines = []
+        for group in members:
+            runs, style = _filled(study, group, measure), styles[group.agent]
+            lines.append(runs.mean(0) if centre == "mean" else np.median(runs, axis=0))
+            low, high = interval(runs).clip(runs.min(), runs.max())
+            ax.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
+            if singles:
+                few = runs[: max(1, SINGLE_RUNS // len(members))]
+                ax.plot(x, few.T, color=style["color"], alpha=0.4, linewidth=0.5)
+            ax.plot(x, lines[-1], marker="o" * (len(x) == 1), **style)
+        if optimal in members[0].curves:
+            ax.plot(x, _filled(study, members[0], optimal).mean(0), **key[study.label(optimal)])
+        if is_wide(lines):
+            make_logarithmic(ax.yaxis)
+        ax.set(xlabel=study.unit, ylabel=study.label(measure), xlim=(0, study.edges[-1]))
+    caption = f"{centre.title()} over runs of {study.label(measure)}. The band is the {meaning}"
+    caption += ", at each point on its own." + " Thin lines are the first few runs." * singles
+    if min(len(group.runs) for group in groups) < fewest:
+        caption += f" A band takes {fewest} runs, and is left out with fewer."
+    return Plot(name, figure, f"{caption} {run_counts(groups, shown)}")
+
+
+def _filled(study: Study, group: Group, measure: str) -> Floats:
+    """A diverged run's gaps take the worst value seen, and other gaps the mean of the rest."""
+    runs = group.curves[measure].astype(float).clip(-HUGE, HUGE)
+    gaps = np.isnan(runs)
+    if gaps.any() and group.table is not None:
+        worst = np.nanmax(runs) if study.lower_is_better(measure) else np.nanmin(runs)
+        runs[gaps & (group.table["diverged"] > 0)[:, None]] = worst
+        runs = np.where(np.isnan(runs), np.nanmean(runs, axis=0), runs)
+    return runs
+
+
+def sensitivity(study: Study, finalists: list[Group]) -> Iterator[Plot]:
+    """Each swept setting, with the agent's other settings at their best."""
+    lines: dict[tuple[str, str], dict[str, list[Group]]] = {}
+    settings = grouped(study.groups, lambda g: (g.condition, g.agent))
+    for best in finalists:
+        for key in best.setting:
+            lines.setdefault((best.condition, key), {})[best.agent] = [
+                group
+                for group in settings[best.condition, best.agent]
+                if group.setting | {key: None} == best.setting | {key: None}
+            ]
+    if not lines:
+        return
+    # Where each agent sweeps one positive number, they share a plot, as in Sutton and Barto's 2.6.
+    together = all(len(g.setting) <= 1 and _positive(*g.setting.values()) for g in study.groups)
+    shown = list(grouped(lines, lambda at: (at[0], "" if together else at[1])).items())[:MAX_PANELS]
+    styles = pens(study)
+    legend = {
+        f"{agent} ({key})" if together else agent: styles[agent]
+        for (_, key), agents in lines.items()
+        for agent in agents
+    }
+    figure, axes = panels([condition for (condition, _), _ in shown], legend)
+    for ax, (_, places) in zip(axes, shown, strict=True):
+        drawn = [(at[1], groups) for at in places for groups in lines[at].values()]
+        values = [group.setting[key] for key, groups in drawn for group in groups]
+        numeric = all(type(value) in (int, float) for value in values)
+        names = list(dict.fromkeys(map(str, values)))
+        for key, groups in drawn:
+            x = [g.setting[key] if numeric else names.index(str(g.setting[key])) for g in groups]
+            means = np.array([group.scores.mean() for group in groups])
+            bars = np.hstack([intervals.mean_interval(group.scores[:, None]) for group in groups])
+            order, style = np.argsort(x), styles[groups[0].agent]
+            ax.plot(np.sort(x), means[order], marker="o", **style)
+            ax.vlines(x, *bars, color=style["color"], linewidth=1)
+        every = [group for _, groups in drawn for group in groups]
+        if not numeric:
+            ax.set_xticks(range(len(names)), names)
+        elif is_wide(values, 7):
+            make_logarithmic(ax.xaxis, 10 if is_wide(values, 99) else 2)
+        if is_wide([group.scores.mean() for group in every]):
+            make_logarithmic(ax.yaxis)
+        ax.set(xlabel=", ".join(key for _, key in places), ylabel=study.label(every[0].measure))
+    caption = (
+        f"Mean score at each value of a swept setting, with other settings at their best. Bars are "
+        f"the {MEAN_BAND}. A curve's best point is biased by being the best. "
+    )
+    yield Plot("sensitivity", figure, caption + run_counts(study.groups))
+
+
+def _positive(*values: object) -> bool:
+    return all(isinstance(value, int | float) and value > 0 for value in values)

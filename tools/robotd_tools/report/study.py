@@ -1,0 +1,153 @@
+"""Runs to report on, from an experiment's folder or from another tool's table of scores."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robotd.errors import UserError
+from robotd.learn.arrays import Floats
+from robotd.settings import suggest
+from robotd_sim import results
+
+# Larger scores are clipped, so that their squares and cubes stay finite.
+HUGE = 1e30
+_LOWER_IS_BETTER = re.compile("error|bump|loss|cost|norm($|_)|^steps$|regret|r?mse")
+_LABELS = {
+    "reward": "reward per step",
+    "return": "return of the step's episode",
+    "optimal": "optimal action (%)",
+    "bumps": "bumps per step",
+    "distance_m": "forward distance per step (m)",
+}
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
+
+
+@dataclass(eq=False)
+class Group:
+    """The runs of one agent, with one setting, under one condition."""
+
+    agent: str
+    measure: str
+    runs: NDArray[Any]  # what each run is called; equal in two groups if it may be paired
+    scores: Floats
+    world: str = ""
+    seeds: str = ""  # which are shared, if that is swept
+    setting: dict[str, Any] = field(default_factory=dict)
+    shared: tuple[NDArray[Any], ...] = ()  # each run's seeds
+    table: NDArray[np.void] | None = None  # of results.RUN
+    curves: dict[str, NDArray[np.float32]] = field(default_factory=dict)  # [run, point]
+
+    @property
+    def condition(self) -> str:
+        """Agents are compared under the same condition only."""
+        return ", ".join(filter(None, [self.world, self.seeds]))
+
+
+@dataclass
+class Study:
+    title: str
+    score: str  # what a run's score is, with {} for the measure
+    groups: list[Group]
+    description: str = ""
+    notes: list[str] = field(default_factory=list)
+    unit: str = ""
+    edges: list[int] = field(default_factory=list)
+    lower: bool | None = None  # overrides what the measure's name suggests
+
+    def lower_is_better(self, measure: str) -> bool:
+        return bool(_LOWER_IS_BETTER.search(measure)) if self.lower is None else self.lower
+
+    def label(self, measure: str) -> str:
+        if (measure, self.unit) == ("return", "episodes"):
+            return "return per episode"
+        return _LABELS.get(measure, measure.replace("_", " "))
+
+
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def spell(setting: dict[str, Any]) -> str:
+    return " ".join(f"{key.removeprefix('world.')}={value}" for key, value in setting.items())
+
+
+def from_experiment(folder: Path, measure: str | None, score: str) -> Study:
+    found = results.load(folder)
+    scorer, words = _scorer(score, np.array(found.edges))
+    study = Study(found.name, words, [], found.description, [], found.unit, found.edges)
+    several_worlds = len({condition.world for condition in found.conditions}) > 1
+    for index, condition in enumerate(found.conditions):
+        runs, chosen = found.read(index), measure or condition.measure
+        if chosen not in condition.measures:
+            raise UserError(f"there is no measure {chosen}. {suggest(chosen, condition.measures)}")
+        if not len(runs.table):
+            continue
+        setting = dict(condition.swept)
+        seeds = f"seeds shared: {setting.pop('seeds')}" if "seeds" in setting else ""
+        of_world = {key: setting.pop(key) for key in list(setting) if key.startswith("world.")}
+        scales = np.array([100 if name == "optimal" else 1 for name in condition.measures], "f4")
+        runs.curves[...] *= scales[:, None]
+        runs.means[...] *= scales[:, None]
+        group = Group(
+            condition.agent,
+            "return" if score.startswith("episode") else chosen,
+            runs.table["run"],
+            scorer(runs, condition.measures.index(chosen)),
+            f"{condition.world * several_worlds} {spell(of_world)}".strip(),
+            seeds,
+            setting,
+            (runs.table["world_seed"], runs.table["agent_seed"]),
+            runs.table,
+            dict(zip(condition.measures, runs.curves.swapaxes(0, 1), strict=True)),
+        )
+        study.groups.append(group)
+    done, planned = sum(len(g.runs) for g in study.groups), found.runs * len(found.conditions)
+    if not done:
+        raise UserError(f"{folder} has no finished run yet. `robotd sim` resumes it.")
+    if done < planned:
+        absent = {c.agent for c in found.conditions} - {group.agent for group in study.groups}
+        study.notes.append(
+            f"The experiment is unfinished: {done:,} of {planned:,} runs"
+            + (f", and none of {', '.join(sorted(absent))}" if absent else "")
+            + ". Finish it before trusting a verdict: stopping at a good one makes it too likely."
+        )
+    return study
+
+
+def _scorer(score: str, edges: Floats) -> tuple[Callable[[results.Runs, int], Floats], str]:
+    """How to score runs by one of their measures, and the words for it."""
+    if score in ("auc", "last-10%"):
+        words = "mean {} over " + ("the whole run" if score == "auc" else "the last 10%")
+        return lambda runs, measure: runs.means[:, measure, int(score != "auc")], words
+    if score in ("episode-mean", "episode-median"):
+        middle = np.mean if score == "episode-mean" else np.median
+
+        def by_episode(runs: results.Runs, _: int) -> Floats:
+            returns = np.split(runs.episodes["return"], np.cumsum(runs.table["episodes"])[:-1])
+            return np.array([middle(of_run) if len(of_run) else np.nan for of_run in returns])
+
+        return by_episode, f"{middle.__name__} return per finished episode"
+    if (match := re.fullmatch(r"last-(\d+\.?\d*)%?", score)) and 0 < float(match[1]) <= 100:
+        weights = np.diff(np.maximum(edges, edges[-1] * (1 - float(match[1]) / 100)))
+        tail = weights > 0
+
+        def by_tail(runs: results.Runs, measure: int) -> Floats:
+            curves = runs.curves[:, measure, tail]
+            scored = ~np.isnan(curves) @ weights[tail]
+            return np.asarray(np.nansum(curves * weights[tail], axis=1) / scored)
+
+        return by_tail, f"mean {{}} over the last {match[1]}%"
+    raise UserError(
+        f"--score takes auc, last-N% (say, last-20%), episode-mean or episode-median, not {score}."
+    )
