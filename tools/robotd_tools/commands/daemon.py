@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import os
 import sys
 from functools import partial
@@ -49,7 +50,8 @@ def run(
     ctl: Annotated[str | None, typer.Option(help="Where else to take requests.")] = None,
 ) -> None:
     """Run the daemon, on a robot or in a simulated world."""
-    from robotd.daemon import run as daemon
+    from robotd.daemon.loop import loop
+    from robotd.daemon.startup import started
     from robotd.learn.kinds import agent_settings
     from robotd.settings import check
 
@@ -77,7 +79,8 @@ def run(
             "or a simulated --world, such as arena. `robotd demo` needs neither."
         )
     agent = agent_settings(_agent_table(settings, usual))
-    daemon.run(settings, agent, agent_seed, place, open_world, behaviour)
+    with started(settings, agent, agent_seed, place, open_world, behaviour) as daemon:
+        loop(daemon, settings.steps or math.inf)
 
 
 @app.command(context_settings={"ignore_unknown_options": True})

@@ -1,0 +1,65 @@
+"""The control thread's loop: the world first, then chores, then one request."""
+
+import gc
+import math
+import signal
+import sys
+import threading
+import time
+from typing import Any
+
+import zmq
+
+from robotd.daemon.daemon import Daemon
+from robotd.daemon.notify import notify
+from robotd.daemon.requests import Requests
+
+_FROZEN_S = 2.0
+_WATCHDOG_S = 0.25
+_MAX_WAIT_S = 0.05
+# A flood of requests is read no faster than this, so that it leaves the processor to the robot.
+_REQUEST_GAP_S = 0.001
+
+
+def loop(daemon: Daemon, steps: float) -> None:
+    """Run until a signal comes, or for so many steps."""
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+            signal.signal(number, lambda *_: stop.set())
+    # A full collection, or a long turn for a writing thread, would each delay a frame.
+    gc.freeze()
+    sys.setswitchinterval(0.0002)
+    world, sockets, requests = daemon.world, daemon.sockets, Requests(daemon)
+    for frames in sockets.backlog():
+        requests.handle(frames, only=["status"])
+    notify("READY=1")
+    last = pinged = requested = time.monotonic()
+    while not stop.is_set() and daemon.steps < steps:
+        if step := world.poll():
+            daemon.tick(step)
+        daemon.between_ticks()
+
+        descriptor, wait_s = world.wait_for()
+        watched: list[tuple[Any, int]] = []
+        if descriptor is not None:
+            watched.append((descriptor, zmq.POLLIN))
+        if time.monotonic() - requested > _REQUEST_GAP_S:
+            watched.append((sockets.requests, zmq.POLLIN))
+        else:
+            wait_s = min(wait_s, _REQUEST_GAP_S)
+        wait_ms = 0 if step else math.ceil(1000 * min(max(wait_s, 0.0), _MAX_WAIT_S))
+        ready = dict(zmq.zmq_poll(watched, wait_ms))
+
+        now = time.monotonic()
+        if now - last > _FROZEN_S:
+            for frames in sockets.backlog():
+                requests.handle(frames, only=["status", "pause"])
+        elif sockets.requests in ready:
+            requests.handle(sockets.requests.recv_multipart())
+            requested = now
+        if now - pinged > _WATCHDOG_S:
+            notify("WATCHDOG=1")
+            pinged = now
+        last = now
+    notify("STOPPING=1")

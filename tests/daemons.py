@@ -1,0 +1,66 @@
+"""Real daemons, as processes, for tests and benchmarks."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from robotd.client import Controller, NoDaemon, Subscriber
+from robotd.daemon import log
+
+ROBOTD = [sys.executable, "-m", "robotd_tools"]
+
+
+def robotd(*arguments, **options):
+    command = [*ROBOTD, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=200, **options)
+
+
+def logged(folder, topic):
+    return [message for each, message in log.messages(folder) if each == topic]
+
+
+class Daemon:
+    """`robotd run` with its state and sockets in `folder`. Inside `with`, it answers requests."""
+
+    def __init__(self, folder, *arguments, **options):
+        self.state, self.errors = Path(folder, "state"), Path(folder, "errors")
+        self.pub, self.ctl = f"ipc://{folder}/pub", f"ipc://{folder}/ctl"
+        self.flags = ["--state-dir", self.state, "--pub", self.pub, "--ctl", self.ctl, *arguments]
+        self.options = options
+        self.request = Controller(self.ctl, timeout_s=20).request
+
+    def start(self, *more):
+        command = [*ROBOTD, "run", *map(str, [*self.flags, *more])]
+        with self.errors.open("w") as errors:
+            self.process = subprocess.Popen(command, stderr=errors, **self.options)
+        while True:
+            assert self.process.poll() is None, self.errors.read_text()
+            with contextlib.suppress(NoDaemon):
+                self.first_status = self.request("status")
+                return self
+            time.sleep(0.01)
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(60)
+
+    def status(self):
+        return self.request("status")
+
+    def subscribe(self, *topics):
+        return Subscriber(self.pub, topics)
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *error):
+        self.stop(signal.SIGKILL)
+
+
+def peak_mb(pid=None):
+    status = Path(f"/proc/{pid or os.getpid()}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1000
