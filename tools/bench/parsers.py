@@ -3,11 +3,10 @@
 import random
 import time
 
-from table import row
-
 from robotd.robots.kinds import DRIVERS
 from robotd.robots.line import encode
 from robotd_sim.emulator import Emulator
+from table import row
 
 INPUTS = 1_000_000
 
@@ -27,8 +26,9 @@ def mutate(frame: bytes, rng: random.Random) -> bytes:
 
 for kind, driver_class in DRIVERS.items():
     driver, robot, rng = driver_class(), Emulator(kind).robot, random.Random(0)
-    driver.read(robot.receive(b"".join(driver.greeting)))
-    frames = [robot.frame() for _ in range(100)]
+    answer = robot.receive(b"".join(driver.greeting))
+    driver.read(answer)
+    frames = [answer + robot.frame() for _ in range(10)] + [robot.frame() for _ in range(90)]
     slowest_s = 0.0
     for _ in range(INPUTS):
         data = mutate(rng.choice(frames), rng)

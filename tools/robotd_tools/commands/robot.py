@@ -56,9 +56,8 @@ def doctor(
     ] = False,
 ) -> None:
     """Check the port, baud, model, frame rate, battery, cache and disk. Moves nothing."""
-    from robotd.daemon.folders import state_folder
-
     from robotd.daemon.doctor import examine
+    from robotd.daemon.folders import state_folder
 
     port, robot, baud = _choose(port, robot, baud, config)
     ask = (lambda question: typer.confirm(question, default=None)) if wiring else None
