@@ -54,11 +54,13 @@ class PredictorSettings(Settings):
         gammas: ArrayLike,
         largest_ratio: float = 1.0,
         scales: ArrayLike = 1.0,
+        tiled: bool = False,
     ) -> Predictor:
         """A blank state for `robotd.learn.predictor.predict`.
 
         `active`, each prediction's `gammas` and `largest_ratio` are the most that any step may
-        bring. `scales` multiply α, for each prediction.
+        bring. `scales` multiply α, for each prediction. With `tiled`, every step has one active
+        feature from each tiling, in order.
         """
         count = np.size(gammas)
         if features * count > MAX_WEIGHTS:
@@ -77,7 +79,7 @@ class PredictorSettings(Settings):
             return new_swift(features, alphas / active, self.lam, meta_step, self.eta, self.shrink)
         slots = slots_needed(np.max(gammas, initial=0) * self.lam * largest_ratio)
         if self.kind == "td" and self.step_size == "constant" and slots <= MAX_SLOTS:
-            return new_window(features, active, alphas, self.lam, slots)
+            return new_window(features, active, alphas, self.lam, slots, tiled)
         epsilon = self.epsilon or _EPSILONS.get(self.step_size, 1e-8)
         rule = Rule(RULES.index(self.step_size), meta_step, self.decay, self.forgetting, epsilon)
         if self.kind == "td":

@@ -28,6 +28,7 @@ class Window(NamedTuple):
     predictions: Singles
     alphas: Singles
     lam: np.float32
+    tiled: bool  # a feature always has the same place among the active ones, which is quicker
     history: Indices  # [slot, active feature]
     counts: Indices  # [slot]
     carry: Singles  # [slot, prediction], on arriving
@@ -45,13 +46,16 @@ def slots_needed(largest_carry: float) -> int:
     return 4 * math.ceil(math.log(NEGLIGIBLE_TRACE, max(largest_carry, NEGLIGIBLE_TRACE)) / 4)
 
 
-def new_window(features: int, active: int, alphas: ArrayLike, lam: float, slots: int) -> Window:
+def new_window(
+    features: int, active: int, alphas: ArrayLike, lam: float, slots: int, tiled: bool = False
+) -> Window:
     count = np.size(alphas)
     return Window(
         _aligned(features, count),
         np.zeros(count, np.float32),
         constant(alphas, np.float32),
         np.float32(lam),
+        tiled,
         np.zeros((slots, active), np.int32),
         np.zeros(slots, np.int32),
         _aligned(slots, count),
@@ -109,17 +113,17 @@ def _sweep(window: Window, active: Indices) -> tuple[Singles, Singles, Singles, 
     sum_rows(window.weights, active, values)
     for feature in active:
         window.marks[feature] += 1
-    overlap, carry, _ = _read(window, oldest)
+    overlap, carry, _ = _read(window, oldest, active)
     for p in range(len(values)):
         values[p] += overlap * window.debt[p]
         shared[p], decay[p], owed[p], carry[p] = ZERO, ONE, window.debt[p], ONE
     # Four steps a pass keep the sums in registers.
     for age in range(oldest, oldest + slots, 4):
-        a, b, c, d = age % slots, (age + 1) % slots, (age + 2) % slots, (age + 3) % slots
-        steps = _read(window, a), _read(window, b), _read(window, c), _read(window, d)
+        first, second = _read(window, age, active), _read(window, age + 1, active)
+        third, fourth = _read(window, age + 2, active), _read(window, age + 3, active)
         for p in range(len(values)):
             sums = values[p], shared[p], decay[p], owed[p]
-            sums = _add(_add(_add(_add(sums, steps[0], p), steps[1], p), steps[2], p), steps[3], p)
+            sums = _add(_add(_add(_add(sums, first, p), second, p), third, p), fourth, p)
             values[p], shared[p], left, owed[p] = sums
             decay[p] = left if left > _TINY else ZERO  # denormal numbers are slow
     for feature in active:
@@ -128,11 +132,18 @@ def _sweep(window: Window, active: Indices) -> tuple[Singles, Singles, Singles, 
 
 
 @inline
-def _read(window: Window, slot: int) -> tuple[np.float32, Singles, Singles]:
-    overlap = np.int32(0)
-    for place in range(window.counts[slot]):
-        # An unsigned index spares the test for a negative one.
-        overlap += window.marks[np.uint32(window.history[slot, place])]
+def _read(window: Window, slot: int, active: Indices) -> tuple[np.float32, Singles, Singles]:
+    """How many features a step shares with `active`, and its carry and gain. Slots wrap."""
+    if slot >= len(window.counts):
+        slot -= len(window.counts)
+    overlap, features = np.int32(0), window.history[slot, : window.counts[slot]]
+    if window.tiled:
+        for place in range(len(features)):
+            overlap = np.int32(overlap + (features[place] == active[place]))
+    else:
+        for place in range(len(features)):
+            # An unsigned index spares the test for a negative one.
+            overlap += window.marks[np.uint32(features[place])]
     return np.float32(overlap), window.carry[slot], window.gain[slot]
 
 
@@ -179,7 +190,7 @@ def sum_rows(matrix: Singles, rows: Indices, total: Singles) -> None:
 
 @inline
 def _pay(window: Window, slot: int, owed: Singles, heir: int) -> None:
-    """Add `owed` to the weights of `slot`'s features, and take it from those of `heir`, unless 0."""
+    """Add `owed` to the weights of `slot`'s features, and take it from `heir`'s unless it is 0."""
     leaving = window.history[slot, : window.counts[slot]]
     staying = window.history[heir, : window.counts[heir] if heir else 0]
     for feature in leaving:

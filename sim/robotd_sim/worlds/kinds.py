@@ -11,6 +11,9 @@ WORLDS = {
     "bandit": "robotd_sim.worlds.bandit:BanditSettings",
     "mountain-car": "robotd_sim.worlds.mountain_car:MountainCarSettings",
     "puddle-world": "robotd_sim.worlds.puddle:PuddleSettings",
+    "tracking": "robotd_sim.worlds.tracking:TrackingSettings",
+    "baird": "robotd_sim.worlds.baird:BairdSettings",
+    "table": "robotd_sim.worlds.table:TableSettings",
     "gym": "robotd_sim.worlds.gym:GymSettings",
 }
 

@@ -1,0 +1,115 @@
+"""Binary features of signals whose ranges nobody has given.
+
+Each signal is smoothed over several spans, and each of these is placed by its own mean and spread
+so far. A tiling covers a few of them, picked at random, so the cost of learning does not grow with
+the number of signals.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from robotd.learn.arrays import Floats, Indices, Scalars, constant, scalars
+from robotd.learn.jit import inline
+from robotd.learn.rng import Rng, below, seeded
+
+SPANS = (1.0, 3.0, 10.0, 40.0)  # in steps
+# Tilings, the axes of each, and the tiles along an axis.
+_SHAPES = ((32, 1, 8), (32, 3, 4), (128, 6, 3))
+TILINGS = sum(shape[0] for shape in _SHAPES)
+_HASH_BITS = 9
+FEATURES = TILINGS << _HASH_BITS
+
+
+class Patterns(NamedTuple):
+    inputs: Indices  # the signals that tilings may cover
+    seen: Floats  # [signal], in how many steps it has had a value
+    last: Floats  # [signal]
+    smooth: Floats  # [signal, span]
+    mean: Floats
+    variance: Floats
+    places: Floats  # [signal × span], in [0, 1]
+    sources: Indices  # [axis, tiling], into `places`
+    tiles: Floats  # [axis, tiling]; 0 for an axis that the tiling lacks
+    offsets: Floats
+    active: Indices
+    rng: Rng
+    now: Scalars
+
+
+def new_patterns(signals: int, inputs: list[int], seed: int) -> Patterns:
+    counts, axes, tiles = np.transpose(_SHAPES)
+    used = np.arange(axes.max())[:, None] < axes.repeat(counts)
+    return Patterns(
+        constant(inputs, np.int32),
+        np.zeros(signals),
+        np.zeros(signals),
+        np.zeros((signals, len(SPANS))),
+        np.zeros((signals, len(SPANS))),
+        np.zeros((signals, len(SPANS))),
+        np.zeros(signals * len(SPANS) + 1),
+        np.full(used.shape, signals * len(SPANS), np.int32),
+        constant(used * tiles.repeat(counts)),
+        np.random.default_rng(seed).random(used.shape),
+        np.zeros(TILINGS, np.int32),
+        seeded(seed),
+        scalars(joined=0),
+    )
+
+
+@inline
+def observe(patterns: Patterns, signal: int, value: float) -> None:
+    """Take in one signal's value. Where that is NaN, the last one holds."""
+    if math.isfinite(value):
+        patterns.last[signal] = value
+    elif not patterns.seen[signal]:
+        return
+    patterns.seen[signal] += 1
+    share = 1 / patterns.seen[signal]
+    smooth, mean = patterns.smooth[signal], patterns.mean[signal]
+    variance = patterns.variance[signal]
+    for span in range(len(SPANS)):
+        smooth[span] += max(share, 1 / SPANS[span]) * (patterns.last[signal] - smooth[span])
+        surprise = smooth[span] - mean[span]
+        mean[span] += share * surprise
+        above = smooth[span] - mean[span]
+        variance[span] += share * (surprise * above - variance[span])
+        squashed = above / math.sqrt(2 * variance[span] + above * above)
+        # A constant signal gives NaN here, and so does one whose square overflows.
+        place = 0.5 + 0.5 * squashed if abs(squashed) <= 1 else 0.5
+        patterns.places[signal * len(SPANS) + span] = place
+
+
+@inline
+def encode(patterns: Patterns) -> None:
+    """Fill `active`, once every signal has been observed."""
+    for signal in patterns.inputs:
+        if patterns.seen[signal] == 1:
+            _join(patterns, signal)
+    active = patterns.active
+    for tiling in range(len(patterns.active)):
+        active[tiling] = 0
+    for axis in range(len(patterns.sources)):
+        for tiling in range(len(patterns.active)):
+            place = patterns.places[np.uint32(patterns.sources[axis, tiling])]
+            tile = np.int32(place * patterns.tiles[axis, tiling] + patterns.offsets[axis, tiling])
+            active[tiling] = 16 * active[tiling] + tile
+    for tiling in range(len(patterns.active)):
+        # Knuth's multiplicative hash.
+        hashed = np.uint32(active[tiling] * 2654435761) >> np.uint32(32 - _HASH_BITS)
+        active[tiling] = (tiling << _HASH_BITS) + np.int32(hashed)
+
+
+@inline
+def _join(patterns: Patterns, signal: int) -> None:
+    """Give a signal its share of the axes, by reservoir sampling, when its first value comes.
+
+    Until then it changes nothing, so no feature depends on which signals will ever have values.
+    """
+    patterns.now[0].joined += 1
+    for axis in range(len(patterns.sources)):
+        for tiling in range(len(patterns.active)):
+            if below(patterns.rng, patterns.now[0].joined) == 0:
+                span = below(patterns.rng, len(SPANS))
+                patterns.sources[axis, tiling] = signal * len(SPANS) + span
