@@ -1,6 +1,7 @@
-"""Real daemons, as processes, for tests and benchmarks."""
+"""Real daemons, as processes or stepped by hand, for tests and benchmarks."""
 
 import contextlib
+import functools
 import os
 import signal
 import subprocess
@@ -10,6 +11,12 @@ from pathlib import Path
 
 from robotd.client import Controller, NoDaemon, Subscriber
 from robotd.daemon import log
+from robotd.daemon.settings import DaemonSettings
+from robotd.daemon.startup import started
+from robotd.learn.kinds import agent_settings
+from robotd_sim.live import PacedWorld
+from robotd_sim.seeds import run_seeds
+from robotd_sim.worlds.kinds import world_settings
 
 ROBOTD = [sys.executable, "-m", "robotd_tools"]
 
@@ -59,6 +66,26 @@ class Daemon:
 
     def __exit__(self, *error):
         self.stop(signal.SIGKILL)
+
+
+@contextlib.contextmanager
+def stepped(folder, world=None, agent=None, behaviour=None, **keys):
+    """A daemon in this process, with no loop, in a simulated world."""
+    simulated = world_settings(world or {"kind": "arena"})
+    place = simulated.model_dump(mode="json")
+    settings = DaemonSettings(world=place, state_dir=folder, pub="tcp://127.0.0.1:*", **keys)
+    world_seed, agent_seed = run_seeds(0)
+    agent = agent_settings(simulated.default_agent | (agent or {}))
+    open_world = functools.partial(PacedWorld, simulated, world_seed, 0)
+    with started(settings, agent, agent_seed, place, open_world, behaviour) as daemon:
+        yield daemon
+
+
+def live(daemon, steps):
+    until = daemon.steps + steps
+    while daemon.steps < until and (step := daemon.world.poll()):
+        daemon.tick(step)
+        daemon.between_ticks()
 
 
 def peak_mb(pid=None):

@@ -1,11 +1,13 @@
-"""Checkpoints: NumPy's .npz layout, whose every member has a CRC-32, plus a header."""
+"""Checkpoints: NumPy's .npz layout with a header, and the whole file's CRC-32 as its comment."""
 
 import contextlib
 import json
+import os
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +15,8 @@ from numpy.typing import NDArray
 from robotd.daemon.folders import sync
 from robotd.daemon.log import Header, check_header
 from robotd.errors import SettingsError, UserError
+
+_CHECKSUM_BYTES = 8
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -31,6 +35,9 @@ def write(path: Path, header: Header, arrays: Arrays) -> None:
             for name, array in arrays.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, array, allow_pickle=False)
+            archive.comment = bytes(_CHECKSUM_BYTES)
+        with partial.open("r+b") as file:
+            file.write(_checksum(file))
         sync(partial)
         partial.replace(path)
         sync(path.parent, path.parent.parent)
@@ -39,8 +46,12 @@ def write(path: Path, header: Header, arrays: Arrays) -> None:
 
 
 def read_header(path: Path) -> Header:
-    with _opened(path) as archive:
-        return check_header(json.loads(archive.read("header.json")), path)
+    """Raises Damaged unless the whole file is as it was written."""
+    with _opened(path) as archive, path.open("rb") as file:
+        header = check_header(json.loads(archive.read("header.json")), path)
+        if _checksum(file) != file.read():
+            raise ValueError("wrong checksum")
+        return header
 
 
 def read_into(path: Path, arrays: Arrays) -> None:
@@ -50,10 +61,17 @@ def read_into(path: Path, arrays: Arrays) -> None:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy") as member:
                 saved = np.lib.format.read_array(member, allow_pickle=False)
-                member.read()  # the checksum is tested at the end
             if (array.shape, array.dtype) != (saved.shape, saved.dtype):
                 raise _misfit(path)
             array[...] = saved
+
+
+def _checksum(file: BinaryIO) -> bytes:
+    """Read `file` up to the place of its checksum, and return what belongs there."""
+    checksum, size = 0, os.fstat(file.fileno()).st_size - _CHECKSUM_BYTES
+    while data := file.read(min(1 << 20, size - file.tell())):
+        checksum = zlib.crc32(data, checksum)
+    return b"%08x" % checksum
 
 
 def _misfit(path: Path) -> SettingsError:

@@ -54,7 +54,8 @@ def retrain(path: Path, settings: AgentSettings, seed: int | None) -> Replayed:
             done.skipped.append(f"{part_path} has other signals or actions than the first part.")
             continue
         cut |= header.follows != end
-        life.keep_behaviour(header.behaviour)
+        if header.behaviour != life.behaviour:
+            life.keep_behaviour(header.behaviour)
         life.mark()
         for record in part.records:
             if cut and isinstance(record, log.Tick):
