@@ -116,7 +116,7 @@ def test_wrong_winner_follows_the_normal_curve(rng):
 
 @pytest.mark.parametrize(
     ("name", "words"),
-    [("normal", "no clear"), ("skewed", "tail of high"), ("two modes", "2 modes")],
+    [("normal", "no clear"), ("skewed", "long high tail"), ("two modes", "2 modes")],
 )
 def test_shapes_are_named(rng, name, words):
     said = [words in shape.describe(SCORES[name](rng, 250)) for _ in range(50)]

@@ -27,8 +27,9 @@ class Demo(Live):
         super().poll()
 
     def trouble(self) -> str:
-        starting = "STARTING. The first time, compiling the learner takes some seconds."
-        return super().trouble() if self.seen.status else starting
+        if not self.seen.status:
+            return "STARTING. The first time, compiling the learner takes some seconds."
+        return "" if self.seen.ended else super().trouble()
 
     def next_pace(self) -> None:
         super().next_pace()

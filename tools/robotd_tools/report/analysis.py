@@ -31,7 +31,8 @@ def analyse(study: Study) -> Findings:
     for groups in grouped(study.groups, lambda g: g.world).values():
         _count_failures(study, groups)
     finalists, sweeps = [], []
-    for settings in grouped(study.groups, lambda g: (g.condition, g.agent)).values():
+    conditions = grouped(study.groups, lambda g: g.condition).values()
+    for settings in (s for c in conditions for s in grouped(c, lambda g: g.agent).values()):
         best = settings[0]
         if len(settings) > 1:
             best, sweep = best_setting(settings, study.lower_is_better(best.measure))

@@ -128,7 +128,7 @@ def _error_and_freedom(spreads: tuple[float, ...], runs: tuple[float, ...]) -> t
 
 
 def _sentence(c: Comparison) -> str:
-    runs = f"{c.runs[0]} and {c.runs[1]} runs" if c.test == "welch" else f"{c.runs[0]} paired runs"
+    runs = f"{c.runs[0]:,} " + (f"and {c.runs[1]:,} runs" if c.test == "welch" else "paired runs")
     if c.winner is not None:
         near, far = sorted(np.sign(c.difference) * np.array([c.low, c.high]))
         loser = c.b if c.winner == c.a else c.a
@@ -143,7 +143,11 @@ def _sentence(c: Comparison) -> str:
         return f"{opening}: their scores are identical in these {runs}."
     more = "Even a million runs each might not settle a difference this small."
     if c.runs_needed:
-        more = f"If the difference is as it looks, about {c.runs_needed:,} runs each would show it."
+        more = f"About {c.runs_needed:,} runs each would show a difference of this size."
     if min(c.runs) < MIN_RUNS:
         return f"{opening}: {runs} are too few. {more}"
-    return f"{opening}: the difference may be {c.low:.4g} to {c.high:.4g} ({runs}). {more}"
+    doubt = ""
+    if c.p < ALPHA:
+        check = "Holm's correction" if c.p_holm >= ALPHA else "the permutation test"
+        doubt = f", but by {check} that could be chance"
+    return f"{opening}: the difference may be {c.low:.4g} to {c.high:.4g} ({runs}){doubt}. {more}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from robotd.learn.arrays import Floats
 from robotd_tools.report import intervals
@@ -13,7 +14,8 @@ from robotd_tools.report.plotting import is_wide, make_logarithmic, panels, pen
 from robotd_tools.report.study import HUGE, Group, Study, grouped, spell
 
 MAX_PANELS = 12
-SINGLE_RUNS = 8
+MAX_POINTS = 200
+SINGLE_RUNS = 6
 MEAN_BAND = "95% confidence interval of the mean (the wider of Student's t and the BCa bootstrap)"
 
 
@@ -78,11 +80,12 @@ def _curves(
     if optimal in groups[0].curves:
         key[study.label(optimal)] = {"color": "0.4", "linestyle": (0, (4, 2)), "zorder": 3}
     figure, axes = panels(list(shown), key)
-    x = np.convolve(study.edges, [0.5, 0.5], "valid") + 0.5
+    kept = _kept_edges(len(study.edges) - 1, evenly=singles or band == "tolerance")
+    x = np.convolve(np.take(study.edges, kept), [0.5, 0.5], "valid") + 0.5
     for ax, members in zip(axes, shown.values(), strict=True):
         lines = []
         for group in members:
-            runs, style = _filled(study, group, measure), styles[group.agent]
+            runs, style = _points(study, group, measure, kept), styles[group.agent]
             lines.append(runs.mean(0) if centre == "mean" else np.median(runs, axis=0))
             low, high = interval(runs).clip(runs.min(), runs.max())
             ax.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
@@ -91,26 +94,39 @@ def _curves(
                 ax.plot(x, few.T, color=style["color"], alpha=0.4, linewidth=0.5)
             ax.plot(x, lines[-1], marker="o" * (len(x) == 1), **style)
         if optimal in members[0].curves:
-            ax.plot(x, _filled(study, members[0], optimal).mean(0), **key[study.label(optimal)])
-        if is_wide(lines):
+            ax.plot(
+                x, _points(study, members[0], optimal, kept).mean(0), **key[study.label(optimal)]
+            )
+        if is_wide(np.hstack(lines)):
             make_logarithmic(ax.yaxis)
         ax.set(xlabel=study.unit, ylabel=study.label(measure), xlim=(0, study.edges[-1]))
     caption = f"{centre.title()} over runs of {study.label(measure)}. The band is the {meaning}"
     caption += ", at each point on its own." + " Thin lines are the first few runs." * singles
+    if (widest := np.diff(np.take(study.edges, kept)).max()) > 1:
+        caption += f" A point is a run's mean over up to {widest:,} {study.unit}."
     if min(len(group.runs) for group in groups) < fewest:
         caption += f" A band takes {fewest} runs, and is left out with fewer."
     return Plot(name, figure, f"{caption} {run_counts(groups, shown)}")
 
 
-def _filled(study: Study, group: Group, measure: str) -> Floats:
+def _kept_edges(points: int, evenly: bool) -> NDArray[np.intp]:
+    """Long curves are averaged down, least at the start, where learning is quick."""
+    most = MAX_POINTS // 2 if evenly else MAX_POINTS
+    if points <= most:
+        return np.arange(points + 1)
+    shares = np.linspace(0, 1, most + 1) ** (1 if evenly else 2)
+    return np.unique(np.rint(shares * points).astype(np.intp))
+
+
+def _points(study: Study, group: Group, measure: str, kept: NDArray[np.intp]) -> Floats:
     """A diverged run's gaps take the worst value seen, and other gaps the mean of the rest."""
-    runs = group.curves[measure].astype(float).clip(-HUGE, HUGE)
+    runs = group.curves[measure].clip(-HUGE, HUGE)
     gaps = np.isnan(runs)
     if gaps.any() and group.table is not None:
         worst = np.nanmax(runs) if study.lower_is_better(measure) else np.nanmin(runs)
         runs[gaps & (group.table["diverged"] > 0)[:, None]] = worst
         runs = np.where(np.isnan(runs), np.nanmean(runs, axis=0), runs)
-    return runs
+    return np.asarray(np.add.reduceat(runs, kept[:-1], axis=1) / np.diff(kept))
 
 
 def sensitivity(study: Study, finalists: list[Group]) -> Iterator[Plot]:

@@ -47,6 +47,8 @@ def _brief(study: Study, found: Findings) -> Iterator[str | Table]:
                 "runs": f"{facts['runs']:,}",
                 "mean": number(facts["mean"]),
                 "95% interval": span(facts["low"], facts["high"]),
+                "cut-offs": str(facts.get("cutoffs") or ""),
+                "diverged": str(facts.get("diverged") or ""),
                 "shape": facts["shape"],
             }
             for facts in found.agents
@@ -83,7 +85,7 @@ def _distributions(study: Study, found: Findings) -> Iterator[Block]:
                 "standard deviation": number(facts["sd"]),
                 "median": number(facts["median"]),
                 "its 95% interval": span(*facts["median_interval"]),
-                "90% of runs lie in (95% confidence)": span(*facts["tolerance_interval"])
+                "tolerance interval for 90% of runs": span(*facts["tolerance_interval"])
                 or f"takes {intervals.TOLERANCE_RUNS} runs",
                 "range": span(group.scores.min(), group.scores.max()),
             }

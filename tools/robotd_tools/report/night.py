@@ -19,7 +19,7 @@ from robotd_tools.report.page import Block, Heading, Plot, Report, Table, number
 from robotd_tools.report.plotting import COLOURS, panels, pen
 
 QUESTIONS = ("bump_left", "bump_right", "bump_both")
-EXCERPT_S = 20
+EXCERPT_S = 12
 MAX_ROWS = 300
 _TICK = np.dtype(
     [(name, float) for name in ("time", "reward", "forward_mm")]
@@ -36,6 +36,14 @@ class Night:
     presses: list[tuple[float, float]] = field(default_factory=list)
     stops: list[Map] = field(default_factory=list)
     events: list[Map] = field(default_factory=list)
+
+    def stop(self, now: float, state: str, reason: str) -> None:
+        self.end_stop(now)
+        self.stops.append({"time": now, "state": state, "reason": reason, "seconds": None})
+
+    def end_stop(self, now: float) -> None:
+        if self.stops and self.stops[-1]["seconds"] is None:
+            self.stops[-1]["seconds"] = now - self.stops[-1]["time"]
 
     def bumps(self) -> Any:
         """1 at each tick that begins a touch."""
@@ -67,11 +75,12 @@ def report_night(path: Path) -> Report:
     details: list[Block] = [Heading("Over time"), _timeline(night)]
     if night.bumps().any() and np.isfinite(ticks["predicted"]).any():
         details += [Heading("Predictions, and the bumps that followed"), _excerpts(night)]
-    details += [Heading(f"Stops: {len(night.stops):,}"), _stop_table(night.stops[-MAX_ROWS:])]
-    events = [{"time": _clock(e["time"]), "event": e["text"]} for e in night.events[-MAX_ROWS:]]
-    details += [Heading(f"Other events: {len(night.events):,}"), Table(events)]
-    if max(len(night.stops), len(night.events)) > MAX_ROWS:
-        details.append(f"The tables hold the last {MAX_ROWS}. summary.json has every stop.")
+    events = [{"time": _clock(event["time"]), "event": event["text"]} for event in night.events]
+    for title, rows in (("Earlier stops", _stop_rows(night.stops[:-10])), ("Other events", events)):
+        if rows:
+            details += [Heading(title), Table(rows[-MAX_ROWS:])]
+        if len(rows) > MAX_ROWS:
+            details.append(f"These are the last {MAX_ROWS} of {len(rows):,}.")
     return Report(f"The log in {path.resolve().name}", [*_brief(night, summary)], details, summary)
 
 
@@ -86,8 +95,7 @@ def _read(path: Path) -> Night:
             numbers.extend(
                 [of.get(q, math.nan) for of in (sensors, predictions) for q in QUESTIONS]
             )
-            if night.stops and night.stops[-1]["seconds"] is None:
-                night.stops[-1]["seconds"] = now - night.stops[-1]["time"]
+            night.end_stop(now)
         elif topic == "status":
             night.tick_s = fields["tick_s"]
             for label, name, value in _gauges(fields):
@@ -96,26 +104,20 @@ def _read(path: Path) -> Night:
             night.presses.append((now, fields["value"]))
         elif kind == "start":
             if alive:
-                _stop(night, seen, "daemon gone", "it ended without a word: a kill or a power cut")
+                night.stop(seen, "daemon gone", "it ended without a word: a kill or a power cut")
             alive = True
         elif kind == "exit":
-            _stop(night, now, "daemon stopped", fields["text"])
+            night.stop(now, "daemon stopped", fields["text"])
             alive = False
         elif kind != "state":
             night.events.append(fields)
         elif fields["state"] != "running" and (numbers or fields["state"] != "connecting"):
-            _stop(night, now, fields["state"], fields["reason"])
+            night.stop(now, fields["state"], fields["reason"])
         seen = now
     if not numbers:
         raise UserError(f"the log in {path} has no tick yet. Let the robot run first.")
     night.ticks = np.frombuffer(numbers, _TICK)
     return night
-
-
-def _stop(night: Night, now: float, state: str, reason: str) -> None:
-    if night.stops and night.stops[-1]["seconds"] is None:
-        night.stops[-1]["seconds"] = now - night.stops[-1]["time"]
-    night.stops.append({"time": now, "state": state, "reason": reason, "seconds": None})
 
 
 def _gauges(status: Map) -> Iterator[tuple[str, str, float]]:
@@ -138,7 +140,7 @@ def _brief(night: Night, facts: Map) -> Iterator[str | Table]:
         yield (
             f"In {_lasting(facts['robot_s'])} of robot time it drove {facts['distance_m']:,.1f} m "
             f"and bumped {facts['bumps']:,.0f} times: {facts['bumps'] / facts['distance_m']:.2f} "
-            f"a metre, and {number(facts['final_bumps_per_m'], 2) or 'none'} in the last tenth."
+            f"a metre, and {number(facts['final_bumps_per_m'], 2) or 'stood still'} in the last tenth."
         )
     if errors := facts["last"].get("verified error (RMS)"):
         listed = ", ".join(f"{question} {number(error, 2)}" for question, error in errors.items())
@@ -151,21 +153,19 @@ def _brief(night: Night, facts: Map) -> Iterator[str | Table]:
     if timing := night.gauges.get("time per tick (ms)"):
         yield f"The slowest tick took {number(max(ms for _, ms in timing['max']), 3)} ms."
     yield f"Stops: {len(night.stops):,}." + " The last ten:" * (len(night.stops) > 10)
-    yield _stop_table(night.stops[-10:])
+    yield Table(_stop_rows(night.stops[-10:]))
 
 
-def _stop_table(stops: list[Map]) -> Table:
-    return Table(
-        [
-            {
-                "time": _clock(stop["time"]),
-                "state": stop["state"],
-                "lasted": "" if stop["seconds"] is None else _lasting(stop["seconds"]),
-                "reason": stop["reason"],
-            }
-            for stop in stops
-        ]
-    )
+def _stop_rows(stops: list[Map]) -> list[dict[str, str]]:
+    return [
+        {
+            "time": _clock(stop["time"]),
+            "state": stop["state"],
+            "lasted": "" if stop["seconds"] is None else _lasting(stop["seconds"]),
+            "reason": stop["reason"],
+        }
+        for stop in stops
+    ]
 
 
 def _timeline(night: Night) -> Plot:
@@ -214,7 +214,7 @@ def _timeline(night: Night) -> Plot:
 def _excerpts(night: Night) -> Plot:
     bumps, tick_s = np.flatnonzero(night.bumps() > 0), night.tick_s
     chosen = np.unique(bumps[[min(2, len(bumps) - 1), len(bumps) // 2, -1]])
-    titles = [f"{_lasting(at * tick_s)} into the log" for at in chosen]
+    titles = [f"{_lasting(at * tick_s)} of robot time" for at in chosen]
     key: Any = {"prediction": pen(0), "real bump": {"color": COLOURS[4], "linewidth": 5}}
     figure, axes = panels(titles + [""] * 2 * len(chosen), key, columns=len(chosen), height_in=0.9)
     for index, ax in enumerate(axes):
@@ -225,7 +225,8 @@ def _excerpts(night: Night) -> Plot:
         ax.plot(x, ticks["predicted"][:, question], **pen(0))
         ax.set(ylabel=QUESTIONS[question], xlabel="robot time (s)", ylim=(0, 1.05))
     caption = (
-        "The seconds up to an early, a middle and the last bump. A good prediction rises first."
+        "The seconds up to an early, a middle and the last bump. Each prediction is of rolling "
+        "forward, so one that rises with no bump after it may mean that the robot turned away."
     )
     return Plot("predictions", figure, caption)
 

@@ -30,6 +30,7 @@ figcaption { color: #555; font-size: 90% }
 div { overflow-x: auto; margin: 1em 0 }
 table { border-collapse: collapse; font-size: 90%; font-variant-numeric: tabular-nums }
 th, td { padding: .25em .7em; text-align: left; border-bottom: 1px solid #e4e4e4 }
+td { white-space: nowrap } td:first-child, td:last-child { white-space: normal; min-width: 9em }
 th { border-color: #888; vertical-align: bottom }
 """
 

@@ -3,6 +3,7 @@
 import math
 import textwrap
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -72,8 +73,8 @@ def panels(
         ax = figure.add_axes((left, bottom / total_in, width, height_in / total_in))
         ax.set_title("\n".join(textwrap.wrap(short(title, 200 // columns), 100 // columns)))
         for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_locator(MaxNLocator(4 if columns > 2 else 6, steps=[1, 2, 5, 10]))
-            axis.set_major_formatter(FuncFormatter(_tick))
+            axis.set_major_locator(MaxNLocator(5 if columns > 2 else 6, steps=[1, 2, 5, 10]))
+            axis.set_major_formatter(FuncFormatter(partial(_tick, axis)))
         ax.xaxis.set_label_coords(0.5, -0.28 / height_in)
         ax.yaxis.set_label_coords(-0.6 / (width * WIDTH_IN), 0.5)
         axes.append(ax)
@@ -85,8 +86,7 @@ def panels(
 
 def is_wide(values: Any, ratio: float = 300) -> bool:
     """Whether `values` need a logarithmic axis."""
-    values = np.asarray(values, float)
-    return bool(values.min() > 0 and values.max() > ratio * values.min())
+    return bool(0 < ratio * np.nanmin(values) < np.nanmax(values))
 
 
 def make_logarithmic(axis: Axis, base: float = 10) -> None:
@@ -96,7 +96,9 @@ def make_logarithmic(axis: Axis, base: float = 10) -> None:
     axis.set_minor_locator(NullLocator())
 
 
-def _tick(value: float, _: object) -> str:
-    if 1e4 <= abs(value) < 1e9 and value % 1000 == 0:
-        return f"{value / 1e6:g}M" if abs(value) >= 1e6 else f"{value / 1e3:g}k"
-    return f"{value:.7g}".replace("-", "−")
+def _tick(axis: Axis, value: float, _: object) -> str:
+    reach = np.ptp(axis.get_view_interval())
+    unit, suffix = (
+        (1e6, "M") if 2e6 <= reach < 1e10 else (1e3, "k") if 1e4 <= reach < 2e6 else (1, "")
+    )
+    return f"{value / unit:.7g}{suffix * bool(value)}".replace("-", "−")

@@ -54,7 +54,7 @@ def _share_as_large(null: Floats, observed: float, terms: Floats) -> float:
     return float(((np.abs(null) >= abs(observed) - rounding).sum() + 1) / (len(null) + 1))
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _counts(units: int, seed: int) -> NDArray[np.float32]:
     picks = np.random.default_rng(seed).integers(units, size=(RESAMPLES, units), dtype=np.int32)
     picks += units * np.arange(RESAMPLES, dtype=np.int32)[:, None]

@@ -14,11 +14,11 @@ def describe(scores: Floats) -> str:
     if len(scores) < MIN_RUNS:
         return "too few runs to show a shape"
     if len(found := modes(scores)) > 1:
-        places = ", ".join(f"{share:.0%} of runs near {centre:.4g}" for centre, share in found)
-        return f"{len(found)} modes ({places}), so the mean is no typical run"
+        places = ", ".join(f"{share:.0%} near {centre:.5g}" for centre, share in found)
+        return f"{len(found)} modes: {places}"
     if side := skewed(scores):
         tail = "high" if side > 0 else "low"
-        return f"skewed, with a long tail of {tail} scores (skewness {skewness(scores):.1f})"
+        return f"skewed ({skewness(scores):.1f}): a long {tail} tail"
     return "no clear skew or second mode"
 
 
