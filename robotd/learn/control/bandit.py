@@ -8,9 +8,9 @@ from pydantic import Field
 
 from robotd.learn.agent import Agent, AgentSettings, ticks
 from robotd.learn.arrays import Floats, Scalars, scalars
-from robotd.learn.control.policy import best, epsilon_greedy, greedy
+from robotd.learn.control.policy import best, greedy
 from robotd.learn.jit import inline, kernel, kernel_with
-from robotd.learn.rng import Rng, reseed, restarts, seeded, uniform
+from robotd.learn.rng import Rng, below, reseed, restarts, seeded, uniform
 from robotd.learn.spec import CUT, Spec
 
 _UNTRIED = 1e100
@@ -37,9 +37,10 @@ class _EstimateSettings(AgentSettings):
     def build(self, spec: Spec, seed: int) -> Agent:
         epsilon = getattr(self, "epsilon", float(self.kind == "random"))
         values, pulls, doubts, bounds = np.zeros((4, len(spec.actions)))
+        now = scalars(steps=0, leader=0, rival=math.inf)
         state = Estimates(
             *(self.alpha or 0.0, self.initial, epsilon, getattr(self, "c", 0.0)),
-            *(values, pulls, doubts, bounds, np.zeros(0), seeded(seed), scalars(steps=0)),
+            *(values, pulls, doubts, bounds, np.zeros(0), seeded(seed), now),
         )
         _restart_estimates(state, seed)
         return Agent(state, spec.actions)
@@ -70,7 +71,7 @@ def _restart_estimates(state: Estimates, seed: int) -> None:
     state.values[:] = state.initial
     state.pulls[:] = 0.0
     state.doubts[:] = _UNTRIED
-    state.now[0].steps = 0
+    state.now[0].steps, state.now[0].rival = 0, math.inf
 
 
 @ticks.of(Estimates)
@@ -86,11 +87,27 @@ def _tick_estimates(
         if state.c:
             state.doubts[applied] = 1 / math.sqrt(state.pulls[applied])
     if not state.c:
-        return epsilon_greedy(values, state.epsilon, state.rng)
+        if applied != now.leader:
+            now.rival = max(now.rival, values[applied])
+        if uniform(state.rng) < state.epsilon:
+            return below(state.rng, len(values))
+        if not values[now.leader] > now.rival:
+            _find_leader(state)
+        return int(now.leader)
     width = state.c * math.sqrt(math.log(now.steps + 1))
     for action in range(len(values)):
         state.bounds[action] = values[action] + width * state.doubts[action]
     return greedy(state.bounds, state.rng)
+
+
+@inline
+def _find_leader(state: Estimates) -> None:
+    """The search is needed only once the leader is no longer above `rival`, the others' bound."""
+    values, now = state.values, state.now[0]
+    leader, rival = greedy(values, state.rng), -math.inf
+    for action in range(len(values)):
+        rival = max(rival, -math.inf if action == leader else values[action])
+    now.leader, now.rival = leader, rival
 
 
 class Preferences(NamedTuple):

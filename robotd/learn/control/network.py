@@ -57,7 +57,7 @@ class NetworkSettings(AgentSettings):
         if self.buffer * (_INPUTS + 2 * inputs) * 4 > _MAX_BUFFER_BYTES:
             raise SettingsError(f"the buffer needs over {_MAX_BUFFER_BYTES >> 20} MiB. Shrink it.")
         sizes = [inputs, *[self.units] * self.layers, len(spec.actions)]
-        net = new_mlp(sizes, self.alpha, self.beta1, self.beta2, seed)
+        net = new_mlp(sizes, self.batch, (self.alpha, self.beta1, self.beta2), seed)
         state = Network(
             self.gamma,
             self.epsilon,
@@ -69,7 +69,7 @@ class NetworkSettings(AgentSettings):
             new_activations(net, 1),
             new_activations(net, self.batch),
             new_activations(net, self.batch),
-            new_activations(net, self.batch),
+            0 * new_activations(net, self.batch),
             np.zeros((_INPUTS, self.batch), np.float32),
             np.zeros(len(spec.actions)),
             np.zeros(0),
@@ -100,7 +100,7 @@ def _tick(state: Network, signals: Floats, reward: float, applied: int, flow: in
         row[_ACTION], row[_REWARD] = applied, reward
         row[_DISCOUNT] = 0.0 if flow == ENDED else state.gamma
         now.stored += 1
-        if now.stored >= state.before.shape[2]:
+        if now.stored >= state.drawn.shape[1]:
             _replay(state)
     forward(state.net, state.single)
     for action in range(len(state.values)):
@@ -111,7 +111,7 @@ def _tick(state: Network, signals: Floats, reward: float, applied: int, flow: in
 @inner
 def _replay(state: Network) -> None:
     """One step down half the mean squared TD error of a random batch, its targets held fixed."""
-    inputs, batch, actions = len(state.ranges), state.before.shape[2], len(state.values)
+    inputs, batch, actions = len(state.ranges), state.drawn.shape[1], len(state.values)
     held = min(state.now[0].stored, len(state.buffer))
     drawn, errors = state.drawn, state.errors[-1]
     for sample in range(batch):

@@ -1,0 +1,66 @@
+"""Products of small single-precision matrices.
+
+At 32x32 BLAS spends most of its time packing, and LLVM will not keep a plain loop's sums in
+registers, so the innermost block is spelled out in LLVM's vector instructions.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from robotd.learn.arrays import Singles
+from robotd.learn.jit import inner
+
+_ROWS, _LANES = 4, 32
+
+
+def padded(columns: int) -> int:
+    return -(-columns // _LANES) * _LANES
+
+
+@inner
+def multiply(left: Singles, right: Singles, product: Singles) -> None:
+    """Write `left @ right` over the first rows of `product`. Spare rows of `right` are ignored.
+
+    `right` and `product` are C-contiguous, with the same `padded` number of columns.
+    """
+    last = len(left) - 1
+    for row in range(0, len(left), _ROWS):
+        rows = (row, min(row + 1, last), min(row + 2, last), min(row + 3, last))
+        for column in range(0, product.shape[1], _LANES):
+            _block(left, right, product, rows, column)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _block(typing: Any, left: Any, right: Any, product: Any, rows: Any, column: Any) -> Any:
+    vector = ir.VectorType(ir.FloatType(), _LANES)
+    first_lane = ir.Constant(ir.VectorType(ir.IntType(32), _LANES), None)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        kinds = (left, right, product)
+        arrays = [context.make_array(kinds[i])(context, builder, values[i]) for i in range(3)]
+
+        def at(array: int, *index: Any) -> Any:
+            item = cgutils.get_item_pointer(context, builder, kinds[array], arrays[array], index)
+            return builder.bitcast(item, vector.as_pointer()) if array else item
+
+        add_product = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{_LANES}f32"
+        )
+        rows, column = cgutils.unpack_tuple(builder, values[3]), values[4]
+        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in rows]
+        with cgutils.for_range(builder, builder.extract_value(arrays[0].shape, 1)) as loop:
+            lanes = builder.load(at(1, loop.index, column), align=4)
+            for row, total in zip(rows, sums, strict=True):
+                factor = builder.load(at(0, row, loop.index))
+                factors = builder.insert_element(vector(None), factor, ir.IntType(32)(0))
+                factors = builder.shuffle_vector(factors, factors, first_lane)
+                terms = [factors, lanes, builder.load(total)]
+                builder.store(builder.call(add_product, terms), total)
+        for row, total in zip(rows, sums, strict=True):
+            builder.store(builder.load(total), at(2, row, column), align=4)
+
+    return types.void(left, right, product, rows, column), generate

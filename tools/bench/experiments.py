@@ -1,0 +1,151 @@
+"""`robotd sim` beside its peers, whole commands, scaling, and every pair of agent and world."""
+
+import itertools
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+from PyFixedReps import TileCoder, TileCoderConfig
+from table import row
+
+import robotd_sim
+from robotd.learn.kinds import AGENTS
+
+FULL = "--full" in sys.argv
+CORES = os.sched_getaffinity(0)
+SARSA = {"kind": "sarsa", "alpha": 0.5, "lambda": 0.9, "epsilon": 0.1}
+
+
+def fastest(function, *arguments, tries=3):
+    def once():
+        start = time.perf_counter()
+        function(*arguments)
+        return time.perf_counter() - start
+
+    return min(once() for _ in range(tries))
+
+
+def simulate(world, agent, runs, steps, workers=1):
+    """All that `robotd sim` does after start-up: planning, workers, runs and files."""
+    experiment = {"steps": steps, "world": world, "agents": {"agent": agent}}
+    with tempfile.TemporaryDirectory() as folder:
+        robotd_sim.run(experiment, folder, runs=runs, workers=workers)
+
+
+def step_s(world, agent, runs, steps, workers=1, tries=3):
+    """Seconds a step, less the time of an experiment that only starts its workers."""
+    simulate(world, agent, workers, 10, workers)
+    start_up_s = fastest(simulate, world, agent, workers, 10, workers, tries=tries)
+    whole_s = fastest(simulate, world, agent, runs, steps, workers, tries=tries)
+    return (whole_s - start_up_s) / (runs * steps)
+
+
+def command(*arguments):
+    """The seconds of a whole command, and the megabytes of its largest process."""
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        argv = [sys.executable, "-m", "robotd_tools", "sim", *arguments, "--out", folder]
+        # A small launcher, since a child's peak memory starts from its parent's.
+        launcher = (
+            "import resource as r, subprocess as s, sys; "
+            "s.run(sys.argv[1:], check=True, capture_output=True); "
+            "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+        )
+        peak_kb = subprocess.check_output([sys.executable, "-S", "-c", launcher, *argv])
+        return time.perf_counter() - start, int(peak_kb) / 1000
+
+
+def usual_stack(steps):
+    env, random = gymnasium.make("MountainCar-v0").unwrapped, np.random.default_rng(0)
+    ranges = [(-1.2, 0.6), (-0.07, 0.07)]
+    coder = TileCoder(TileCoderConfig(tiles=10, tilings=10, dims=2, input_ranges=ranges))
+    weights, traces = np.zeros((2, 3, coder.features()))
+
+    def choose(observation):
+        active = coder.get_indices(observation)
+        values = weights[:, active].sum(axis=1)
+        return active, random.integers(3) if random.random() < 0.1 else values.argmax()
+
+    active, action = choose(env.reset(seed=0)[0])
+    for _ in range(steps):
+        observation, reward, ended, _, _ = env.step(action)
+        delta = reward - weights[action, active].sum()
+        traces[action, active] = 1
+        active, action = choose(env.reset()[0] if ended else observation)
+        weights += 0.05 * (delta + (not ended) * weights[action, active].sum()) * traces
+        traces *= 0.0 if ended else 0.9
+
+
+def numpy_testbed(runs, steps):
+    random, every = np.random.default_rng(0), np.arange(runs)
+    means = random.normal(size=(runs, 10))
+    (values, pulls), best = np.zeros((2, runs, 10)), means.argmax(axis=1)
+    curves = np.zeros((2, steps))
+    for step in range(steps):
+        explore = random.random(runs) < 0.1
+        arms = np.where(explore, random.integers(10, size=runs), values.argmax(axis=1))
+        rewards = means[every, arms] + random.normal(size=runs)
+        pulls[every, arms] += 1
+        values[every, arms] += (rewards - values[every, arms]) / pulls[every, arms]
+        curves[:, step] = rewards.mean(), (arms == best).mean()
+
+
+def peers():
+    car = {"kind": "mountain-car"}
+    os.sched_setaffinity(0, {min(CORES)})
+    ours_s = step_s(car, SARSA, 100, 100_000)
+    usual_s = fastest(usual_stack, 30_000) / 30_000
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(__file__).with_name("sarsa.cpp")
+        subprocess.run(["g++", "-O3", "-march=native", source, "-o", f"{folder}/a"], check=True)
+        cpp_s = fastest(subprocess.check_output, [f"{folder}/a"]) / (30 * 100_000)
+    what = "Mountain Car Sarsa(0.9), one core"
+    row(what, f"{1e-6 / ours_s:.1f}M steps a second", "9M")
+    row(f"{what}, against Gymnasium + PyFixedReps + NumPy", f"{usual_s / ours_s:.0f}x", "150x")
+    row(f"{what}, against a plain C++ loop", f"{cpp_s / ours_s:.1f}x", "2x")
+    numpy_s = fastest(numpy_testbed, 2000, 1000, tries=5) / 2e6
+    for runs in (2000, 20_000):
+        bandit_s = step_s({"kind": "bandit"}, {"kind": "epsilon-greedy"}, runs, 1000, tries=5)
+        what = f"Bandit testbed, {runs:,} runs, one core, against NumPy's best pace over runs"
+        row(what, f"{numpy_s / bandit_s:.1f}x ({1e-6 / bandit_s:.0f}M steps a second)", "2x")
+    os.sched_setaffinity(0, CORES)
+    two_s = step_s(car, SARSA, 250, 100_000, workers=2)
+    row("Mountain Car, two cores against one", f"{ours_s / two_s:.2f}x", "1.8x")
+
+
+def commands():
+    for name, steps, target in (("mountain-car", 100_000, "4 s"), ("bandits", 1000, "2 s")):
+        base_s, base_mb = min(command(name) for _ in range(3))
+        row(f"`robotd sim {name}`, warm", f"{base_s:.2f} s, {base_mb:.0f} MB", target)
+        if name == "bandits" or FULL:
+            runs = 20_000 if name == "bandits" else 2500
+            for key, value in (("runs", runs), ("steps", 10 * steps)):
+                took_s, mb = command(name, "--set", f"{key}={value}")
+                figure = f"{took_s / base_s:.1f}x the time, {mb:.0f} MB"
+                row(f"`robotd sim {name}`, ten times the {key}", figure, "10x, 1,000 MB")
+
+
+def pairs():
+    """Each family of agent has one kernel, so by default one kind stands for it."""
+    families = {path.partition(":")[0]: kind for kind, path in reversed(AGENTS.items())}
+    kinds = [kind for kind in (AGENTS if FULL else families.values()) if "control" in AGENTS[kind]]
+    kinds = ["qrc" if kind == "linear-q" else kind for kind in kinds]
+    worlds = ["mountain-car", "puddle-world", "bandit", "arena", "gym:MountainCar-v0"]
+    for kind, world in itertools.product(dict.fromkeys(kinds), worlds if FULL else worlds[:1]):
+        if not (world == "bandit" and kind.startswith("network")):
+            slow = kind.startswith("network") or world in worlds[3:]
+            took_s = step_s({"kind": world}, {"kind": kind}, 2, 20_000 if slow else 10**6, tries=2)
+            row(f"{kind} in {world}, one core", f"{took_s * 1e6:.3g} µs a step")
+    took_s = step_s({"kind": "arena"}, {"kind": "robot"}, 2, 12_800, tries=2)
+    row("The default agent in the arena, one core", f"{6 / 64 / took_s:,.0f}x real time", "500x")
+
+
+if __name__ == "__main__":
+    peers()
+    commands()
+    pairs()
