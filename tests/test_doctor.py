@@ -99,6 +99,7 @@ class Forgetful(Line):
 def test_the_doctor_checks_a_users_own_driver(tmp_path):
     with Emulator("line") as emulator:
         found = examine(emulator, "test_doctor:Forgetful", tmp_path)
+        assert "one value for each" in refusal(kind="test_doctor:Forgetful", port=emulator.port)
     assert ("signals", False) in [finding[:2] for finding in found]
 
 

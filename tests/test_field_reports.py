@@ -18,10 +18,9 @@ from robotd_sim.emulator.create import FLASH_TEXT
 # The report of a battery drained after exit needs the whole daemon: see test_wheel_guard.py.
 
 
-@pytest.fixture(autouse=True)
-def short_handshake(monkeypatch, request):
-    if "refused" in request.node.name:
-        monkeypatch.setattr(robot_link, "HANDSHAKE_S", 1.5)
+@pytest.fixture
+def short_handshake(monkeypatch):
+    monkeypatch.setattr(robot_link, "HANDSHAKE_S", 1.5)
 
 
 def send_damaged(r, damage):
@@ -97,7 +96,7 @@ def test_bursts_change_no_speed_and_hide_no_bump():
         assert sum(step.signals[BUMP_LEFT] for step in r.steps) == 1
 
 
-def test_the_wrong_baud_is_refused_by_name_with_no_drive_command():
+def test_the_wrong_baud_is_refused_by_name_with_no_drive_command(short_handshake):
     with Emulator("create1") as emulator:
         heard = []
         emulator.robot.receive(bytes([128, 148, 1, 7]))
@@ -110,7 +109,7 @@ def test_the_wrong_baud_is_refused_by_name_with_no_drive_command():
     assert not {oi.Op.SAFE, oi.Op.DRIVE_DIRECT} & set(b"".join(heard))
 
 
-def test_another_list_of_packets_is_refused_as_such():
+def test_another_list_of_packets_is_refused_as_such(short_handshake):
     other = {"mode": oi.PASSIVE, "stream": [7, 35, 22], "streaming": True, "deaf": True}
     with pytest.raises(UserError, match="another list of packets"), rig(robot=other):
         pass

@@ -101,6 +101,17 @@ def test_no_byte_of_a_speed_is_a_dangerous_opcode(driver):
         assert abs(struct.unpack(">hh", data)[0] - speed) <= 10
 
 
+@pytest.mark.parametrize("kind", ["create2", "create1"])
+def test_a_lost_byte_starts_no_cleaning_and_the_next_brake_still_works(kind):
+    driver, robot = greeted(kind)
+    speeds = [(200, 200), (150, -150), (-120, -120), (135, 7)]
+    commands = b"".join(driver.drive(*pair) + driver.acknowledge(pair[0]) for pair in speeds)
+    for lost in range(len(commands)):
+        robot.receive(driver.brake() + commands[:lost] + commands[lost + 1 :] + driver.brake())
+        assert robot.wheels == (0, 0)
+    assert not {7, 132, 134, 135, 136} & set(robot.heard)
+
+
 def test_the_line_checksum_is_xmodem():
     assert encode("123456789") == b"$123456789*31C3\n"
     assert Lines().read(b"\xffboot$$123456789*31c3\r\n$123456780*31C3\n") == ["123456789"]

@@ -86,7 +86,11 @@ def _stream(link: Link) -> Iterator[Finding]:
         yield _finding("commands", "Safe mode, if any", last.in_control, "It ignores commands.")
 
 
-def _wiring(link: Link, ask: Ask) -> Iterator[Finding]:
+def _wiring(link: Link, ask_user: Ask) -> Iterator[Finding]:
+    def ask(question: str) -> bool:
+        link.rest(brake=True)
+        return ask_user(question)
+
     if not ask("Is the robot on open floor, with nothing touching its bumper?"):
         return
     closed = [_closed(frame) for frame in _frames(link, 1.0)][-1:]
@@ -106,9 +110,7 @@ def _wiring(link: Link, ask: Ask) -> Iterator[Finding]:
     for side, wheels in (("left", (100, 0)), ("right", (0, 100))):
         if not ask(f"Turn the {side} wheel forward for a second?"):
             return
-        for _ in _frames(link, 1.0, wheels):
-            pass
-        link.write(link.driver.brake())
+        list(_frames(link, 1.0, wheels))
         if not ask(f"Was it the {side} wheel that turned?"):
             yield False, "wheels", "they are swapped, or have no power. Swap the two motors."
         else:

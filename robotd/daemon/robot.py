@@ -49,6 +49,9 @@ class SerialRobot:
         names = self.spec.signal_names
         if twice := [name for name in names if names.count(name) > 1]:
             raise UserError(f"the signal name {twice[0]} is taken. Have the robot use another.")
+        self._sensors = np.zeros(len(link.driver.sensors))
+        if len(frame.sensors) != len(self._sensors):
+            raise UserError("the driver's frames must hold one value for each of its `sensors`.")
         self._helm = Helm(link)
         self._machine = Machine(settings, bool(link.driver.seek_dock), self._changed)
         self._frames: deque[Frame] = deque()
@@ -157,7 +160,8 @@ class SerialRobot:
         return Step(body.signals, 0.0 if flow == CUT else reward, self._applied, flow)
 
     def _end_tick(self) -> float:
-        return senses.end_tick(self._body, np.array(self._frame.sensors, np.float64))
+        self._sensors[:] = self._frame.sensors
+        return senses.end_tick(self._body, self._sensors)
 
     def _changed(self, left: str) -> None:
         state, reason = self._machine.state, self._machine.reason

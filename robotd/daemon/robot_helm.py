@@ -30,6 +30,7 @@ class Helm:
         self._mode: Mode | None = None
         self._frame: Frame | None = None
         self._age = 0  # frames since the last command
+        self._rolling = 0  # frames for which motion may still be the last order's
         self._ignored = 0
         self._obeyed_at = 0.0
 
@@ -45,9 +46,11 @@ class Helm:
                 "the robot ignores commands. If this lasts, switch it off and on, "
                 "or lift it off the dock"
             )
-        moving = (frame.left_mm or frame.right_mm) and self._age > _SETTLE_FRAMES
+        self._rolling -= 1
+        moving = (frame.left_mm or frame.right_mm) and self._rolling < 0
         launched = self._mode is Mode.RELEASED and not frame.in_control and bool(moving)
         if launched:
+            self._rolling = _SETTLE_FRAMES
             self._send(self._driver.brake())
         return launched
 
@@ -59,7 +62,8 @@ class Helm:
         due = wheels != self.wheels or self._age >= _REPEAT_FRAMES
         if mode is not self._mode or (astray and self._age >= _SETTLE_FRAMES):
             self_driving = self._mode is Mode.DOCKING and mode is not self._mode
-            self._mode = mode
+            if mode is not self._mode:
+                self._mode, self._rolling = mode, _SETTLE_FRAMES
             if mode is Mode.HELD or (self_driving and not frame.docked):
                 self._send(self._driver.brake())
             elif mode is Mode.DOCKING:

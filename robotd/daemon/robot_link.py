@@ -62,11 +62,15 @@ class Link:
                 raise UserError(self._diagnosis())
             self._retry_s = min(self._retry_s, _SLOWEST_MODE_CHANGE_S)
             self.wait()
-        self._arm_guard()
-        if not frames[-1].docked:
-            self.write(self.driver.brake())
-        self._heard_at = None
+        self.rest(brake=not frames[-1].docked)
         return frames[-1]
+
+    def rest(self, brake: bool) -> None:
+        """Let the robot stand until the next `read`, however late that comes."""
+        if brake:
+            self.write(self.driver.brake())
+        self._arm_guard()
+        self._heard_at = None
 
     def wait(self) -> None:
         select.select([self.port] if self.port else [], [], [], BEAT_S)

@@ -11,6 +11,8 @@ from robotd.robots.oi import Op
 
 # A robot waits for ever for the rest of a command. This completes the longest, a song.
 _FILLER = bytes(34)
+# Stored while the robot stands: a song that loses its length swallows the next commands.
+_BEEPS = bytes([Op.SONG, 0, 1, 88, 6, Op.SONG, 1, 1, 52, 6])
 _SHARED_PACKETS = (7, 9, 10, 11, 12, 14, 18, 21, 22, 25, 26, 34, 41, 42)
 _MODE = 35  # goes last: its narrow range exposes a frame whose end is another's start
 _WHEEL_OVERCURRENT = 0b11000
@@ -32,7 +34,7 @@ class _Create(Driver):
         ids = (*_SHARED_PACKETS, *self._own_packets, *self._sensor_packets, _MODE)
         self._stream = oi.Stream(ids)
         self.frame_bytes = self._stream.size
-        self.greeting = (_FILLER + bytes([Op.START]), self._stream.request)
+        self.greeting = (_FILLER + bytes([Op.START]), _BEEPS + self._stream.request)
         self.restart()
 
     def restart(self) -> None:
@@ -57,8 +59,8 @@ class _Create(Driver):
         return self.drive(*STILL) + bytes([Op.START])
 
     def acknowledge(self, reward: float) -> bytes:
-        colour, note = (0, 88) if reward > 0 else (255, 52)
-        return bytes([Op.LEDS, 0, colour, 255, Op.SONG, 0, 1, note, 6, Op.PLAY, 0])
+        colour, song = (0, 0) if reward > 0 else (255, 1)
+        return bytes([Op.LEDS, 0, colour, 255, Op.PLAY, song])
 
     def explain(self, received: bytes) -> str:
         if not oi.holds_frames(received):
