@@ -1,6 +1,7 @@
 """What a user is told about a port or a robot that is not right."""
 
 import os
+from pathlib import Path
 
 import pytest
 
@@ -38,7 +39,7 @@ def test_a_port_that_is_missing_or_is_no_port(tmp_path):
 
 def test_a_port_without_permission():
     with Emulator() as emulator:
-        os.chmod(emulator.port, 0)  # noqa: PTH101
+        Path(emulator.port).chmod(0)
         me = os.geteuid()
         os.seteuid(me or 65534)  # root may open anything
         try:
@@ -101,6 +102,16 @@ def test_the_doctor_checks_a_users_own_driver(tmp_path):
         found = examine(emulator, "test_doctor:Forgetful", tmp_path)
         assert "one value for each" in refusal(kind="test_doctor:Forgetful", port=emulator.port)
     assert ("signals", False) in [finding[:2] for finding in found]
+
+
+def test_the_manuals_driver_loads_by_import_path_and_conforms(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[1] / "docs" / "robots.md").read_text()
+    (tmp_path / "my_robot.py").write_text(page.split("```python")[-1].split("```")[0])
+    monkeypatch.syspath_prepend(tmp_path)
+    with Emulator("line") as emulator:
+        emulator.robot.baud, emulator.damage = 9600, lambda frame: b"\0"
+        found = examine(emulator, "my_robot:OneByte", tmp_path)
+    assert {"model", "signals", "commands"} <= {topic for topic, ok, _ in found if ok}
 
 
 class Swapped(Line):

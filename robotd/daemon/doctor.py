@@ -83,7 +83,8 @@ def _stream(link: Link) -> Iterator[Finding]:
     elif last.lifted or last.cliff:
         yield False, "floor", "a wheel has dropped, or a cliff is seen. Set it on a pale floor."
     else:
-        yield _finding("commands", "Safe mode, if any", last.in_control, "It ignores commands.")
+        found = "obeyed" if last.in_control else "ignored"
+        yield _finding("commands", found, last.in_control, "Switch the robot off and on.")
 
 
 def _wiring(link: Link, ask_user: Ask) -> Iterator[Finding]:

@@ -199,6 +199,6 @@ class Link:
             )
         fix = self.driver.explain(self._unframed) or (
             f"They begin {self._unframed[:16]!r}. A Create 2 talks at 115200 and a Create 1 at "
-            "57600: check --robot and robot.baud, or run `robotd doctor`."
+            "57600: check --robot and the baud."
         )
         return f"{self.path} sends bytes but no valid frame at {self.baud} baud.\n{fix}"

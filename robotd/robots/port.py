@@ -20,7 +20,7 @@ def open_port(path: str, baud: int) -> serial.Serial:
     """The port, locked. Its descriptor does not block."""
     try:
         port = serial.Serial(path, baud, exclusive=True)
-    except (OSError, ValueError, termios.error) as error:
+    except (OSError, ValueError, OverflowError, termios.error) as error:
         raise _explain(path, error) from None
     # FTDI adapters hold input for 16 ms, and forget this when replugged. Others refuse it.
     with contextlib.suppress(ValueError):

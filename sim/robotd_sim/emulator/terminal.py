@@ -83,9 +83,8 @@ class Emulator:
     def plug(self) -> None:
         """Make a new pseudo-terminal. Only with a `link` does `port` keep its name."""
         with self.lock:
-            # A link that a killed emulator left points at a terminal, or at nothing.
-            if self.link and self.link.is_symlink() and not self.link.is_file():
-                self.link.unlink()
+            if self.link and self.link.is_symlink() and self.link.readlink().match("/dev/pts/*"):
+                self.link.unlink()  # left by an emulator that was killed
             if self.link and self.link.exists():
                 raise UserError(f"{self.link} already exists. Give --link another path.")
             # The host's end stays open here too, so that hosts can come and go.

@@ -37,7 +37,9 @@ def stop(port: Port = None, robot: Kind = None, baud: Baud = None, config: Confi
     try:
         if not port:
             raise UserError("no daemon answers. To stop a robot without one, give its --port.")
-        halt(open_to_stop(port, baud or driver.baud), driver.brake(), driver.release())
+        descriptor = open_to_stop(port, baud or driver.baud)
+        for _ in range(2):  # a Create whose interface is off obeys only the first halt's last byte
+            halt(descriptor, driver.brake(), driver.release())
         print(f"Told the robot on {printable(port)} to stop.")
     except UserError:
         if not _pause_daemons(port):
@@ -81,7 +83,7 @@ def emulate(
         str | None, typer.Option(help="A line robot's: range (the default) or none.")
     ] = None,
     faults: Annotated[
-        float, typer.Option(min=0, help="Stage a random fault about this many seconds apart.")
+        float, typer.Option(min=0, max=1e6, help="Stage random faults, this many seconds apart.")
     ] = 0,
 ) -> None:
     """Play a robot on a pseudo-terminal, and print its port."""
