@@ -25,7 +25,7 @@ ROBOTD = [sys.executable, "-m", "robotd_tools"]
 CAR = {
     "runs": 6,
     "steps": 3000,
-    "world": {"kind": "mountain-car", "cutoff": 400},
+    "world": {"kind": "mountain-car", "cutoff": 700},
     "agents": {"sarsa": {"kind": "sarsa", "lambda": [0.5, 0.9]}},
 }
 BANDIT = {"runs": 5, "steps": 50, "world": {"kind": "bandit"}, "agents": {"a": {"kind": "ucb"}}}
@@ -69,7 +69,7 @@ def test_a_step_is_scored_by_the_return_of_its_episode(tmp_path):
     assert (row["agent"], row["run"], row["lambda"]) == ("sarsa", "0", "0.9")
     assert float(row["auc"]) == pytest.approx(scores.mean())
     assert float(row["auc_final"]) == pytest.approx(scores[2700:].mean())
-    assert (int(row["episodes"]), int(row["cutoffs"])) == (len(lengths), sum(lengths == 400))
+    assert (int(row["episodes"]), int(row["cutoffs"])) == (len(lengths), sum(lengths == 700))
     assert 0 < int(row["cutoffs"]) < int(row["episodes"])
 
 
@@ -103,7 +103,7 @@ def test_diverged_and_endless_runs_are_counted_and_kept(tmp_path):
 
 
 def test_the_four_ways_of_controlling_seeds(tmp_path):
-    agent = {"kind": "greedy", "seeds": ["both", "world", "agent", "none"]}
+    agent = {"kind": "random", "seeds": ["both", "world", "agent", "none"]}
     run(BANDIT | {"agents": {"a": agent, "b": agent}, "seed": 3}, tmp_path)
     table = rows(tmp_path)
     for a, b in zip(table[:20], table[20:], strict=True):

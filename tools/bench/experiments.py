@@ -145,7 +145,19 @@ def pairs():
     row("The default agent in the arena, one core", f"{6 / 64 / took_s:,.0f}x real time", "500x")
 
 
+def learning():
+    sys.path.append(str(Path(__file__).parents[2] / "tests"))
+    from test_published import greedy_score
+
+    with tempfile.TemporaryDirectory() as folder:
+        robotd_sim.run("mountain-car-greedy", folder)
+        scores = [greedy_score(robotd_sim.repeat(folder, run)[1], 100) for run in range(30)]
+    what = "`mountain-car-greedy` over 100 episodes of MountainCar-v0, median of 30 seeds"
+    row(what, f"{np.median(scores):.1f}", "-105")
+
+
 if __name__ == "__main__":
     peers()
     commands()
     pairs()
+    learning()

@@ -1,6 +1,7 @@
 """The network agents beside the same agents as one jitted JAX scan, on one core."""
 
 import os
+import sys
 import tempfile
 import time
 from functools import partial
@@ -9,10 +10,12 @@ os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from table import row
 
 import robotd_sim
 
+RUNS = 50 if "--full" in sys.argv else 20
 STEPS, BUFFER, BATCH, CUTOFF = 100_000, 4000, 32, 1000
 TARGETS = {
     "q-learning": lambda q: q.max(-1),
@@ -82,14 +85,20 @@ def seconds(function, *arguments):
     return time.perf_counter() - start, result
 
 
-for name, target in TARGETS.items():
+# Workers are forked, which must come before JAX starts its threads.
+ours = {}
+for name in TARGETS:
     our_run(name, 1, 100)
-    ours_s, runs = seconds(our_run, name, 10, STEPS)
+    ours[name] = seconds(our_run, name, RUNS, STEPS)
+for name, target in TARGETS.items():
+    took_s, runs = ours[name]
     compiled = jax_run.lower(target, jax.random.key(0)).compile()
     jax_s, episodes = seconds(lambda run: int(run(jax.random.key(0))), compiled)
     row(
-        f"Network {name}, Mountain Car, one core",
-        f"{ours_s / 10 / STEPS * 1e6:.1f} µs a step, {jax_s / ours_s * 10:.1f}x JAX "
-        f"({runs.table['episodes'].mean():.0f} episodes a run, and JAX {episodes})",
+        f"Network {name}, Mountain Car, one core, against JAX",
+        f"{jax_s / took_s * RUNS:.1f}x ({took_s / RUNS / STEPS * 1e6:.1f} µs a step; "
+        f"{np.median(runs.table['episodes']):.0f} episodes a run, and JAX {episodes})",
         "2x",
     )
+    learned = (runs.table["auc_final"] > -300).sum()
+    row(f"Network {name}: runs that end above a return of -300", f"{learned} of {RUNS}", "most")
