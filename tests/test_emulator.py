@@ -63,6 +63,13 @@ def test_modes_decide_what_is_obeyed():
     assert robot.wheels == (-153, -247)
 
 
+def test_a_create_2_sleeps_after_five_minutes_in_passive():
+    robot = Emulator(room="pen").robot
+    robot.receive(bytes([128]))
+    frames = next(frame for frame in range(1, 30_000) if robot.frame() or robot.asleep)
+    assert (frames // 64, robot.mode) == (300, oi.OFF)
+
+
 def test_a_stream_carries_groups_and_can_be_paused():
     robot = Emulator("create1").robot
     robot.receive(bytes([128, 148, 1, 6]))

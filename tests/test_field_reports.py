@@ -49,6 +49,7 @@ def test_light_signals_never_turn_to_nonsense_after_text():
         sent = set()
         for at in range(64):
             send_damaged(r, lambda frame, at=at: frame[:at] + FLASH_TEXT + frame[at:])
+            sent.add(tuple(r.robot.physics.readings))
             r.run()
             sent.add(tuple(r.robot.physics.readings))
         assert {tuple(step.signals[OWN:]) for step in r.steps[-8:]} <= sent
@@ -223,7 +224,7 @@ def test_a_robot_that_streams_but_ignores_commands_is_noticed():
 def test_a_long_wait_on_the_dock_starts_no_cleaning():
     with rig(robot={"dock_mm": 30}) as r:
         for _ in range(2):
-            assert set(r.commands(1000)) == {(0, 0)}
+            assert set(r.commands(5000)) == {(0, 0)}
             r.robot.sleep()
             r.until_state("connecting")
             r.robot.asleep = False

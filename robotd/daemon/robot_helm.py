@@ -1,4 +1,4 @@
-"""Keeps the robot in the mode and at the speeds that are wanted. It acknowledges no command."""
+"""Keeps a robot, which acknowledges no command, in the wanted mode and at the wanted speeds."""
 
 import time
 from enum import Enum, auto
