@@ -10,7 +10,7 @@ from robotd_sim.worlds.kinds import world_settings
 from robotd_sim.worlds.world import reset, step
 
 
-class ArenaEnv(gymnasium.Env[Floats, int]):
+class ArenaEnv(gymnasium.Env[Floats, np.int64]):
     """Keywords are the arena's settings. An episode is a new life, and never terminates."""
 
     def __init__(self, render_mode: None = None, **settings: Any) -> None:
@@ -29,12 +29,13 @@ class ArenaEnv(gymnasium.Env[Floats, int]):
         reset(self._world.state)
         return self._observe(), {}
 
-    def step(self, action: int) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.int64) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         reward, applied, _ = step(self._world.state, int(action))
         return self._observe(), reward, False, False, {"applied": applied}
 
     def _observe(self) -> Floats:
-        return np.minimum(np.maximum(self._world.state.signals, self._low), self._high)
+        signals: Floats = self._world.state.signals
+        return signals.clip(self._low, self._high)
 
 
 gymnasium.register("robotd/Arena-v0", f"{__name__}:ArenaEnv", max_episode_steps=6400)

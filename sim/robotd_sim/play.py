@@ -73,12 +73,14 @@ def play(job: Job) -> tuple[Runs, Agent]:
 @inline
 def _live(life: Life, agent: Any, record: Record, row: int) -> None:
     """One run. From Python it runs as Python, for agents and worlds that are not compiled."""
-    world, now, runs, edges = life.world, life.now[0], record.runs, record.edges
-    by_episodes, final_from = record.by_episodes, edges[-1] * 9 // 10
+    world, over, length = life.world, life.now["over"], life.now["length"]
+    runs, edges = record.runs, record.edges
+    by_episodes, budget = record.by_episodes, int(edges[-1])
+    final_from = budget * 9 // 10
     action = steps = episodes = cutoffs = clock = final_steps = 0
     gain, diverged, stopped = 0.0, False, False
     for point in range(len(edges) - 1):
-        steps_before, edge = steps, edges[point + 1]
+        steps_before, edge = steps, int(edges[point + 1])
         while clock < edge and not stopped:
             reward, applied, flow = advance(life, action)
             if flow != CUT:
@@ -87,23 +89,23 @@ def _live(life: Life, agent: Any, record: Record, row: int) -> None:
                 final_steps += clock >= final_from
                 steps += 1
                 gain += reward
-                if now.over:
-                    _note_episode(runs, row, episodes, now.length, gain, flow != ENDED)
+                if over[0]:
+                    _note_episode(runs, row, episodes, length[0], gain, flow != ENDED)
                     episodes, cutoffs, gain = episodes + 1, cutoffs + (flow != ENDED), 0.0
                     stopped = episodes > MAX_EPISODES
-                elif by_episodes and not life.cutoff and now.length >= ENDLESS_STEPS:
+                elif by_episodes and not life.cutoff and length[0] >= ENDLESS_STEPS:
                     stopped = True
                 clock = episodes if by_episodes else steps
             action = tick(agent, world.signals, reward, applied, flow)
-            if steps % 16 == 0 or clock == edges[-1]:
+            if steps % 16 == 0 or clock == budget:
                 diverged = diverged or _wild(agent.values) or _wild(agent.predictions)
         for measure in range(-len(world.measures), 0):
             runs.curves[row, measure, point] = _mean(record, _POINT, measure, steps - steps_before)
     for measure in range(-len(world.measures), 0):
         runs.means[row, measure, 0] = _mean(record, _ALL, measure, steps)
         runs.means[row, measure, 1] = _mean(record, _FINAL, measure, final_steps)
-    if not stopped or episodes <= MAX_EPISODES:
-        _note_episode(runs, row, episodes, 0 if now.over else now.length, gain, True)
+    if episodes <= MAX_EPISODES:
+        _note_episode(runs, row, episodes, 0 if over[0] else length[0], gain, True)
     run = runs.table[row]
     run["steps"], run["episodes"], run["cutoffs"] = steps, episodes, cutoffs
     run["diverged"] = diverged or stopped
@@ -117,8 +119,8 @@ def _live_compiled(life: Life, agent: Any, record: Record, row: int) -> None:
 @kernel
 def _live_all(life: Life, agent: Any, record: Record) -> None:
     for row in range(len(record.runs.table)):
-        restart(life.world, np.int64(record.runs.table[row]["world_seed"]))
-        restart(agent, np.int64(record.runs.table[row]["agent_seed"]))
+        restart(life.world, record.runs.table[row]["world_seed"])
+        restart(agent, record.runs.table[row]["agent_seed"])
         life.now[0].over = True
         _live(life, agent, record, row)
 
@@ -172,7 +174,7 @@ def _score_returns(record: Record, row: int) -> None:
         returns[-1] = returns[-2]
 
     def means(widths: Any, edges: Any) -> Any:
-        ends, totals = np.cumsum([[0, *widths], [0, *(widths * returns)]], axis=1)
+        ends, totals = np.append(0, widths.cumsum()), np.append(0, (widths * returns).cumsum())
         return np.diff(np.interp(edges, ends, totals, right=np.nan)) / np.diff(edges)
 
     total = lengths.sum()

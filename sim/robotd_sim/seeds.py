@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 WORLD, AGENT = range(2)
 
 
-def seeds(seed: int, stream: int, runs: int, owner: str = "") -> NDArray[np.uint32]:
+def seeds(seed: int, stream: int, runs: int, owner: str = "") -> NDArray[np.unsignedinteger]:
     """The seeds of runs 0 to `runs` - 1, which asking for more runs does not change.
 
     Everyone shares a stream that has no `owner`.

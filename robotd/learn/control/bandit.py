@@ -35,12 +35,19 @@ class _EstimateSettings(AgentSettings):
     initial: float = 0.0
 
     def build(self, spec: Spec, seed: int) -> Agent:
-        epsilon = getattr(self, "epsilon", float(self.kind == "random"))
-        values, pulls, doubts, bounds = np.zeros((4, len(spec.actions)))
-        now = scalars(steps=0, leader=0, rival=math.inf)
+        arms = len(spec.actions)
         state = Estimates(
-            *(self.alpha or 0.0, self.initial, epsilon, getattr(self, "c", 0.0)),
-            *(values, pulls, doubts, bounds, np.zeros(0), seeded(seed), now),
+            alpha=self.alpha or 0.0,
+            initial=self.initial,
+            epsilon=getattr(self, "epsilon", float(self.kind == "random")),
+            c=getattr(self, "c", 0.0),
+            values=np.zeros(arms),
+            pulls=np.zeros(arms),
+            doubts=np.zeros(arms),
+            bounds=np.zeros(arms),
+            predictions=np.zeros(0),
+            rng=seeded(seed),
+            now=scalars(steps=0, leader=0, rival=math.inf),
         )
         _restart_estimates(state, seed)
         return Agent(state, spec.actions)
@@ -126,10 +133,8 @@ class GradientBanditSettings(AgentSettings):
 
     def build(self, spec: Spec, seed: int) -> Agent:
         values, policy = np.zeros((2, len(spec.actions)))
-        state = Preferences(
-            *(self.alpha, self.baseline_alpha or 0.0, values, policy, np.zeros(0)),
-            *(seeded(seed), scalars(steps=0, baseline=0.0)),
-        )
+        rate, now = self.baseline_alpha or 0.0, scalars(steps=0, baseline=0.0)
+        state = Preferences(self.alpha, rate, values, policy, np.zeros(0), seeded(seed), now)
         return Agent(state, spec.actions)
 
 

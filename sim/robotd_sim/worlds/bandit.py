@@ -38,8 +38,15 @@ class BanditSettings(WorldSettings):
 
     def build(self, seed: int) -> World:
         state = Bandit(
-            *(self.mean, self.spread, self.noise, self.drift),
-            *(np.zeros(self.arms), np.zeros(0), np.zeros(2), seeded(seed), scalars(top=0.0)),
+            self.mean,
+            self.spread,
+            self.noise,
+            self.drift,
+            np.zeros(self.arms),
+            np.zeros(0),
+            np.zeros(2),
+            seeded(seed),
+            scalars(top=0.0),
         )
         _restart(state, seed)
         spec = Spec((), tuple(f"arm_{arm}" for arm in range(self.arms)))

@@ -24,12 +24,13 @@ def advance(life: Life, action: int) -> tuple[float, int, int]:
 
     A CUT begins an episode, ignores `action`, and is not a step.
     """
-    now = life.now[0]
-    if now.over:
+    # Fields are subscripted, which is much the faster way when this runs as Python.
+    over, length = life.now["over"], life.now["length"]
+    if over[0]:
         reset(life.world)
-        now.over, now.length = False, 0
+        over[0], length[0] = False, 0
         return 0.0, 0, CUT
     reward, applied, flow = step(life.world, action)
-    now.length += 1
-    now.over = flow != GOES_ON or now.length == life.cutoff
+    length[0] += 1
+    over[0] = flow != GOES_ON or length[0] == life.cutoff
     return reward, applied, ENDED if flow == ENDED else GOES_ON
