@@ -97,3 +97,28 @@ def test_swifttd_gives_the_numbers_of_its_package(eta, meta_step, expected):
     ]
     outputs = run(settings.predictor(4, 2, gamma), steps)
     np.testing.assert_allclose(outputs[:, 0], expected, atol=1e-6)
+
+
+def test_the_gradient_correction_descends_the_projected_error():
+    """With h at its fixed point, TDC's mean update is −½∇ of the MSPBE, by finite differences."""
+    rng = np.random.default_rng(1)
+    actives = np.int32([[0, 1], [1, 2], [2, 2], [0, 2], [0, 0]])
+    x = np.array([np.bincount(active, minlength=3) for active in actives], float)
+    following, rewards = np.array([3, 0, 4, 4, 1]), rng.normal(size=5)
+
+    def best_h(w):
+        errors = rewards + 0.9 * x[following] @ w - x @ w
+        return np.linalg.lstsq(x, errors)[0]
+
+    w, moved = rng.normal(size=3), np.zeros(3)
+    gamma, one = np.float32([0.9]), np.float32([1])
+    for start, end in enumerate(following):
+        state = PredictorSettings(kind="gtd", alpha=2, lam=0).predictor(3, 2, gamma)
+        state.weights[:, 0], state.h[:, 0] = w, best_h(w)
+        predict(state, actives[start], one, gamma, one, True)
+        predict(state, actives[end], np.float32([rewards[start]]), gamma, one, False)
+        moved += (state.weights[:, 0] - w) / 5
+    errors = [
+        [np.mean((x @ best_h(w + side * d)) ** 2) for side in (1e-4, -1e-4)] for d in np.eye(3)
+    ]
+    np.testing.assert_allclose(moved, -np.subtract(*np.transpose(errors)) / 4e-4, atol=1e-4)

@@ -19,7 +19,7 @@ from robotd.learn.spec import Signal, Spec, Task
 from robotd_sim.returns import horizon, returns
 from robotd_sim.tables import Table, numbers
 
-MAX_PREDICTIONS = 500
+MAX_PREDICTIONS = 400
 _BATCH_ROWS = 4096
 
 

@@ -85,7 +85,9 @@ def forecast(
     encode(patterns)
     for p in range(len(asked)):
         value, first = patterns.last[asked[p]], p * _LEARNERS
-        change = value - blend.previous[p, 0] if patterns.seen[asked[p]] > 1 else 0.0
+        if patterns.seen[asked[p]] == 1:
+            blend.previous[p, 0] = blend.previous[p, 1] = value
+        change = value - blend.previous[p, 0]
         blend.cumulants[first] = blend.cumulants[first + 1] = value - patterns.mean[asked[p], 0]
         blend.cumulants[first + 2] = blend.cumulants[first + 3] = change
     predict(blend.predictor, patterns.active, blend.cumulants, blend.discounts, blend.ratios, cut)
@@ -98,13 +100,14 @@ def forecast(
             guesses[2 + k] = value + learned[2 + k]
         for span in range(len(SPANS)):
             guesses[_LEARNERS + span] = patterns.smooth[asked[p], span]
-        # The mean needs no place among the guesses: less the prior, it is a sum of two of them.
-        prior = (mean + guesses[0] + guesses[1]) / 3
+        # The prior averages the mean and the first two guesses. It and the error are written so
+        # that a constant signal leaves no rounding errors to regress on.
+        prior = mean + (1 - gamma) * (learned[0] + learned[1]) / 3
         for i in range(_GUESSES):
             guesses[i] = guesses[i] - prior if i < 2 or blend.own[p] else 0.0
         # The prior's TD errors, summed along a trace with λ = 1, are its error on the return.
         # Bootstrapping from the blend itself would be a loop that can diverge.
-        error = (1 - gamma) * value + gamma * prior - blend.previous[p, 1]
+        error = value + gamma * (prior - value) - blend.previous[p, 1]
         blend.previous[p, 0], blend.previous[p, 1] = value, prior
         if patterns.seen[asked[p]]:
             predictions[p] = (prior + _regress(blend, p, gamma, error, cut)) / (1 - gamma)

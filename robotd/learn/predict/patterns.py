@@ -16,7 +16,7 @@ from robotd.learn.rng import Rng, below, seeded
 
 SPANS = (1.0, 3.0, 10.0, 40.0)  # in steps
 # Tilings, the axes of each, and the tiles along an axis.
-_SHAPES = ((32, 1, 8), (32, 3, 4), (128, 6, 3))
+_SHAPES = ((96, 1, 8), (224, 4, 4))
 TILINGS = sum(shape[0] for shape in _SHAPES)
 _HASH_BITS = 9
 FEATURES = TILINGS << _HASH_BITS
@@ -88,14 +88,14 @@ def encode(patterns: Patterns) -> None:
         if patterns.seen[signal] == 1:
             _join(patterns, signal)
     active = patterns.active
-    for tiling in range(len(patterns.active)):
+    for tiling in range(TILINGS):
         active[tiling] = 0
     for axis in range(len(patterns.sources)):
-        for tiling in range(len(patterns.active)):
+        for tiling in range(TILINGS):
             place = patterns.places[np.uint32(patterns.sources[axis, tiling])]
             tile = np.int32(place * patterns.tiles[axis, tiling] + patterns.offsets[axis, tiling])
             active[tiling] = 16 * active[tiling] + tile
-    for tiling in range(len(patterns.active)):
+    for tiling in range(TILINGS):
         # Knuth's multiplicative hash.
         hashed = np.uint32(active[tiling] * 2654435761) >> np.uint32(32 - _HASH_BITS)
         active[tiling] = (tiling << _HASH_BITS) + np.int32(hashed)
@@ -109,7 +109,7 @@ def _join(patterns: Patterns, signal: int) -> None:
     """
     patterns.now[0].joined += 1
     for axis in range(len(patterns.sources)):
-        for tiling in range(len(patterns.active)):
+        for tiling in range(TILINGS):
             if below(patterns.rng, patterns.now[0].joined) == 0:
                 span = below(patterns.rng, len(SPANS))
                 patterns.sources[axis, tiling] = signal * len(SPANS) + span

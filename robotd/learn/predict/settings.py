@@ -20,7 +20,7 @@ MAX_WEIGHTS = 1 << 28
 
 _ALPHAS = {"rmsprop": 0.03, "adam": 0.03, "adadelta": 1.0}
 _META_STEPS = {"swifttd": 1e-3}
-_EPSILONS = {"adadelta": 1e-3}
+_EPSILONS = {"adadelta": 1e-4}
 
 
 class PredictorSettings(Settings):

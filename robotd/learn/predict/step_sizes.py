@@ -14,12 +14,13 @@ RULES = ("constant", "rmsprop", "adam", "adadelta", "idbd", "smd", "adagain")
 CONSTANT, RMSPROP, ADAM, ADADELTA, IDBD, SMD, ADAGAIN = range(len(RULES))
 
 # `gain` multiplies the base step size, in the rules that learn one. `recent` is Adam's momentum,
-# AdaDelta's mean squared change, or the weight's derivative by its step size.
+# AdaDelta's mean squared change, or the weight's derivative by ln α. `square` is the running mean
+# of the squared update, or of the meta-gradient's size.
 MEMORY = np.dtype([(name, np.float32) for name in ("log_gain", "recent", "square", "visits")])
 Memory = Any
 
 _ADAM_MOMENTUM = 0.9
-_SMALLEST_LOG_GAIN = -12.0
+_SMALLEST_LOG_GAIN = -7.0
 
 
 class Rule(NamedTuple):
@@ -45,7 +46,6 @@ class Update(NamedTuple):
 
 @inline
 def change(rule: Rule, memory: Memory, update: Update) -> float:
-    memory.visits += 1
     if rule.kind == RMSPROP:
         return update.alpha * update.direction / _size(rule, memory, update.direction)
     if rule.kind == ADAM:
@@ -68,8 +68,9 @@ def along(rule: Rule, memory: Memory, trace: float, slope: float) -> float:
 @inline
 def _adam(rule: Rule, memory: Memory, update: Update) -> float:
     """Kingma & Ba 2015."""
+    size = _size(rule, memory, update.direction)
     memory.recent += _rate(_ADAM_MOMENTUM, memory.visits) * (update.direction - memory.recent)
-    return update.alpha * float(memory.recent) / _size(rule, memory, update.direction)
+    return update.alpha * float(memory.recent) / size
 
 
 @inline
@@ -114,11 +115,8 @@ def _adagain(rule: Rule, memory: Memory, update: Update) -> float:
 def _descend(rule: Rule, memory: Memory, update: Update, gradient: float) -> float:
     """Move ln α down `gradient`, over its recent size so that units do not matter. Returns α."""
     if gradient:
-        # The square of a product of two errors would overflow single precision.
-        size = abs(gradient)
-        memory.square += (1 - rule.decay) * (size - memory.square)
-        moved = memory.log_gain - rule.meta_step * gradient / max(memory.square, size / 4)
-        memory.log_gain = max(moved, _SMALLEST_LOG_GAIN)
+        step = rule.meta_step * gradient / _average(rule, memory, abs(gradient))
+        memory.log_gain = max(memory.log_gain - step, _SMALLEST_LOG_GAIN)
     alpha = update.alpha * math.exp(memory.log_gain)
     if alpha > update.largest_alpha:
         alpha = update.largest_alpha
@@ -129,8 +127,15 @@ def _descend(rule: Rule, memory: Memory, update: Update, gradient: float) -> flo
 @inline
 def _size(rule: Rule, memory: Memory, direction: float) -> float:
     """The recent root mean square of `direction`, plus ε."""
-    memory.square += _rate(rule.decay, memory.visits) * (direction**2 - memory.square)
-    return math.sqrt(memory.square) + rule.epsilon
+    return math.sqrt(_average(rule, memory, direction**2)) + rule.epsilon
+
+
+@inline
+def _average(rule: Rule, memory: Memory, value: float) -> float:
+    memory.visits += 1
+    mean = memory.square + _rate(rule.decay, memory.visits) * (value - memory.square)
+    memory.square = mean
+    return float(mean)
 
 
 @inline

@@ -1,0 +1,131 @@
+"""`robotd learn` on a million rows and on real robots' logs, and step sizes on tracking.
+
+ROBOTD_DATA names the folder of logs. `--full` adds each step-size rule on them.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import robotd_sim
+from robotd.learn.predict.agent import PredictingSettings, tick_rows
+from robotd_sim.worlds.table import TableSettings
+from table import row
+
+DATA = Path(os.environ.get("ROBOTD_DATA", Path(__file__).parents[3] / "shared" / "data"))
+LOGS = {
+    "create2_clemson.csv": ["bump_left", "bump_right"],
+    "create2_clemson_raw.txt": ["Bumper Byte", "Light Bumper Byte"],
+    "scitos_g5.csv": [f"S{sonar}" for sonar in range(1, 25)],
+}
+ALPHAS = {
+    "constant": 0.1,
+    "rmsprop": 0.03,
+    "adam": 0.03,
+    "adadelta": 1.0,
+    "idbd": 0.1,
+    "smd": 0.1,
+    "adagain": 0.1,
+    "swifttd": 0.1,
+}
+
+
+def million_rows(folder: Path) -> None:
+    rng, log = np.random.default_rng(0), folder / "log.csv"
+    block = pd.DataFrame(rng.normal(size=(20_000, 24)).cumsum(0) % 5).add_prefix("S")
+    text = block.assign(action="forward").to_csv(index=False, float_format="%.3f")
+    header, rows = text.split("\n", 1)
+    command = [sys.executable, "-m", "robotd_tools", "learn", log, "--out", folder / "out.csv"]
+    with log.open("w") as file:
+        print(header, rows, sep="\n", end="", file=file, flush=True)
+        subprocess.run([*command, "--predict", "S0"], check=True, capture_output=True)
+        file.writelines([rows] * 49)
+    for count in (3, 24):
+        start = time.perf_counter()
+        run = subprocess.Popen(
+            [*command, "--predict", ",".join(block.columns[:count])], stdout=subprocess.DEVNULL
+        )
+        usage = os.wait4(run.pid, 0)[2]
+        figure = f"{time.perf_counter() - start:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
+        row(
+            f"`robotd learn`, a million rows of 25 columns, {count} predicted",
+            figure,
+            "30 s, 500 MB",
+        )
+
+
+def late_errors(name: str, gamma: float, **table: Any) -> Any:
+    """Each prediction's squared error over the second half of a log."""
+    world = TableSettings(kind="table", path=DATA / name, predict=LOGS[name], gamma=gamma).build(0)
+    rows, truths = np.array(world.state.rows), world.state.returns
+    predictions = np.empty((len(rows), len(LOGS[name])))
+    tick_rows(PredictingSettings(**table).build(world.spec, 0).state, rows, predictions)
+    return np.mean((predictions[: len(truths)] - truths)[len(rows) // 2 :] ** 2, axis=0)
+
+
+def real_logs() -> None:
+    for name in LOGS:
+        for gamma in (0.8, 0.95, 0.99):
+            ours, plain = late_errors(name, gamma, blend=True), late_errors(name, gamma)
+            figure = f"{ours.sum() / plain.sum():.2f} (worst column {max(ours / plain):.2f})"
+            row(
+                f"`robotd learn` over tile-coded TD's squared error, {name}, γ {gamma}",
+                figure,
+                "0.9",
+            )
+
+
+def rules_on_real_logs() -> None:
+    """Each rule has five values of α, and the best for each log, which is hindsight."""
+    plain = {name: late_errors(name, 0.95).sum() for name in LOGS}
+    for rule, alpha in ALPHAS.items():
+        best = [
+            min(
+                np.nan_to_num(late_errors(name, 0.95, step_size=rule, alpha=a).sum(), nan=np.inf)
+                for a in alpha * 3.0 ** np.arange(-2, 3)
+            )
+            / plain[name]
+            for name in LOGS
+        ]
+        row(
+            f"The same for {rule} on TD's tiles, best α, γ 0.95",
+            ", ".join(f"{x:.2f}" for x in best),
+        )
+
+
+def tracking(folder: Path) -> None:
+    rng = np.random.default_rng(2)
+    worlds = {
+        f"w{place}": {
+            "kind": "tracking",
+            "noise": (unit * 10 ** rng.uniform(-1, 1, 4)).tolist(),
+            "drift": (unit * 10 ** rng.uniform(-2.5, 0.7, 4)).tolist(),
+            "phase_steps": int(rng.choice([2_000, 5_000, 20_000])),
+        }
+        for place, unit in enumerate(10 ** rng.uniform(-3, 3, 30))
+    }
+    agents = {rule: {"kind": "td", "step_size": rule} for rule in ("adagain", "idbd", "smd")}
+    robotd_sim.run(
+        {"runs": 5, "steps": 80_000, "worlds": worlds, "agents": agents}, folder, workers=1
+    )
+    means = pd.read_csv(folder / "runs.csv").groupby(["agent", "world"]).mean(numeric_only=True)
+    for rule, excess in (means["auc"] / means["optimal_squared_error"] - 1).groupby("agent"):
+        figure = f"median {excess.median():.1%}, worst {excess.max():.1%}"
+        row(f"Tracking: {rule}'s error above a Kalman filter's, 30 random schedules", figure, "5%")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        million_rows(Path(scratch))
+        tracking(Path(scratch) / "tracking")
+    if DATA.is_dir():
+        real_logs()
+        if "--full" in sys.argv:
+            rules_on_real_logs()
