@@ -7,9 +7,9 @@ import sys
 import numpy as np
 import psutil
 import pytest
-from conftest import wait_until
 
 import robotd_sim
+from conftest import wait_until
 from robotd.errors import SettingsError, UserError
 from robotd.learn.kinds import agent_settings
 from robotd.learn.spec import CUT
@@ -176,7 +176,7 @@ def test_lists_sweep_unless_the_setting_takes_one(tmp_path):
     ("change", "message"),
     [
         (
-            {"agents": {"a": {"kind": "ucb", **dict.fromkeys("abcd", list(range(999)))}}},
+            {"agents": {"a": {"kind": "ucb", **{key: [*range(999)] for key in "abcd"}}}},
             "996,005,996,001",
         ),
         ({"runs": 10**6, "steps": 1000}, "800 MB"),

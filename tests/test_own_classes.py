@@ -95,6 +95,18 @@ def test_own_classes_run_in_experiments_beside_compiled_ones(tmp_path, monkeypat
     short, long, continuing, car = np.reshape(
         [results.read(index).table["auc_final"] for index in range(8)], (2, 4)
     ).T
-    assert all(short > -7) and all(-14 < long) and all(long < -8)
+    assert all(short > -7) and all(long > -14) and all(long < -8)
     assert continuing[1] > 0.9
     assert all(car == -50)
+
+
+def test_runs_of_an_edited_class_are_not_mixed_with_older_ones(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    source = (EXAMPLES / "own_classes.py").read_text()
+    agents = {"a": {"kind": "edited:TableQ", "epsilon": np.inf}}
+    experiment = {"runs": 1, "steps": 9, "world": {"kind": "edited:Corridor"}, "agents": agents}
+    (tmp_path / "edited.py").write_text(source)
+    robotd_sim.run(experiment, tmp_path / "out")
+    (tmp_path / "edited.py").write_text(source.replace("0.5", "0.25"))
+    with pytest.raises(UserError, match="other code"):
+        robotd_sim.run(experiment, tmp_path / "out", runs=2)

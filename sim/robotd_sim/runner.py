@@ -165,13 +165,17 @@ def _hold_lifeline(read_end: int, write_end: int) -> None:
 def _cluster(address: str) -> Iterator[_Pool]:
     try:
         from distributed import Client, KilledWorker
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise SettingsError("Dask is not installed: pip install 'robotd[cluster]'.") from None
     try:
+        # A client given a malformed address hangs as it closes.
+        get_address_host_port(address)
         client = Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError):
         raise UserError(
-            f"no Dask scheduler answers at {address}. Start one with `dask scheduler`."
+            f"no Dask scheduler answers at {address}. Give the tcp://HOST:PORT that "
+            "`dask scheduler` prints."
         ) from None
     with client:
         try:

@@ -11,10 +11,10 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 from PyFixedReps import TileCoder, TileCoderConfig
-from table import row
 
 import robotd_sim
 from robotd.learn.kinds import AGENTS
+from table import row
 
 FULL = "--full" in sys.argv
 CORES = os.sched_getaffinity(0)

@@ -6,14 +6,12 @@ import tempfile
 import time
 from functools import partial
 
-os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-
 import jax
 import jax.numpy as jnp
 import numpy as np
-from table import row
 
 import robotd_sim
+from table import row
 
 RUNS = 50 if "--full" in sys.argv else 20
 STEPS, BUFFER, BATCH, CUTOFF = 100_000, 4000, 32, 1000
@@ -85,6 +83,7 @@ def seconds(function, *arguments):
     return time.perf_counter() - start, result
 
 
+os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 # Workers are forked, which must come before JAX starts its threads.
 ours = {}
 for name in TARGETS:

@@ -43,7 +43,7 @@ class OwnAgent(Agent):
 
 
 class OwnAgentSettings(AgentSettings):
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", ser_json_inf_nan="constants")
 
     def build(self, spec: Spec, seed: int) -> Agent:
         instance = instantiate(self.kind, (spec, seed), self.model_extra or {}, needs=["tick"])

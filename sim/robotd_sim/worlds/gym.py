@@ -19,7 +19,7 @@ except ImportError:
 class GymSettings(EpisodicSettings):
     """Other keys go to `gymnasium.make`. A `cutoff` replaces the environment's own limit."""
 
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", ser_json_inf_nan="constants")
 
     id: str = ""  # or give the kind as "gym:ID"
     low: list[float] | None = None

@@ -24,7 +24,7 @@ class PythonWorld:
 
 
 class OwnWorldSettings(EpisodicSettings):
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", ser_json_inf_nan="constants")
 
     def build(self, seed: int) -> World:
         keys = self.model_extra or {}

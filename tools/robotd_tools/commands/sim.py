@@ -89,7 +89,7 @@ def repeat(
     from robotd_sim import runner
     from robotd_sim.results import read_row
 
-    recorded, again = read_row(folder, row), runner.repeat(folder, row)[0].table[0]
+    again, recorded = runner.repeat(folder, row)[0].table[0], read_row(folder, row)
     rows = [[key, recorded[key], str(again[key].item())] for key in again.dtype.names or ()]
     _print_table([["", "recorded", "repeated"], *rows], left=1)
     if not all(old == new or math.isclose(float(old), float(new)) for _, old, new in rows):
