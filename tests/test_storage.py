@@ -240,7 +240,7 @@ def test_replay_notices_a_log_that_the_agent_did_not_write(folder):
     _, header, records = log.read_part(path)
     at = next(i for i, record in enumerate(records) if getattr(record, "ticks", 0) == 250)
     records[at] = records[at]._replace(reward=5.0)
-    path.write_bytes(b"".join(map(log.frame, [header.model_dump(), *records])))
+    path.write_bytes(b"".join(log.frame(log.pack(x)) for x in (header.model_dump(), *records)))
     done = robotd("replay", folder)
     assert done.returncode == 1
     assert "differs from the log, first at" in done.stderr
@@ -318,7 +318,11 @@ def test_a_damaged_log_reads_as_a_start_of_the_sound_one(folder):
     path = log.part_paths(folder)[0]
     sound, records = path.read_bytes(), log.read_part(path).records
 
-    @given(st.integers(0, len(sound)), st.integers(0, 50), st.binary() | JUNK.map(log.frame))
+    @given(
+        st.integers(0, len(sound)),
+        st.integers(0, 50),
+        st.binary() | JUNK.map(log.pack).map(log.frame),
+    )
     def reads(at, dropped, inserted):
         path.write_bytes(sound[:at] + inserted + sound[at + dropped :])
         if part := log.read_part(path):

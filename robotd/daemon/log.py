@@ -146,8 +146,7 @@ def messages(path: Path) -> Iterator[tuple[str, Map]]:
                 yield record
 
 
-def frame(value: object) -> bytes:
-    data = pack(value)
+def frame(data: bytes) -> bytes:
     return _FRAME.pack(len(data), zlib.crc32(data)) + data
 
 

@@ -53,7 +53,7 @@ class Store:
 
     def append(self, record: log.Tick | log.Note, replay_s: float = 0.0) -> None:
         assert self.end
-        data = log.frame(record)
+        data = log.frame(log.pack(record))
         self._writer.append(data)
         self.end = self.number, self.end[1] + 1
         self._part_bytes += len(data)
@@ -75,7 +75,7 @@ class Store:
         path = self._segment / f"{self.number:08}.npz"
         self._writer.begin(path.with_suffix(".log"))
         fields = header.model_dump() | about | {"follows": self.end}
-        self._writer.append(opening := log.frame(fields))
+        self._writer.append(opening := log.frame(log.pack(fields)))
         self.end, self._began = (self.number, 0), time.monotonic()
         self.unsaved_s, self._part_bytes = 0.0, 0.0
         self._segment_bytes += len(opening)

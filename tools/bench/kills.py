@@ -1,0 +1,125 @@
+"""Kill the daemon at random moments, and fuzz what it reads. 200 and a million with --full."""
+
+import os
+import random
+import re
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import msgpack
+import zmq
+
+from robotd.daemon import log
+from robotd.daemon.life import Life
+from robotd.daemon.replay import reproduce, retrain, same_arrays
+from robotd.daemon.requests import Requests
+from robotd.errors import UserError
+from robotd_sim.emulator import Emulator
+from table import row
+
+sys.path.append(str(Path(__file__).parents[2] / "tests"))
+from daemons import Daemon, live, stepped
+
+KILLS, INPUTS = (200, 1_000_000) if "--full" in sys.argv else (15, 100_000)
+VALUES = [None, True, 0, -1, 2**63, 1e308, float("nan"), "", "left", "teach", "../x", b"x", [], {}]
+rng = random.Random(0)
+
+
+def mutated(data):
+    data = bytearray(data)
+    for _ in range(rng.randint(1, 4)):
+        at = rng.randrange(len(data) + 1)
+        data[at : at + rng.randint(0, 3)] = rng.randbytes(rng.randint(0, 3))
+    return bytes(data)
+
+
+def kills(folder):
+    restarts_s, lost_s, saving = [], [], 0
+    with Emulator(pace=20) as emulator, Daemon(folder, "--port", emulator.port) as daemon:
+        for _ in range(KILLS):
+            with daemon.subscribe("tick") as subscriber, zmq.Context().socket(zmq.REQ) as line:
+                seen = next(subscriber.ticks()).ticks
+                time.sleep(rng.uniform(0, 1.5))
+                line.linger = 0
+                line.connect(daemon.ctl)
+                if rng.random() < 0.4:
+                    line.send(msgpack.packb({"cmd": "save"}))
+                time.sleep(rng.uniform(0, 0.05))
+                daemon.stop(signal.SIGKILL)
+                while tick := subscriber.receive(0.02):
+                    seen = getattr(tick, "ticks", seen)
+            saving += any(daemon.state.rglob("*.partial"))
+            began = time.perf_counter()
+            tick_s = daemon.start().first_status["tick_s"]
+            restarts_s.append(time.perf_counter() - began)
+            kept = int(re.search(r"from tick (\d+),", daemon.errors.read_text())[1])
+            lost_s.append(max(seen - kept, 0) * tick_s)
+        daemon.stop()
+    what = f"{KILLS} kills, {saving} of them during a save"
+    row(f"{what}: slowest restart", f"{max(restarts_s):.2f} s", "2 s")
+    row(f"{what}: most experience lost", f"{max(lost_s):.2f} robot s", "1 s")
+    last = Life.load(max(daemon.state.rglob("*.npz")))
+    from_blank = retrain(daemon.state, last.settings, None).life
+    same = same_arrays(last, from_blank) and not reproduce(daemon.state).differences
+    figure = f"{'identical' if same else 'DIFFERENT'} after {last.ticks:,} ticks"
+    row(f"{what}: weights against a replay from blank", figure, "identical")
+
+
+def fuzz_requests(folder):
+    commands = [
+        "status",
+        "reward",
+        "pause",
+        "resume",
+        "drive",
+        "behaviour",
+        "save",
+        "load",
+        "forget",
+    ]
+    with stepped(folder) as daemon:
+        requests, replies, slowest_s = Requests(daemon), [], 0.0
+        daemon.sockets.reply = lambda frames, reply: replies.append(reply["ok"])
+        daemon._say = str
+        for _ in range(INPUTS):
+            keys = rng.sample(["value", "name", "action"], rng.randint(0, 1))
+            fields = {"cmd": rng.choice(commands)} | {key: rng.choice(VALUES) for key in keys}
+            body = msgpack.packb(fields)
+            body = rng.choices([body, mutated(body), rng.randbytes(20)], [1, 80, 19])[0]
+            began = time.perf_counter()
+            requests.handle([body])
+            slowest_s = max(slowest_s, time.perf_counter() - began)
+            daemon.between_ticks()
+    figure = (
+        f"{len(replies):,} answered, {sum(replies):,} accepted, slowest {slowest_s * 1000:.0f} ms"
+    )
+    row(f"{INPUTS:,} fuzzed requests", figure, "no crash or hang")
+
+
+def fuzz_log(folder):
+    with stepped(folder, {"kind": "mountain-car"}) as daemon:
+        live(daemon, 2)
+    path = log.part_paths(folder)[0]
+    _, header, records = log.read_part(path)
+    sound, read = [log.frame(log.pack(value)) for value in (header.model_dump(), *records)], 0
+    with path.open("r+b", buffering=0) as file:
+        for _ in range(INPUTS):
+            frames, at = sound.copy(), rng.randrange(len(sound))
+            # Half get a right checksum, so as to reach the checks behind it.
+            frames[at] = (
+                log.frame(mutated(frames[at][8:])) if rng.random() < 0.5 else mutated(frames[at])
+            )
+            file.truncate(os.pwrite(file.fileno(), b"".join(frames), 0))
+            try:
+                read += sum(1 for _ in log.messages(path))
+            except UserError as error:
+                assert "newer robotd" in str(error)
+    row(f"{INPUTS:,} fuzzed logs", f"no crash; {read:,} messages read", "no crash or hang")
+
+
+for job in (kills, fuzz_requests, fuzz_log):
+    with tempfile.TemporaryDirectory() as folder:
+        job(Path(folder))
