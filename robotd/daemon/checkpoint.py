@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from robotd.daemon.log import Header, check_header
 from robotd.errors import SettingsError, UserError
 
 _CHECKSUM_BYTES = 8
+_CHUNK_BYTES = 1 << 18
 
 Arrays = Mapping[str, NDArray[Any]]
 
@@ -34,7 +35,7 @@ def write(path: Path, header: Header, arrays: Arrays) -> None:
             archive.writestr("header.json", json.dumps(header.model_dump() | {"arrays": [*arrays]}))
             for name, array in arrays.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.lib.format.write_array(member, array, allow_pickle=False)
+                    _write_array(member, np.asarray(array, order="C"))
             archive.comment = bytes(_CHECKSUM_BYTES)
         with partial.open("r+b") as file:
             file.write(_checksum(file))
@@ -66,10 +67,18 @@ def read_into(path: Path, arrays: Arrays) -> None:
             array[...] = saved
 
 
-def _checksum(file: BinaryIO) -> bytes:
+def _write_array(file: IO[bytes], array: NDArray[Any]) -> None:
+    # NumPy's own writer copies 16 MB at a time, holding the GIL against the control thread.
+    np.lib.format.write_array_header_2_0(file, np.lib.format.header_data_from_array_1_0(array))
+    data = array.reshape(-1).view(np.uint8).data
+    for start in range(0, len(data), _CHUNK_BYTES):
+        file.write(data[start : start + _CHUNK_BYTES])
+
+
+def _checksum(file: IO[bytes]) -> bytes:
     """Read `file` up to the place of its checksum, and return what belongs there."""
     checksum, size = 0, os.fstat(file.fileno()).st_size - _CHECKSUM_BYTES
-    while data := file.read(min(1 << 20, size - file.tell())):
+    while data := file.read(min(_CHUNK_BYTES, size - file.tell())):
         checksum = zlib.crc32(data, checksum)
     return b"%08x" % checksum
 

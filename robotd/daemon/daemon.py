@@ -97,7 +97,10 @@ class Daemon:
             self.event("warning", failing if error else "Writing to disk works again.")
         if not self._jobs and self.store.due():
             self.start(self._routine_checkpoint())
-        self._work()
+        # A checkpoint starts by copying the agent, which the next tick would have to wait for.
+        since_tick_s = time.monotonic() - self._timings[-1][0] if self._timings else 0.0
+        if not 0.25 < since_tick_s / self.life.spec.tick_s < 1.5:
+            self._work()
         if time.monotonic() >= self._status_due:
             self._publish_status()
 

@@ -23,7 +23,7 @@ from robotd.daemon.settings import DaemonSettings
 from robotd.daemon.sockets import Sockets
 from robotd.daemon.store import Store
 from robotd.errors import printable
-from robotd.learn.agent import AgentSettings
+from robotd.learn.agent import AgentSettings, ticks
 from robotd.learn.spec import CUT
 
 
@@ -99,5 +99,18 @@ def _compile(spare: Life, behaviour: str | None) -> None:
     """Run everything once on a spare agent, so that nothing compiles while the wheels turn."""
     if name := behaviour or spare.behaviour:
         spare.set_behaviour(name)
-    spare.agent.tick(np.zeros(len(spare.spec.signals)), 0.0, 0, CUT)
-    spare.agent.status()
+
+    def exercise() -> None:
+        spare.agent.tick(np.zeros(len(spare.spec.signals)), 0.0, 0, CUT)
+        spare.agent.status()
+
+    # The compiler never gives back its 100 MB, so a child fills the cache first.
+    if ticks.compiled_for(spare.agent.state):
+        if not (child := os.fork()):
+            try:
+                os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+                exercise()
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+    exercise()
