@@ -142,3 +142,9 @@ def test_a_mistake_is_named_and_loses_no_file(learn, tmp_path, monkeypatch, argu
         learn(rover(300).assign(note="text"), *arguments)
     assert (tmp_path / "out.csv").read_text() == "earlier"
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_output_goes_through_a_link_and_leaves_it_one(learn, tmp_path):
+    (tmp_path / "out.csv").symlink_to(tmp_path / "target.csv")
+    assert len(learn(rover(50), "--predict", "bump")[0]) == 50
+    assert (tmp_path / "out.csv").is_symlink()

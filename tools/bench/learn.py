@@ -101,7 +101,7 @@ def rules_on_real_logs() -> None:
 
 
 def tracking(folder: Path) -> None:
-    rng = np.random.default_rng(2)
+    rng = np.random.default_rng(3)
     worlds = {
         f"w{place}": {
             "kind": "tracking",

@@ -50,6 +50,7 @@ class Score:
     def _close(self, still_open: int) -> None:
         cumulants, predictions = self._waiting
         truths = returns(cumulants, self._gamma)[: len(cumulants) - still_open]
+        truths[np.isnan(cumulants[: len(truths)])] = np.nan  # before a column's first number
         # Sums of squares about zero would drown in a large offset.
         self._origin = np.where(np.isnan(self._origin), truths[-1], self._origin)
         self._varied |= (np.abs(np.diff(cumulants, axis=0)) > 0).any(axis=0)
@@ -73,7 +74,7 @@ def learn_table(
     names = [f"{table.names[place]}@{gamma:.12g}" for place in asked for gamma in gammas]
     if len(names) > MAX_PREDICTIONS:
         raise UserError(f"{len(names):,} predictions are over the limit of {MAX_PREDICTIONS}.")
-    needed, inputs = asked + inputs, inputs or list(range(len(table.names)))
+    needed, inputs = asked + inputs, sorted(inputs) or list(range(len(table.names)))
     columns = Columns(table, list(dict.fromkeys(asked + inputs)))
     signals = tuple(Signal(str(place), -math.inf, math.inf) for place in columns.places)
     spec = Spec(signals, ("wait",), task=Task(tuple(map(str, asked)), tuple(gammas)))
@@ -152,7 +153,8 @@ def _replacing(out: Path | None, source: Path) -> Iterator[IO[str]]:
     """A file that becomes `out` only once it is whole."""
     if out and out.exists() and out.samefile(source):
         raise UserError(f"--out would overwrite the table {source}. Name another file.")
-    if not out or (out.exists() and not out.is_file()):
+    # Renaming over a link or a device, such as /dev/stdout, would destroy it.
+    if not out or out.is_symlink() or (out.exists() and not out.is_file()):
         with Path(out or os.devnull).open("w", encoding="utf-8") as file:
             yield file
         return

@@ -36,7 +36,7 @@ class PredictorSettings(Settings):
     beta: float = Field(1.0, ge=0)  # TDRC's pull on h
     meta_step: float | None = Field(None, ge=0)
     decay: float = Field(0.99, gt=0, lt=1)
-    forgetting: float = Field(0.01, ge=0, le=1)
+    forgetting: float = Field(0.03, ge=0, le=1)
     epsilon: float | None = Field(None, gt=0)
     eta: float = Field(0.5, gt=0)  # SwiftTD's limit on the active features' summed step size
     shrink: float = Field(0.99, gt=0, le=1)

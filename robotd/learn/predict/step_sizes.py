@@ -21,6 +21,7 @@ Memory = Any
 
 _ADAM_MOMENTUM = 0.9
 _SMALLEST_LOG_GAIN = -7.0
+_LARGEST_SURPRISE = 25  # so that one wild error cannot shut a step size down
 
 
 class Rule(NamedTuple):
@@ -87,7 +88,7 @@ def _adadelta(rule: Rule, memory: Memory, update: Update) -> float:
 def _idbd(rule: Rule, memory: Memory, update: Update) -> float:
     """Sutton 1992, with traces as in TIDBD. `recent` is ∂w/∂ln α with the target held fixed."""
     alpha = _descend(rule, memory, update, -update.error * update.feature * memory.recent)
-    kept = max(0.0, 1 - alpha * update.feature * update.trace)
+    kept = (1 - rule.forgetting) * max(0.0, 1 - alpha * update.feature * update.trace)
     memory.recent = kept * memory.recent + alpha * update.direction
     return alpha * update.direction
 
@@ -115,8 +116,9 @@ def _adagain(rule: Rule, memory: Memory, update: Update) -> float:
 def _descend(rule: Rule, memory: Memory, update: Update, gradient: float) -> float:
     """Move ln α down `gradient`, over its recent size so that units do not matter. Returns α."""
     if gradient:
-        step = rule.meta_step * gradient / _average(rule, memory, abs(gradient))
-        memory.log_gain = max(memory.log_gain - step, _SMALLEST_LOG_GAIN)
+        size = max(_average(rule, memory, abs(gradient)), abs(gradient) / _LARGEST_SURPRISE)
+        moved = memory.log_gain - rule.meta_step * gradient / size
+        memory.log_gain = max(moved, _SMALLEST_LOG_GAIN)
     alpha = update.alpha * math.exp(memory.log_gain)
     if alpha > update.largest_alpha:
         alpha = update.largest_alpha
