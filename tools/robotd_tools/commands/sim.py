@@ -1,10 +1,12 @@
 """Offline experiments."""
 
+import json
 import math
 import re
 import shlex
 import signal
 import sys
+import tempfile
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -14,6 +16,7 @@ import typer
 from typer import Argument, Option
 
 from robotd.errors import SettingsError, UserError, printable
+from robotd_tools.commands import daemon
 
 if TYPE_CHECKING:
     from robotd_sim.results import Results
@@ -84,17 +87,36 @@ def sim(
 def repeat(
     folder: Annotated[Path, Argument(help="An experiment's folder.")],
     row: Annotated[int, Argument(help="A number from the `row` column of its runs.csv.")],
+    watch: Annotated[bool, Option("--watch", help="In the daemon, for the monitor.")] = False,
+    pace: Annotated[float, Option(help="With --watch: times real time; 0 is flat out.")] = 1,
+    sets: _Sets = None,
 ) -> None:
     """Do one run of an experiment again, and compare it with its row."""
     from robotd_sim import runner
-    from robotd_sim.results import read_row
+    from robotd_sim.results import read_row, row_settings
 
+    if watch:
+        same = [f"{key}={_toml(value)}" for key, value in row_settings(folder, row).items()]
+        with tempfile.TemporaryDirectory() as blank:
+            daemon.run(sets=[*same, f"state_dir={_toml(blank)}", *(sets or [])], pace=pace)
+        return
+    if sets:
+        raise SettingsError("--set changes the daemon's settings, so it needs --watch.")
     again, recorded = runner.repeat(folder, row)[0].table[0], read_row(folder, row)
     rows = [[key, recorded[key], str(again[key].item())] for key in again.dtype.names or ()]
     _print_table([["", "recorded", "repeated"], *rows], left=1)
     if not all(old == new or math.isclose(float(old), float(new)) for _, old, new in rows):
         raise UserError("the run went differently: the code, the CPU or a data file has changed.")
-    print(printable(f"The same. Watch it: robotd run --results {folder} --row {row}"))
+    print("The same. Add --watch to follow it in `robotd monitor`.")
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        pairs = (f"{_toml(key)}={_toml(item)}" for key, item in value.items() if item is not None)
+        return "{" + ",".join(pairs) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_toml, value)) + "]"
+    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 
 @app.command()
