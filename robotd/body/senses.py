@@ -45,7 +45,7 @@ _Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,23}$")]
 
 class RewardSettings(Settings):
     per_metre: float = Field(10.0, ge=-1e3, le=1e3)
-    per_bump: float = Field(-5.0, ge=-1e3, le=1e3)
+    per_bump: float = Field(-2.0, ge=-1e3, le=1e3)
 
 
 class BodySettings(Settings):

@@ -18,6 +18,7 @@ TICK = np.dtype(
         ("bumps", float),
         ("metres", float),
         ("followed", float),
+        ("near", bool),
         ("x", float),
         ("y", float),
     ]
@@ -35,7 +36,7 @@ def _live(arena, robot, action, ticks):
         reward, applied, flow = step(arena, action)
         score(arena, robot, reward)
         now.action, now.bumps, now.metres = applied, arena.measures[1], arena.measures[2]
-        now.followed = arena.measures[6]
+        now.followed, now.near = arena.measures[6], arena.teacher.now[0].near
         action = tick(robot, arena.signals, reward, applied, flow)
     return action
 
@@ -67,3 +68,8 @@ def bumps_per_metre(ticks):
 def squares_visited(ticks):
     """Of half a metre a side."""
     return len(set(zip(ticks["x"] // 500, ticks["y"] // 500, strict=True)))
+
+
+def just_after_walls(ticks):
+    """The ticks of the two seconds after each time that the robot left a wall."""
+    return ticks[np.convolve(ticks["touching"], np.ones(22))[: len(ticks)] > 0]

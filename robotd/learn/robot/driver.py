@@ -6,7 +6,6 @@ Those few numbers sum up the sensors, so a minute of driving is enough to learn 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from robotd.body.senses import FORWARD, LEFT, RIGHT
 from robotd.learn.arrays import Floats, Indices, Scalars, Singles, constant, scalars
@@ -37,27 +36,29 @@ class Driver(NamedTuple):
     tiles: Tiles
     alpha: float
     gamma: float
+    caution: float
     choices: Indices  # the actions that it picks from
     weights: Floats  # [action, feature], and a last row that all actions share
     outlook: Floats
     active: Indices  # [tick, tiling]
     arrivals: Scalars  # [tick]: the action that led here or -1, its reward, whether it bumped
-    written: NDArray[np.int64]
+    now: Scalars
 
 
-def new_driver(spec: Spec, alpha: float, gamma: float) -> Driver:
+def new_driver(spec: Spec, alpha: float, gamma: float, caution: float) -> Driver:
     tiles = tile_coder(_OUTLOOK, _GROUPS)
     choices = [a for a, name in enumerate(spec.actions) if name not in ("back", "stop")]
     return Driver(
         tiles,
         alpha,
         gamma,
+        caution,
         constant(choices, np.int32),
         np.zeros((len(spec.actions) + 1, tiles.features)),
         np.zeros(len(_OUTLOOK)),
         np.zeros((_STORED_TICKS, len(tiles.first)), np.int32),
         scalars(action=-1, reward=0.0, bumped=False).repeat(_STORED_TICKS),
-        np.zeros(1, np.int64),
+        scalars(written=0, bumps=0, bump_reward=0.0),
     )
 
 
@@ -79,7 +80,14 @@ def evaluate(
     values: Floats,
 ) -> None:
     """Learn, and fill `values` for the new state. `applied` is -1 after a cut."""
-    outlook, weights, newest = driver.outlook, driver.weights, driver.written[0]
+    outlook, weights, now = driver.outlook, driver.weights, driver.now[0]
+    newest = now.written
+    if applied == FORWARD and bumped:
+        now.bumps += 1
+        now.bump_reward += (reward - now.bump_reward) / min(now.bumps, 20)
+    elif applied == FORWARD:
+        # Accidents are too rare to teach a safe distance, so a near miss costs part of a bump.
+        reward += driver.caution * now.bump_reward * predictions[ANY_SOON]
     # The square root gives the faint first signs of a wall their own tiles.
     outlook[0] = np.sqrt(predictions[ANY_SOON])
     outlook[1] = (predictions[LEFT_SOON] - predictions[RIGHT_SOON]) / (predictions[ANY_SOON] + 0.02)
@@ -88,7 +96,7 @@ def evaluate(
     encode(driver.tiles, outlook, driver.active[newest % _STORED_TICKS])
     arrival = driver.arrivals[newest % _STORED_TICKS]
     arrival.action, arrival.reward, arrival.bumped = applied, reward, bumped
-    driver.written[0] += 1
+    now.written += 1
 
     for _ in range(_UPDATES if newest else 0):
         tick = newest - below(rng, min(newest, _STORED_TICKS - 1))

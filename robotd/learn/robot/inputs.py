@@ -1,6 +1,5 @@
 """What a bump robot makes of its signals and its recent past, and how each learner tiles that."""
 
-import itertools
 import math
 from typing import NamedTuple
 
@@ -22,8 +21,10 @@ _WHOLE_ROBOT = (
     Signal("reward", -1, 1),
     Signal("bump_any", 0, 1),
     Signal("last bump", -1, 1),  # left is +1
-    Signal("turned since", 0, 180),
-    Signal("moved since", -60, 420),
+    Signal("heading", -180, 180),  # since the last bump
+    Signal("turned since", 0, 180),  # away from what it hit
+    Signal("moved since", -100, 400),
+    Signal("bump soon", 0, 1),  # the prediction, once made
     Signal("total", 0, _TOP - 1),
     Signal("brightest", 0, _TOP),
     Signal("bearing", -1, 1),
@@ -31,8 +32,8 @@ _WHOLE_ROBOT = (
     Signal("looming bearing", -1, 1),
     Signal("closing", 0, 6),
 )
-REWARD, BUMP_ANY, LAST_BUMP, TURNED, MOVED = range(5)
-TOTAL, BRIGHTEST, BEARING, LOOMING, LOOMING_BEARING, CLOSING, EACH = range(5, 12)
+REWARD, BUMP_ANY, LAST_BUMP, HEADING, TURNED, MOVED, BUMP_SOON = range(7)
+TOTAL, BRIGHTEST, BEARING, LOOMING, LOOMING_BEARING, CLOSING, EACH = range(7, 14)
 _EACH_SENSOR = (("level", 0, _TOP), ("trend", -1, 1.5), ("share", -3, 1.8), ("edge", -2.5, 2.5))
 LEVEL, TREND, SHARE, EDGE = range(4)
 
@@ -65,16 +66,21 @@ def bump_groups(spec: Spec) -> list[Group]:
     own = spec.signal_names[OWN:]
     if has_light_bumper(spec):
         singles = [f"{name} share" for name in own] + [f"{name} edge" for name in own[:-1]]
-        doubles = [("total",), ("bearing",), ("looming bearing",), ("looming",)]
+        doubles: list[tuple[str, ...]] = [
+            ("total",),
+            ("bearing",),
+            ("looming bearing",),
+            ("looming",),
+        ]
         doubles += [("looming", "looming bearing"), ("looming", "closing")]
         return [
             *(Group((name,), 6, 3) for name in singles),
             *(Group(names, 12, 3) for names in doubles),
             Group(("brightest",), 12, 6),
+            Group(("looming", "turn_deg"), 8, 3),
         ]
     past = ("last bump", "turned since", "moved since")
-    groups = [Group(names, 8, 4) for n in (2, 3) for names in itertools.combinations(past, n)]
-    groups.append(Group(("moved since",), 8, 8))
+    groups = [Group(past, 16, 3), Group(past[1:], 12, 4), Group(past[:1], 4, 2)]
     for name in own:
         level, trend = f"{name} level", f"{name} trend"
         groups += [Group((name,), 8, 8), Group((level,), 8, 8), Group((level, trend), 8, 5)]
@@ -87,14 +93,15 @@ def signal_groups(spec: Spec) -> list[Group]:
 
 
 def teaching_groups(spec: Spec) -> list[Group]:
-    """A quarter of the features are always on, so that a lesson holds everywhere until refined."""
-    groups = [Group((f"{name} level",), 2, 4) for name in spec.signal_names[OWN:]]
-    groups.append(Group(("bump_any",), 2, 1))
+    """Half of the features are always on, so that a lesson holds everywhere until refined."""
+    own = spec.signal_names[OWN:]
+    groups = [Group((f"{name} level",), 1, 3) for name in own]
+    groups += [Group(("bump_any",), 1, 1), Group(("bump soon",), 4, 3)]
     if has_light_bumper(spec):
-        groups += [Group(("brightest",), 6, 5), Group(("total",), 6, 5)]
+        groups += [Group((name,), 4, 2) for name in ("brightest", "total", "looming")]
     else:
-        groups += [Group((name,), 6, 8) for name in spec.signal_names[OWN:]]
-    return [*groups, Group((), sum(group.tilings for group in groups) // 3 + 1, 1)]
+        groups += [Group((name,), 8, 6) for name in own]
+    return [*groups, Group((), sum(group.tilings for group in groups), 1)]
 
 
 @inner
@@ -106,11 +113,12 @@ def derive(inputs: Inputs, signals: Floats, reward: float, cut: bool) -> None:
     made[BUMP_ANY] = max(signals[BUMP_LEFT], signals[BUMP_RIGHT])
     if made[BUMP_ANY]:
         made[LAST_BUMP] = signals[BUMP_LEFT] - signals[BUMP_RIGHT]
-        made[TURNED] = made[MOVED] = 0.0
+        made[HEADING] = made[MOVED] = 0.0
     else:
-        side = made[LAST_BUMP]
-        made[TURNED] += -side * signals[TURN_DEG] if side else abs(signals[TURN_DEG])
+        made[HEADING] += signals[TURN_DEG]
         made[MOVED] += signals[FORWARD_MM]
+    # What closes one switch lies about 50° to that side.
+    made[TURNED] = abs((made[HEADING] - 50 * made[LAST_BUMP] + 180) % 360 - 180)
     if cut and not made[BUMP_ANY]:
         made[MOVED] = 1e6
     if len(inputs.usual):

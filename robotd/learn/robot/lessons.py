@@ -10,22 +10,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robotd.body.senses import BACK, STOP
 from robotd.learn.arrays import Floats, Indices, Scalars, scalars
 from robotd.learn.jit import inner
-from robotd.learn.rng import Rng, below
+from robotd.learn.rng import Rng, uniform
 from robotd.learn.spec import PRESS_DELAY_S
 from robotd.learn.tiles import Tiles, encode
 
-_STORED = 512
+_STORED = 1024
 _UPDATES = 12
 _ALPHA = 0.3
 _PRIOR_VARIANCE = 12.0  # of an action's log odds
+_SELDOM_WANTED = -2.0  # the log odds, at first, of backing up and of standing still
 _WRONG = 0.1
-_OVERRULED = 0.2  # the weight that an old press loses to a contrary one in the same state
+_CHANGE_OF_MIND = 7.5  # log odds: four surprising presses in a row
 _SOON_S, _LATE_S = PRESS_DELAY_S
-# A teacher who never blames disapproves by silence: this share of good stretches gets a press.
-_PRAISED = 0.4
-LONGEST_SILENCE_S = 25.0
+_WINDOW_S = _LATE_S - _SOON_S
+_LONGEST_NOTED_S = 30.0
 
 
 class Lessons(NamedTuple):
@@ -38,7 +39,7 @@ class Lessons(NamedTuple):
     recent: Indices  # [ticks ago, (tilings..., the action applied there or -1)]
     ticks: Indices  # [verdict], a copy of `recent`
     credits: Floats  # [verdict, ticks ago]
-    verdicts: Scalars
+    verdicts: Scalars  # [verdict]: its weight, and its chance if the action was right, or wrong
     chances: Floats  # scratch: [ticks ago, action]
     now: Scalars
 
@@ -49,20 +50,31 @@ def new_lessons(tiles: Tiles, actions: int, tick_s: float) -> Lessons:
         tiles,
         tick_s,
         np.zeros((actions, tiles.features)),
-        np.full(actions, 1 / actions),
+        np.zeros(actions),
         np.full((span, len(tiles.first) + 1), -1, np.int32),
         np.zeros((_STORED, span, len(tiles.first) + 1), np.int32),
         np.zeros((_STORED, span)),
-        scalars(sign=0, weight=0.0, action=0, main=0).repeat(_STORED),
+        scalars(weight=0.0, if_right=0.0, if_wrong=0.0).repeat(_STORED),
         np.zeros((span, actions)),
-        # `heard` verdicts count. Silences are `noted`, and count once a later press shows that
-        # the teacher was still there.
-        scalars(presses=0, heard=0, noted=0, silence_s=math.inf, unnoted_s=0.0, blames=0.0),
+        scalars(
+            presses=0,
+            blames=0.0,  # of the last hundred presses or so
+            gap_s=2.0,  # the usual time between presses
+            silence_s=math.inf,
+            after_lull=False,  # the last press ended an unusually long silence
+            first=0,  # verdicts from `first` to `heard` count
+            heard=0,
+            noted=0,  # silences up to here count once a press shows that the teacher was there
+            unnoted_s=0.0,
+            doubt=0.0,  # the log odds that the teacher's mind changed at `doubted_from`
+            doubted_from=0,
+        ),
     )
 
 
 @inner
 def only_praises(lessons: Lessons) -> bool:
+    """Such a teacher disapproves by silence."""
     return bool(lessons.now[0].presses >= 3 and lessons.now[0].blames < 0.5)
 
 
@@ -78,103 +90,112 @@ def listen(
     now.silence_s += lessons.tick_s
     now.unnoted_s += lessons.tick_s
     if press:
-        if now.silence_s > LONGEST_SILENCE_S:
-            now.noted = now.heard
-        now.presses += 1
-        now.blames = 0.99 * now.blames + (press < 0)
-        _note(lessons, 1 if press > 0 else -1, min(abs(press), 3.0), age_s)
-        for verdict in range(now.heard, now.noted):
-            _overrule(lessons, verdict)
-        now.heard, now.silence_s = now.noted, 0.0
-    elif now.unnoted_s >= _LATE_S - _SOON_S and now.silence_s < LONGEST_SILENCE_S:
-        if only_praises(lessons):
-            _note(lessons, 0, 1.0, 0.0)
+        _hear(lessons, press, age_s)
+    elif now.unnoted_s >= _WINDOW_S and now.silence_s < _LONGEST_NOTED_S and only_praises(lessons):
+        pressed = min(_WINDOW_S / now.gap_s, 0.5)
+        _note(lessons, 1 - pressed * (1 - _WRONG), 1 - pressed * _WRONG, 1.0, 0.0)
 
     for ago in range(len(recent) - 1, 0, -1):
         for place in range(recent.shape[1]):
             recent[ago, place] = recent[ago - 1, place]
     encode(lessons.tiles, inputs, recent[0])
-    if now.heard:
+    if now.heard > now.first:
         _rehearse(lessons, rng)
-        _chances(lessons.weights, recent[0], lessons.wanted)
+    _chances(lessons.weights, recent[0], lessons.wanted)
 
 
 @inner
-def _note(lessons: Lessons, sign: int, weight: float, age_s: float) -> None:
+def _hear(lessons: Lessons, press: float, age_s: float) -> None:
+    now = lessons.now[0]
+    if_right = 1 - _WRONG if press > 0 else _WRONG
+    _note(lessons, if_right, 1 - if_right, min(abs(press), 3.0), age_s)
+    now.after_lull = now.silence_s > 4 * now.gap_s
+    if now.after_lull and _surprise(lessons, (now.noted - 1) % _STORED) < 1:
+        # The teacher was away, or content: the silence meant nothing.
+        now.noted = now.heard
+        _note(lessons, if_right, 1 - if_right, min(abs(press), 3.0), age_s)
+    for verdict in range(now.heard, now.noted):
+        now.doubt = max(now.doubt + _surprise(lessons, verdict % _STORED), 0.0)
+        if now.doubt == 0:
+            now.doubted_from = verdict + 1
+    if now.doubt > _CHANGE_OF_MIND:
+        now.first, now.doubted_from, now.doubt = now.doubted_from, now.noted, 0.0
+        _shrink(lessons.weights, 0.0)
+    now.presses += 1
+    now.blames = 0.99 * now.blames + (press < 0)
+    now.gap_s += 0.1 * (min(now.silence_s, 2 * now.gap_s) - now.gap_s)
+    now.heard, now.silence_s = now.noted, 0.0
+
+
+@inner
+def _note(lessons: Lessons, if_right: float, if_wrong: float, weight: float, age_s: float) -> None:
     now, slot = lessons.now[0], lessons.now[0].noted % _STORED
     verdict, credits = lessons.verdicts[slot], lessons.credits[slot]
-    verdict.sign, verdict.weight, verdict.main = sign, weight, 0
+    verdict.weight, verdict.if_right, verdict.if_wrong = weight, if_right, if_wrong
     for ago in range(len(credits)):
         for place in range(lessons.recent.shape[1]):
             lessons.ticks[slot, ago, place] = lessons.recent[ago, place]
         ended_s = ago * lessons.tick_s - age_s
         overlap_s = min(ended_s + lessons.tick_s, _LATE_S) - max(ended_s, _SOON_S)
-        credits[ago] = max(overlap_s, 0.0) / (_LATE_S - _SOON_S) * (lessons.recent[ago, -1] >= 0)
-        if ended_s <= (_SOON_S + _LATE_S) / 2:
-            verdict.main = ago
-    verdict.action = lessons.recent[verdict.main, -1]
+        credits[ago] = max(overlap_s, 0.0) / _WINDOW_S * (lessons.recent[ago, -1] >= 0)
     now.noted += 1
+    now.first = max(now.first, now.noted - _STORED)
     now.unnoted_s = 0.0
 
 
 @inner
-def _overrule(lessons: Lessons, newest: int) -> None:
-    """Weaken what was said to the contrary in like states, so that a teacher can change their
-    mind at once, while lessons about other states stay."""
-    new = lessons.verdicts[newest % _STORED]
-    state = lessons.ticks[newest % _STORED, new.main, :-1]
-    for slot in range(min(newest, _STORED) if new.sign and new.action >= 0 else 0):
-        old = lessons.verdicts[slot]
-        if old.action == new.action:
-            contrary = (old.sign > 0) != (new.sign > 0)
-        else:
-            contrary = old.sign > 0 and new.sign > 0
-        if contrary:
-            shared = 0
-            for tiling in range(len(state)):
-                shared += state[tiling] == lessons.ticks[slot, old.main, tiling]
-            old.weight *= 1 - _OVERRULED * (shared / len(state)) ** 4
+def _chance_right(lessons: Lessons, slot: int) -> float:
+    """The chance that the action which a verdict is about was the one wanted. Fills `chances`."""
+    right, credits, ticks = 0.0, lessons.credits[slot], lessons.ticks[slot]
+    for ago in range(len(credits)):
+        if credits[ago]:
+            _chances(lessons.weights, ticks[ago], lessons.chances[ago])
+            right += credits[ago] * lessons.chances[ago, ticks[ago, -1]]
+    return right
+
+
+@inner
+def _surprise(lessons: Lessons, slot: int) -> float:
+    """The log odds that a verdict gives against the model."""
+    right, verdict = _chance_right(lessons, slot), lessons.verdicts[slot]
+    gain = (verdict.if_right - verdict.if_wrong) * right
+    return math.log((verdict.if_right - gain) / (verdict.if_wrong + gain))
 
 
 @inner
 def _rehearse(lessons: Lessons, rng: Rng) -> None:
-    """Climb the posterior of the weights, by the gradient of a few random verdicts."""
+    """Climb the posterior of the weights, by the gradient of a few verdicts evenly spread."""
     now, weights, chances = lessons.now[0], lessons.weights, lessons.chances
-    count = min(now.heard, _STORED - (now.noted - now.heard))
-    tilings = lessons.recent.shape[1] - 1
-    for _ in range(_UPDATES):
-        slot = (now.heard - 1 - below(rng, count)) % _STORED
+    count, tilings, offset = now.heard - now.first, lessons.recent.shape[1] - 1, uniform(rng)
+    for update in range(_UPDATES):
+        slot = (now.first + int((update + offset) / _UPDATES * count)) % _STORED
         verdict, credits, ticks = lessons.verdicts[slot], lessons.credits[slot], lessons.ticks[slot]
-        right = 0.0
-        for ago in range(len(credits)):
-            if credits[ago]:
-                _chances(weights, ticks[ago], chances[ago])
-                right += credits[ago] * chances[ago, ticks[ago, -1]]
-        # How likely this verdict is if the action was right, and if it was wrong.
-        if_right, if_wrong = (1 - _WRONG, _WRONG) if verdict.sign >= 0 else (_WRONG, 1 - _WRONG)
-        if verdict.sign == 0:
-            if_right, if_wrong = 1 - _PRAISED * if_right, 1 - _PRAISED * if_wrong
-        slope = (if_right - if_wrong) / (if_wrong + (if_right - if_wrong) * right)
+        spread = verdict.if_right - verdict.if_wrong
+        slope = verdict.weight * spread / (verdict.if_wrong + spread * _chance_right(lessons, slot))
         for ago in range(len(credits)):
             if credits[ago]:
                 done = ticks[ago, -1]
-                step = _ALPHA / tilings * verdict.weight * slope * credits[ago] * chances[ago, done]
+                step = _ALPHA / tilings * slope * credits[ago] * chances[ago, done]
                 for action in range(len(weights)):
                     change = step * ((action == done) - chances[ago, action])
                     for feature in ticks[ago, :-1]:
                         weights[action, feature] += change
-    kept = math.exp(-_ALPHA * _UPDATES / (_PRIOR_VARIANCE * count))
+    _shrink(weights, math.exp(-_ALPHA * _UPDATES / (_PRIOR_VARIANCE * count)))
+
+
+@inner
+def _shrink(weights: Floats, kept: float) -> None:
     for action in range(len(weights)):
         for feature in range(weights.shape[1]):
             weight = weights[action, feature] * kept
-            weights[action, feature] = 0.0 if abs(weight) < 1e-30 else weight
+            weights[action, feature] = 0.0 if abs(weight) < 1e-30 else weight  # denormals are slow
 
 
 @inner
 def _chances(weights: Floats, tick: Indices, chances: Floats) -> None:
     total = 0.0
     for action in range(len(weights)):
-        log_odds = 0.0
+        log_odds = _SELDOM_WANTED if action in (BACK, STOP) else 0.0
         for feature in tick[:-1]:
             log_odds += weights[action, feature]
         chances[action] = math.exp(log_odds)

@@ -15,6 +15,7 @@ from robotd.learn.robot import inputs, questions, verifier
 from robotd.learn.robot.behaviours import AUTO, BEHAVIOURS, EXPLORE, Habits
 from robotd.learn.robot.driver import new_driver
 from robotd.learn.robot.lessons import new_lessons
+from robotd.learn.robot.pupil import new_pupil
 from robotd.learn.robot.questions import QuestionSettings, SetSettings
 from robotd.learn.robot.replay import new_replay
 from robotd.learn.robot.tick import Robot
@@ -30,8 +31,9 @@ class RobotSettings(AgentSettings):
     question_sets: list[SetSettings] = Field([], max_length=1000)
     replay: int = Field(16, ge=0, le=1024)  # stored ticks learned from each tick
     predictor: PredictorSettings = PredictorSettings()  # for questions that are not replayed
-    alpha: float = Field(0.01, gt=0)  # the controller's
+    alpha: float = Field(0.005, gt=0)  # the controller's
     gamma: float = Field(0.95, ge=0, lt=1)
+    caution: float = Field(0.25, ge=0, le=1)
     human_weight: float = Field(3.0, ge=0)
     explore_s: float = Field(210, ge=0)
     probe_every_s: float = Field(300, gt=0)
@@ -67,9 +69,9 @@ class RobotAgent(Agent):
         # A Create 2 is round, and can turn while it touches a wall. Other robots may not be.
         back_off_s = settings.back_off_s
         if back_off_s is None:
-            back_off_s = 0.0 if inputs.has_light_bumper(spec) else 0.4
+            back_off_s = 0.0 if inputs.has_light_bumper(spec) else 0.8
         behaviour = BEHAVIOURS.index(settings.behaviour)
-        clocks = ("explored_s", "unprobed_s", "unchecked_s", "turned_s", "hold_s", "back_s")
+        clocks = dict.fromkeys(("explored_s", "unprobed_s", "turned_s", "hold_s", "back_s"), 0.0)
         habits = Habits(
             spec.tick_s,
             settings.explore_s,
@@ -77,14 +79,8 @@ class RobotAgent(Agent):
             back_off_s,
             settings.flinch,
             settings.human_weight,
-            scalars(
-                behaviour=behaviour,
-                acting=behaviour,
-                trial=senses.FORWARD,
-                bumped=False,
-                checking=False,
-                **dict.fromkeys(clocks, 0.0),
-            ),
+            scalars(behaviour=behaviour, acting=behaviour, bumped=False, **clocks),
+            new_pupil(),
         )
         teaching_tiles = tile_coder(described, inputs.teaching_groups(spec))
         robot = Robot(
@@ -95,7 +91,7 @@ class RobotAgent(Agent):
             new_replay(replayed, bump_tiles.features, len(bump_tiles.first), settings.replay),
             settings.predictor.predictor(tiles.features, len(tiles.first), gammas[replayed:]),
             verifier.new_verifier(gammas[: len(named)]),
-            new_driver(spec, settings.alpha, settings.gamma),
+            new_driver(spec, settings.alpha, settings.gamma, settings.caution),
             new_lessons(teaching_tiles, len(spec.actions), spec.tick_s),
             habits,
             np.zeros(len(names), np.float32),

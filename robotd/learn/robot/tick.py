@@ -11,7 +11,7 @@ from robotd.learn.predictor import predict
 from robotd.learn.rng import Rng
 from robotd.learn.robot.behaviours import Habits, choose, committed
 from robotd.learn.robot.driver import Driver, evaluate
-from robotd.learn.robot.inputs import BUMP_ANY, LAST_BUMP, Inputs, derive
+from robotd.learn.robot.inputs import BUMP_ANY, BUMP_SOON, LAST_BUMP, Inputs, derive
 from robotd.learn.robot.lessons import Lessons, listen
 from robotd.learn.robot.questions import ANY_SOON, Questions, observe
 from robotd.learn.robot.replay import Replay, rehearse, remember
@@ -62,6 +62,7 @@ def _tick(robot: Robot, signals: Floats, reward: float, applied: int, flow: int)
 
     bumped, side = inputs[len(signals) + BUMP_ANY] != 0, inputs[len(signals) + LAST_BUMP]
     evaluate(robot.driver, predictions, bumped, applied, reward, rng, robot.values)
+    inputs[len(signals) + BUMP_SOON] = predictions[ANY_SOON]
     listen(robot.lessons, inputs, applied, signals[HUMAN_REWARD], signals[HUMAN_AGE_S], rng)
     habits, choices = robot.habits, robot.driver.choices
     return choose(

@@ -81,7 +81,7 @@ def _step(arena: Arena, action: int) -> tuple[float, int, int]:
         left_mm_s, right_mm_s = senses.wheel_speeds(body)
         left_mm, right_mm = advance(physics, left_mm_s, right_mm_s)
         senses.sense(body, now.bump_left, now.bump_right, left_mm, right_mm, now.blocked)
-        senses.press(body, watch(arena.teacher, applied, arena.truths[3]))
+        senses.press(body, watch(arena.teacher, applied, arena.truths[3], physics.readings))
     return _finish_tick(arena), applied, GOES_ON
 
 

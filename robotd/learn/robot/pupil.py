@@ -1,0 +1,81 @@
+"""The `teach` behaviour: do what is surely wanted, or else hold a trial until it is judged."""
+
+import math
+
+from robotd.body.senses import FORWARD, LEFT, RIGHT
+from robotd.learn.arrays import Floats, Scalars, scalars
+from robotd.learn.jit import inner
+from robotd.learn.rng import Rng, uniform
+from robotd.learn.robot.driver import allowed
+from robotd.learn.robot.lessons import Lessons, only_praises
+
+TEACHER_GONE_S = 15.0
+_HOLD_S = 2.5  # long enough for a person to see an action and judge it
+_SURE = 0.6
+_ENOUGH_TO_TURN = 0.2
+_OFFER_S = 1.8
+_OFFER_EVERY_S = 25.0
+_OFFERING_S = 180.0
+
+
+def new_pupil() -> Scalars:
+    clocks = ("trial_s", "offer_s", "unoffered_s", "turn_s", "steady_s")
+    return scalars(trial=FORWARD, offer=FORWARD, last=FORWARD, **dict.fromkeys(clocks, 0.0))
+
+
+@inner
+def follow(pupil: Scalars, lessons: Lessons, bumped: bool, applied: int, rng: Rng) -> int:
+    now, heard, wanted = pupil[0], lessons.now[0], lessons.wanted
+    now.trial_s -= lessons.tick_s
+    now.offer_s -= lessons.tick_s
+    now.turn_s -= lessons.tick_s
+    now.unoffered_s += lessons.tick_s
+    now.steady_s = now.steady_s + lessons.tick_s if applied == now.last else 0.0
+    now.last = applied
+    if heard.silence_s == 0:
+        now.unoffered_s = _OFFER_EVERY_S * (heard.after_lull and now.offer_s < -1)
+        now.offer_s = min(now.offer_s, 0.0)
+
+    # A turn that has just begun does not flip, or the robot could dither on a border.
+    last = applied if now.turn_s > 0 else FORWARD
+    best = -1
+    for action in range(LEFT, len(wanted)):
+        if allowed(action, last, bumped) and (best < 0 or wanted[action] > wanted[best]):
+            best = action
+    sure = wanted[best] > _SURE
+    if not bumped and wanted[FORWARD] > wanted[best]:
+        # Torn between going on and one other action, it errs on the side that hits nothing.
+        sure = wanted[FORWARD] > _SURE
+        if not (sure and wanted[best] > _ENOUGH_TO_TURN and heard.presses >= 8):
+            best = FORWARD
+
+    # From a teacher who never blames, silence may mean a change of mind, so now and then the
+    # robot offers something else.
+    due = now.unoffered_s > _OFFER_EVERY_S and heard.silence_s < _OFFERING_S
+    if due and only_praises(lessons) and now.steady_s > 2 * _HOLD_S:
+        now.offer = (now.offer + 1) % 3
+        now.offer = (now.offer + (now.offer == best)) % 3
+        now.offer_s, now.unoffered_s = _OFFER_S, 0.0
+    if now.offer_s > 0 and allowed(now.offer, FORWARD, bumped):
+        return int(now.offer)
+
+    if sure or (heard.presses and heard.silence_s > TEACHER_GONE_S):
+        if best != applied and best in (LEFT, RIGHT):
+            now.turn_s = _HOLD_S
+        now.trial_s = 0.0
+        return best
+    blamed = wanted[now.trial] < 0.4 * wanted[best]
+    if now.trial_s <= 0 or blamed or not allowed(now.trial, last, bumped):
+        now.trial, now.trial_s = _draw(wanted, last, bumped, rng), _HOLD_S
+    return int(now.trial)
+
+
+@inner
+def _draw(wanted: Floats, last: int, bumped: bool, rng: Rng) -> int:
+    """An action, with odds that go as the square of its chance of being wanted."""
+    drawn, soonest = LEFT, math.inf
+    for action in range(len(wanted)):
+        wait = -math.log(1 - uniform(rng)) / wanted[action] ** 2
+        if allowed(action, last, bumped) and wait < soonest:
+            drawn, soonest = action, wait
+    return drawn
