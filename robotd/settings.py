@@ -26,6 +26,7 @@ class Settings(BaseModel):
         allow_inf_nan=False,
         populate_by_name=True,
         defer_build=True,
+        validate_default=True,
     )
 
 
