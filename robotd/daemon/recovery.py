@@ -50,7 +50,7 @@ def recover(store: Store, settings: AgentSettings, spec: Spec, seed: int) -> Rec
     if life is not old:
         name = store.backup_name("settings")
         old.save(store.saved_path(name))
-        store.saved.append(name)
+        store.list_saved()
         outcome = f"Not carried over: {'; '.join(lost)}" if lost else "All it learned carries over"
         warnings.append(
             f"The agent's settings changed. {outcome}. Its old state is saved as {name}."

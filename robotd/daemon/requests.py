@@ -145,6 +145,7 @@ class Requests:
 
     def _load(self, name: str) -> Job:
         daemon, store, now = self._daemon, self._daemon.store, self._daemon.life
+        yield store.worker.submit(store.list_saved)
         if name not in store.saved:
             hint = suggest(name, store.saved) if store.saved else "Nothing is saved yet."
             raise UserError(f"there is no saved state {name!r}. {hint}")

@@ -34,7 +34,7 @@ class Store:
         for partial in folder.rglob("*.npz.partial"):
             partial.unlink()
         files = sorted(folder.glob(f"log/{log.NUMBER}/{log.NUMBER}.*"))
-        self.saved = sorted(path.stem for path in folder.glob("saved/*.npz"))
+        self.list_saved()
         self.number = int(files[-1].name[:8]) if files else 0
         self._segment = files[-1].parent if files else folder / "log" / f"{1:08}"
         self._segment_bytes = sum(map(_size, self._segment.glob("*.log")))
@@ -85,14 +85,15 @@ class Store:
         life.marked.clear()
         return self.worker.submit(self._checkpoint, life, header, path, name)
 
+    def list_saved(self) -> None:
+        self.saved = sorted(path.stem for path in self.folder.glob("saved/*.npz"))
+
     def saved_path(self, name: str) -> Path:
         return self.folder / "saved" / f"{name}.npz"
 
     def backup_name(self, why: str) -> str:
-        name = stem = f"before-{why}-{time.strftime('%Y%m%d-%H%M%S')}"
-        while name in self.saved:
-            name = f"{stem}-{len(self.saved) + len(name)}"
-        return name
+        # A board with no clock repeats its dates, but part numbers only grow.
+        return f"before-{why}-{time.strftime('%Y%m%d-%H%M')}-{self.number}"
 
     def saved_pause(self) -> str | None:
         path = self.folder / "paused"
@@ -123,7 +124,7 @@ class Store:
             raise
         if name:
             checkpoint.write(self.saved_path(name), header, life.good)
-            self.saved = sorted({*self.saved, name})
+            self.list_saved()
 
     def _prune(self) -> None:
         """Keep the two newest checkpoints and each segment's first, then drop old segments."""
