@@ -75,7 +75,7 @@ def stepped(folder, world=None, agent=None, behaviour=None, **keys):
     place = simulated.model_dump(mode="json")
     settings = DaemonSettings(world=place, state_dir=folder, pub="tcp://127.0.0.1:*", **keys)
     world_seed, agent_seed = run_seeds(0)
-    agent = agent_settings(simulated.default_agent | (agent or {}))
+    agent = agent_settings(agent or simulated.default_agent)
     open_world = functools.partial(PacedWorld, simulated, world_seed, 0)
     with started(settings, agent, agent_seed, place, open_world, behaviour) as daemon:
         yield daemon

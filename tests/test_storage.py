@@ -7,7 +7,7 @@ import random
 import resource
 import shutil
 import signal
-from typing import ClassVar
+from pathlib import Path
 
 import msgpack
 import numpy as np
@@ -77,12 +77,19 @@ WORLDS = [
     {"kind": "bandit"},
     {"kind": "mountain-car", "start": "random", "cutoff": 70},
     {"kind": "puddle-world"},
+    {"kind": "tracking"},
+    {"kind": "baird"},
+    {"kind": "table", "path": "signals.csv", "predict": ["a"]},
+    {"kind": "gym", "id": "MountainCar-v0"},
 ]
 
 
 @pytest.mark.parametrize("world", WORLDS, ids=lambda world: world["kind"])
-def test_the_daemon_even_restarted_lives_the_same_life_as_the_runner(world, tmp_path):
-    for steps in (130, 170):
+def test_the_daemon_lives_the_runners_life_through_a_restart(world, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("signals.csv").write_text("a,b\n" + "".join(f"{n % 7},{n % 5}\n" for n in range(400)))
+    # No array holds the state of a Gymnasium world.
+    for steps in [300] if world["kind"] == "gym" else [130, 170]:
         with stepped(tmp_path / "state", world) as daemon:
             live(daemon, steps)
         *_, last = sorted(tmp_path.rglob("*.npz"))
@@ -148,12 +155,12 @@ def test_a_newer_format_is_refused_and_left_alone(folder, lived):
 
 def test_changed_settings_keep_what_fits_and_say_what_does_not(folder, lived):
     question = {"name": "glare", "cumulant": "light_left", "horizon_s": 1}
-    life = restarted(folder, agent={"questions": [question]})
+    life = restarted(folder, agent={"kind": "robot", "questions": [question]})
     assert (life.ticks, life.behaviour) == (600, "learn")
     weights = lived[1].agent.state.replay.weights
     assert weights.any() and (life.agent.state.replay.weights[: len(weights)] == weights).all()
     assert same_arrays(Life.load(next(folder.glob("saved/before-settings-*"))), lived[1])
-    assert restarted(folder, agent={"behaviour": "teach"}).behaviour == "teach"
+    assert restarted(folder, agent={"kind": "robot", "behaviour": "teach"}).behaviour == "teach"
     assert "Not carried over: the answers to glare" in warnings(folder)
     assert not reproduce(folder).differences
 
@@ -182,20 +189,16 @@ def test_save_forget_and_load(folder, lived):
 class Fragile:
     """Its value grows tenfold a tick, and it would steer to arm 1 once that is absurd."""
 
-    values: ClassVar = [0.0] * 10
-
     def __init__(self, spec, seed):
-        self.weight = np.ones(1)
+        self.values = np.ones(len(spec.actions))
 
     def tick(self, signals, reward, applied, flow):
-        self.weight *= 10
-        self.values = [self.weight[0]] * 10
-        return int(self.weight[0] >= 1e12)
+        self.values *= 10
+        return int(self.values[0] >= 1e12)
 
 
-def test_a_diverging_learner_never_steers_and_at_last_pauses(tmp_path, monkeypatch):
+def test_a_diverging_learner_never_steers_and_at_last_pauses(tmp_path):
     keys = {"world": {"kind": "bandit"}, "agent": {"kind": "test_storage:Fragile"}}
-    monkeypatch.setattr("robotd_sim.worlds.bandit.BanditSettings.default_agent", {})
     with stepped(tmp_path, **keys) as daemon:
         live(daemon, 100)
         status = daemon.status()

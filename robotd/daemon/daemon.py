@@ -50,7 +50,7 @@ class Daemon:
         self._disk_error: str | None = None
         self._status_due = self._logged_at = 0.0
         self._logged_steps = 0
-        self.start(self._routine_checkpoint())
+        self.start(self._try_checkpoint())
         self._work()
 
     def tick(self, step: Step) -> None:
@@ -90,13 +90,13 @@ class Daemon:
             if event["kind"] == "stop":
                 self.pause("robotd stop")
             if event.get("save") and len(self._jobs) < _MAX_JOBS:
-                self.start(self._routine_checkpoint())
+                self.start(self._try_checkpoint())
         if self.store.error != self._disk_error:
             self._disk_error = error = self.store.error
             failing = f"Cannot write in {self.store.folder}: {error}. Learning goes on, unsaved."
             self.event("warning", failing if error else "Writing to disk works again.")
         if not self._jobs and self.store.due():
-            self.start(self._routine_checkpoint())
+            self.start(self._try_checkpoint())
         # A checkpoint starts by copying the agent, which the next tick would have to wait for.
         since_tick_s = time.monotonic() - self._timings[-1][0] if self._timings else 0.0
         if not 0.25 < since_tick_s / self.life.spec.tick_s < 1.5:
@@ -150,10 +150,13 @@ class Daemon:
         self.event("behaviour", f"The behaviour is now {name}.", name=name)
         self._status_due = 0.0
 
-    def take_on(self, life: Life) -> None:
-        """Swap the agent for another with the same settings. A checkpoint must follow at once."""
+    def take_on(self, life: Life, why: str) -> Job:
+        """Swap the agent for another with the same settings. Returns the name of its backup."""
+        yield from self.checkpoint(backup := self.store.backup_name(why))
         life.keep_behaviour(self.life.behaviour)
         self.life, self._cut, self.store.end = life, True, None
+        yield from self._try_checkpoint()
+        return backup
 
     def checkpoint(self, name: str | None = None) -> Job:
         arrays = self.world.save() if isinstance(self.world, Simulated) else {}
@@ -170,12 +173,14 @@ class Daemon:
 
     def finish(self) -> None:
         """Complete every job, and leave no tail for the next start to replay."""
-        self._jobs.append(self._routine_checkpoint())
+        self._jobs.append(self._try_checkpoint())
         while self._jobs:
             self._work()
             time.sleep(0.005)
+        if error := self.store.error:
+            self._say(f"The latest learning could not be saved: {error}.")
 
-    def _routine_checkpoint(self) -> Job:
+    def _try_checkpoint(self) -> Job:
         with contextlib.suppress(OSError):  # `store.error` tells of it
             yield from self.checkpoint()
 

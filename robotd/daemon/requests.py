@@ -105,10 +105,14 @@ class Requests:
     def _answer(self, frames: list[bytes], job: Job) -> Job:
         try:
             reply = {"ok": True, **(yield from job)}
-        except (UserError, OSError) as error:
+        except UserError as error:
             reply = {"ok": False, "error": str(error)}
+        except OSError as error:
+            reply = {
+                "ok": False,
+                "error": f"the state folder failed, so nothing was done: {error}.",
+            }
         self._daemon.sockets.reply(frames, reply)
-        return reply
 
     def _status(self) -> Map:
         return self._daemon.status()
@@ -152,7 +156,7 @@ class Requests:
         life, lost = yield store.worker.submit(
             lambda: Life.load(store.saved_path(name)).under(now.settings, now.spec, now.seed)
         )
-        backup = yield from self._replace(life, "load")
+        backup = yield from daemon.take_on(life, "load")
         misfit = f" Not carried over: {'; '.join(lost)}." if lost else ""
         daemon.event(
             "load", f"Loaded {name}.{misfit} The old state is saved as {backup}.", name=name
@@ -162,15 +166,8 @@ class Requests:
     def _forget(self) -> Job:
         daemon, now = self._daemon, self._daemon.life
         blank = yield daemon.store.worker.submit(Life, now.settings, now.spec, now.seed)
-        backup = yield from self._replace(blank, "forget")
+        backup = yield from daemon.take_on(blank, "forget")
         daemon.event(
             "forget", f"Forgot everything. The old state is saved as {backup}.", name=backup
         )
         return {"backup": backup}
-
-    def _replace(self, life: Life, why: str) -> Job:
-        backup = self._daemon.store.backup_name(why)
-        yield from self._daemon.checkpoint(backup)
-        self._daemon.take_on(life)
-        yield from self._daemon.checkpoint()
-        return backup

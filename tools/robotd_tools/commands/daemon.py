@@ -146,8 +146,8 @@ def replay(
     else:
         done = again.reproduce(log)
         verdict = (
-            f"Replayed {done.ticks:,} ticks. Every action and prediction, and "
-            f"{done.checkpoints} later checkpoints, came out identical."
+            f"Replayed {done.ticks:,} ticks. Every action, prediction and later checkpoint "
+            f"({done.checkpoints}) came out identical."
         )
     for note in done.skipped:
         typer.echo(f"Skipped: {printable(note)}", err=True)
