@@ -40,6 +40,12 @@ def test_on_bairds_world_only_the_gradient_methods_settle(tmp_path):
     assert (final.max()[["gtd", "tdrc", "qrc"]] < 0.2).all()
 
 
+def test_the_gradient_methods_settle_there_at_their_defaults_too(tmp_path):
+    agents = {"any": {"kind": ["gtd", "tdrc"], "step_size": ["constant", "idbd", "smd", "adagain"]}}
+    experiment = {"runs": 2, "steps": 30000, "world": {"kind": "baird"}, "agents": agents}
+    assert (runs_of(experiment, tmp_path)["auc_final"] < 0.5).all()
+
+
 def test_bairds_world_starts_with_the_published_errors():
     world = world_settings({"kind": "baird"}).build(0)
     agent = build(world.spec, alpha=1e-12, lam=0)

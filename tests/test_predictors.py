@@ -43,11 +43,11 @@ def textbook(steps, count, alpha, lam, alpha_h=0.0, beta=0.0):
         yield x @ w, w
 
 
-def run(state, steps):
+def run(state, steps, output="predictions"):
     outputs = []
     for step in steps:
         predict(state, *step)
-        outputs.append(state.predictions.copy())
+        outputs.append(getattr(state, output).copy())
     return np.array(outputs)
 
 
@@ -95,7 +95,7 @@ def test_swifttd_gives_the_numbers_of_its_package(eta, meta_step, expected):
         (np.int32([t % 3, t % 3 + 1]), np.float32([[-1, 1, 0.5][t % 3]]), gamma, one, False)
         for t in range(len(expected))
     ]
-    outputs = run(settings.predictor(4, 2, gamma), steps)
+    outputs = run(settings.predictor(4, 2, gamma), steps, "unlearned")
     np.testing.assert_allclose(outputs[:, 0], expected, atol=1e-6)
 
 

@@ -77,9 +77,8 @@ def numpy_gtd(count: int, features: int, active: int) -> Step:
         z_h, h_x, update = np.einsum("fp,fp->p", z, h), h[last].sum(0), z * (0.1 / active * error)
         w[:] += update
         w[x] -= 0.1 / active * GAMMA * (1 - LAMBDA) * z_h
-        update *= 0.1
         h[:] += update
-        h[last] -= 0.01 / active * h_x
+        h[last] -= 0.1 / active * h_x
         last[:] = x
 
     return step

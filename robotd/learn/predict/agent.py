@@ -99,7 +99,7 @@ class PredictingSettings(PredictorSettings, AgentSettings):
             places = [known.index(name) for name in inputs]
             learner = new_blend(self, len(known), places, asked, gammas, seed)
         else:
-            learner = self._linear(spec, inputs, gammas, ratios.max())
+            learner = self._linear(spec, inputs, gammas, float(ratios.max()))
         state = Predicting(
             learner,
             np.zeros(len(known)),

@@ -20,7 +20,7 @@ from robotd.learn.predict.patterns import (
     new_patterns,
     observe,
 )
-from robotd.learn.predict.settings import Predictor, PredictorSettings
+from robotd.learn.predict.settings import LAMBDA, Predictor, PredictorSettings
 from robotd.learn.predictor import predict
 
 _LEARNERS = 4  # of the signal, slow and quick, then of its changes
@@ -55,7 +55,7 @@ def new_blend(
 ) -> Blend:
     count, discounts = len(gammas), gammas.repeat(_LEARNERS)
     # An accumulating trace grows to 1 / (1 − γλ), and α times that must stay under 2.
-    quick = np.minimum(5, 18 * (1 - discounts * settings.lam))
+    quick = np.minimum(5, 18 * (1 - discounts * max(settings.lam or 0, LAMBDA)))
     scales = quick * np.resize([0.2, 1], len(discounts))
     return Blend(
         new_patterns(signals, inputs, seed),

@@ -17,6 +17,7 @@ from robotd.settings import Settings
 Predictor = Window | Traces | Swift
 
 MAX_WEIGHTS = 1 << 28
+LAMBDA = 0.9
 
 _ALPHAS = {"rmsprop": 0.03, "adam": 0.03, "adadelta": 1.0}
 _META_STEPS = {"swifttd": 1e-3}
@@ -24,15 +25,15 @@ _EPSILONS = {"adadelta": 1e-4}
 
 
 class PredictorSettings(Settings):
-    """Where a setting is None, its default depends on `step_size`."""
+    """Where a setting is None, its default depends on `step_size` or on the largest ratio."""
 
     kind: Literal["td", "gtd", "tdrc"] = "td"
     step_size: Literal[
         "constant", "rmsprop", "adam", "adadelta", "idbd", "smd", "adagain", "swifttd"
     ] = "constant"
     alpha: float | None = Field(None, gt=0)  # divided by the number of active features
-    lam: float = Field(0.9, ge=0, le=1, alias="lambda")
-    alpha_h: float | None = Field(None, gt=0)  # by default α for TDRC, and a tenth of it for GTD
+    lam: float | None = Field(None, ge=0, le=1, alias="lambda")
+    alpha_h: float | None = Field(None, gt=0)  # α by default
     beta: float = Field(1.0, ge=0)  # TDRC's pull on h
     meta_step: float | None = Field(None, ge=0)
     decay: float = Field(0.99, gt=0, lt=1)
@@ -68,7 +69,9 @@ class PredictorSettings(Settings):
                 f"{count:,} predictions of {features:,} features are over the limit of "
                 f"{MAX_WEIGHTS:,} weights. Use fewer of either."
             )
-        alpha = self.alpha or _ALPHAS.get(self.step_size, 0.1)
+        # Over the largest ratio, the defaults keep every trace and step as small as on-policy.
+        alpha = self.alpha or _ALPHAS.get(self.step_size, 0.1) / largest_ratio
+        lam = LAMBDA / largest_ratio if self.lam is None else self.lam
         alphas = np.full(count, alpha) * np.asarray(scales)
         meta_step = self.meta_step
         if meta_step is None:
@@ -76,17 +79,17 @@ class PredictorSettings(Settings):
         if self.step_size == "swifttd":
             if largest_ratio > 1:
                 raise SettingsError("swifttd takes no importance ratios. Use another step_size.")
-            return new_swift(features, alphas / active, self.lam, meta_step, self.eta, self.shrink)
-        slots = slots_needed(np.max(gammas, initial=0) * self.lam * largest_ratio)
+            return new_swift(features, alphas / active, lam, meta_step, self.eta, self.shrink)
+        slots = slots_needed(np.max(gammas, initial=0) * lam * largest_ratio)
         if self.kind == "td" and self.step_size == "constant" and slots <= MAX_SLOTS:
-            return new_window(features, active, alphas, self.lam, slots, tiled)
+            return new_window(features, active, alphas, lam, slots, tiled)
         epsilon = self.epsilon or _EPSILONS.get(self.step_size, 1e-8)
-        rule = Rule(RULES.index(self.step_size), meta_step, self.decay, self.forgetting, epsilon)
-        if self.kind == "td":
-            return new_traces(features, alphas, self.lam, rule)
-        if self.kind == "gtd":
-            return new_traces(features, alphas, self.lam, rule, self.alpha_h or alpha / 10)
-        return new_traces(features, alphas, self.lam, rule, self.alpha_h or alpha, self.beta)
+        alpha_h = 0.0 if self.kind == "td" else self.alpha_h or alpha
+        # Off-policy, the gradient correction holds only while h keeps up with w.
+        ceiling = alpha_h if alpha_h and largest_ratio > 1 else 1.0
+        kind = RULES.index(self.step_size)
+        rule = Rule(kind, meta_step, self.decay, self.forgetting, epsilon, ceiling)
+        return new_traces(features, alphas, lam, rule, alpha_h, self.beta * (self.kind == "tdrc"))
 
 
 def weights_of(state: Predictor) -> Singles:

@@ -30,6 +30,7 @@ class Rule(NamedTuple):
     decay: float = 0.0  # of running mean squares
     forgetting: float = 0.0  # of the weight's derivative by its step size
     epsilon: float = 0.0
+    ceiling: float = 1.0  # on a learned α, times the number of active features
 
 
 class Update(NamedTuple):

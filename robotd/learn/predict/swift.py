@@ -1,7 +1,8 @@
 """SwiftTD (Javed, Sharifnassab & Sutton 2024), as version 0.2.2 of its package computes it.
 
 It is true online TD(λ) with a learned step size for each weight, and a limit η on the sum of the
-active features' step sizes. Unlike the other learners, it predicts before it learns.
+active features' step sizes. The package returns what is here `unlearned`: the predictions from
+before the step's learning.
 """
 
 from typing import Any, NamedTuple
@@ -34,6 +35,7 @@ _CUTOFF = np.float32(NEGLIGIBLE_TRACE)
 class Swift(NamedTuple):
     weights: Singles  # [feature, prediction]
     predictions: Singles
+    unlearned: Singles
     memory: NDArray[Any]  # [feature, prediction]
     live: Live
     moved: Singles  # by how much the last step's learning changed each prediction
@@ -54,6 +56,7 @@ def new_swift(
     return Swift(
         np.zeros((features, count), np.float32),
         np.zeros(count, np.float32),
+        np.zeros(count, np.float32),
         memory,
         none_live(features),
         np.zeros(count, np.float32),
@@ -70,11 +73,11 @@ def _step(
     live, values, errors, decay = state.live, state.scratch[0], state.scratch[1], state.scratch[2]
     sum_rows(state.weights, active, values)
     for p in range(len(values)):
-        errors[p] = cumulants[p] + gammas[p] * values[p] - state.predictions[p]
+        errors[p] = cumulants[p] + gammas[p] * values[p] - state.unlearned[p]
         decay[p] = gammas[p] * state.lam
         if cut or not ratios[p]:
             errors[p] = decay[p] = state.moved[p] = ZERO
-        state.predictions[p] = values[p]
+        state.unlearned[p] = values[p]
     for place in range(live.size[0] - 1, -1, -1):
         feature, alive = live.features[place], False
         weights, memories = state.weights[feature], state.memory[feature]
@@ -88,6 +91,7 @@ def _step(
         wake(live, feature)
     for p in range(len(values)):
         _visit(state, active, p)
+    sum_rows(state.weights, active, state.predictions)
 
 
 @inline

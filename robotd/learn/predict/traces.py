@@ -172,7 +172,7 @@ def _learn(state: Traces, feature: int, gammas: Singles, alpha_h: float) -> None
     for p in range(len(weights)):
         trace = rows.ratio[p] * traces[p]
         if trace != 0 or direction[p] != 0:
-            largest = 1 / (state.now[0].active * max(trace, 1.0))
+            largest = min(state.rule.ceiling, 1 / max(trace, 1.0)) / state.now[0].active
             slope = gammas[p] * x_next - x
             update = Update(
                 direction[p], rows.alpha[p], largest, rows.error[p], trace, x, slope, rows.along[p]

@@ -36,7 +36,7 @@ class Baird(NamedTuple):
 
 class BairdSettings(WorldSettings):
     form: Literal["prediction", "control"] = "prediction"
-    default_agent: ClassVar[Table] = {"kind": "tdrc", "lambda": 0, "alpha": 0.05}
+    default_agent: ClassVar[Table] = {"kind": "tdrc"}
 
     def build(self, seed: int) -> World:
         control, views = self.form == "control", np.array(FEATURES)
