@@ -36,7 +36,7 @@ def _live(arena, robot, action, ticks):
         reward, applied, flow = step(arena, action)
         score(arena, robot, reward)
         now.action, now.bumps, now.metres = applied, arena.measures[1], arena.measures[2]
-        now.followed, now.near = arena.measures[6], arena.teacher.now[0].near
+        now.followed, now.near = arena.measures[4], arena.teacher.now[0].near
         action = tick(robot, arena.signals, reward, applied, flow)
     return action
 

@@ -26,7 +26,7 @@ from robotd_sim.worlds.world import World, WorldSettings, resets, scores, steps
 
 _HORIZON_TICKS = 66  # beyond which a true answer is under 0.001
 
-MEASURES = ("reward", "bumps", "distance_m", "error_left", "error_right", "error_both", "followed")
+MEASURES = ("reward", "bumps", "distance_m", "error", "followed")
 
 
 class Arena(NamedTuple):
@@ -93,10 +93,10 @@ def _score(arena: Arena, agent: Any, reward: float) -> None:
     arena.measures[1] = now.bumps - scored.bumps
     arena.measures[2] = (now.distance_mm - scored.distance_mm) / 1000
     scored.bumps, scored.distance_mm = now.bumps, now.distance_mm
-    for question in range(3):
-        guess = agent.predictions[question] if len(agent.predictions) >= 3 else math.nan
-        arena.measures[3 + question] = (guess - arena.asked[question]) ** 2
-    arena.measures[6] = arena.teacher.now[0].followed
+    arena.measures[3] = 0.0 if len(agent.predictions) >= 3 else math.nan
+    for question in range(min(len(agent.predictions), 3)):
+        arena.measures[3] += (agent.predictions[question] - arena.asked[question]) ** 2 / 3
+    arena.measures[4] = arena.teacher.now[0].followed
 
 
 @inner
