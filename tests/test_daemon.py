@@ -115,7 +115,7 @@ def test_ctl_finds_the_daemon_and_a_press_is_acknowledged(arena, monkeypatch):
 def test_ctl_loads_nothing_heavy():
     imports = robotd("ctl", "status", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert "no daemon is running" in imports
-    assert not any(name in imports for name in ("numpy", "numba"))
+    assert not any(name in imports for name in ("numpy", "numba", "pydantic"))
 
 
 def test_sockets_are_for_the_owner_and_group(arena):

@@ -62,6 +62,7 @@ def started(
                 "world": place["kind"],
                 "agent": agent.kind,
                 "port": place.get("port"),
+                "pub": settings.pub,
                 "ctl": sockets.local,
                 "state_dir": str(folder),
                 "pid": os.getpid(),
