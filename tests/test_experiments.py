@@ -15,7 +15,7 @@ from robotd.learn.kinds import agent_settings
 from robotd.learn.spec import CUT
 from robotd.settings import read_toml
 from robotd_sim.experiment import plan
-from robotd_sim.results import row_settings
+from robotd_sim.results import join, row_settings
 from robotd_sim.seeds import run_seeds
 from robotd_sim.shipped import experiment_path, shipped
 from robotd_sim.worlds.kinds import world_settings
@@ -258,3 +258,9 @@ def test_a_dask_cluster_survives_the_death_of_a_worker(tmp_path):
             process.wait()
     run(CAR, tmp_path / "here", runs=40)
     assert contents(tmp_path / "dask") == contents(tmp_path / "here")
+
+
+def test_a_run_done_twice_counts_once(tmp_path):
+    whole = run(CAR, tmp_path / "whole").read(0)
+    parts = [run(CAR, tmp_path / str(n), shard=(1, n)).read(0) for n in (2, 3)]
+    assert [array.tolist() for array in join([*parts, whole])] == [a.tolist() for a in whole]

@@ -145,7 +145,9 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         self._select(signature, context.codegen())
         try:
-            return super().load_overload(signature, context)
+            # The public method first imports all that compiling needs, SciPy's BLAS too, which
+            # is a third of a warm start. Code without reference counts links against none of it.
+            return self._load_overload(signature, context)
         except Exception:  # a power cut leaves truncated files, which fail in many ways
             with contextlib.suppress(OSError):
                 self.flush()

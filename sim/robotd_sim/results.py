@@ -141,13 +141,16 @@ def _read_arrays(path: Path, names: Sequence[str]) -> list[NDArray[Any]]:
 
 
 def join(parts: Sequence[Runs]) -> Runs:
-    """`parts` as one, in order. A run that two of them hold is taken from the first."""
+    """`parts` as one, in order. Two commands at once may each have done a run, which counts once."""
     if len(parts) == 1:
         return parts[0]
-    table, means, curves, episodes = map(np.concatenate, zip(*parts, strict=True))
-    if (np.diff(table["run"]) > 0).all():
-        return Runs(table, means, curves, episodes)
-    _, rows = np.unique(table["run"], return_index=True)
-    starts, counts = np.cumsum(table["episodes"]) - table["episodes"], table["episodes"][rows]
-    shifts = np.repeat(starts[rows] - (np.cumsum(counts) - counts), counts)
-    return Runs(table[rows], means[rows], curves[rows], episodes[shifts + np.arange(len(shifts))])
+    numbers = np.unique(np.concatenate([part.table["run"] for part in parts]))
+    whole = blank_runs(len(numbers), *parts[0].curves.shape[1:])
+    fresh, episodes = np.ones(len(numbers), bool), []
+    for part in parts:
+        rows = numbers.searchsorted(part.table["run"])
+        whole.table[rows], whole.means[rows], whole.curves[rows] = part[:3]
+        episodes.append(part.episodes[fresh[rows].repeat(part.table["episodes"])])
+        fresh[rows] = False
+    mixed = np.concatenate(episodes)
+    return whole._replace(episodes=mixed[mixed["run"].argsort(kind="stable")])
