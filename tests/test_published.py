@@ -95,6 +95,12 @@ def greedy_score(agent, episodes):
 
 
 def test_the_shipped_greedy_policy_solves_gymnasiums_mountain_car(tmp_path):
-    robotd_sim.run("mountain-car-greedy", tmp_path, runs=5, workers=1)
-    scores = [greedy_score(robotd_sim.repeat(tmp_path, row)[1], 30) for row in range(5)]
+    robotd_sim.run("mountain-car-greedy", tmp_path, workers=1)
+    scores = [greedy_score(robotd_sim.repeat(tmp_path, row)[1], 100) for row in range(30)]
     assert np.median(scores) >= -105
+
+
+def test_a_network_learns_mountain_car_in_most_runs(tmp_path):
+    only = 'agents={q={kind="network-q-learning"}}'
+    table = robotd_sim.run("networks", tmp_path, runs=5, sets=[only], workers=1).read(0).table
+    assert np.median(table["auc_final"]) > -250

@@ -111,9 +111,7 @@ def _live(life: Life, agent: Any, record: Record, row: int) -> None:
     run["diverged"] = diverged or stopped
 
 
-@kernel
-def _live_compiled(life: Life, agent: Any, record: Record, row: int) -> None:
-    _live(life, agent, record, row)
+_live_compiled = kernel(_live)
 
 
 @kernel
