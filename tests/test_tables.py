@@ -21,7 +21,7 @@ def table_of(tmp_path, content):
         "Log of the second run\n  t  bump speed\n0.5   1  -2\n1.5 nan   3\n2.5   0   4\n",
         "# t bump speed\n5e-1 1 -2\n1.5 inf 3\n# paused\n2.5 0 4\n",
         'Run 2,,\n,,\n"t", "bump", "speed"\n0.5, 1, -2\n\n1.5, ?, 3\n,,\n2.5, 0, 4\n',
-        "t,bump,speed\n0.5,1,-2,\n1.5,,3,\nt,bump,speed\n2.5,0,4,\n",
+        "# one, two, three\nt,bump,speed\n0.5,1,-2,\n1.5,,3,\nt,bump,speed\n2.5,0,4,\n",
     ],
 )
 def test_ways_of_saving_a_table_give_the_same_numbers(tmp_path, text):

@@ -36,8 +36,15 @@ class Table:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        filled = ((number, line) for number, line in self._lines() if line.strip(_FILLER))
-        head = dict(itertools.islice(filled, _HEAD_LINES))
+        head: dict[int, str] = {}
+        comment = ""
+        for number, line in self._lines():
+            if line[0] == "#":
+                comment = comment if head else line[1:]
+            elif line.strip(_FILLER):
+                head[number] = line
+            if len(head) == _HEAD_LINES:
+                break
         if not head:
             raise UserError(f"{path} is empty.")
         if any("\0" in line for line in head.values()):
@@ -46,7 +53,9 @@ class Table:
         self._start, cells = _first_row(head, self._separator)
         self._header = head[self._start].strip()
         if 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells):
-            self._header, cells = "", [""] * len(cells)
+            # NumPy writes a header as a comment.
+            self._header, commented = "", _cells(comment, self._separator)
+            cells = commented if len(commented) == len(cells) else [""] * len(cells)
         self.names = [cell or str(place) for place, cell in enumerate(cells, 1)]
         if len(cells) > MAX_COLUMNS:
             raise UserError(f"{path} is over the limit of {MAX_COLUMNS:,} columns.")
@@ -132,7 +141,6 @@ class _Text(io.TextIOBase):
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    line = line.removeprefix("#")
     if separator == " ":
         line = " ".join(line.split())
     with contextlib.suppress(csv.Error):  # a cell too long to be a name or a number

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from robotd.learn.arrays import Floats, Indices, Singles
 from robotd.learn.jit import inline, kernel
 from robotd.learn.predict.live import Live, drop, none_live, wake
-from robotd.learn.predict.window import NEGLIGIBLE_TRACE, ONE, ZERO, sum_rows
+from robotd.learn.predict.window import ONE, ZERO, sum_rows
 from robotd.learn.predictor import predictors
 
 _FIELDS = (
@@ -29,7 +29,7 @@ _FIELDS = (
     "slope_trace",
 )
 _SMALLEST_ALPHA = np.float32(1e-10)
-_CUTOFF = np.float32(NEGLIGIBLE_TRACE)
+_CUTOFF = np.float32(1e-5)
 
 
 class Swift(NamedTuple):

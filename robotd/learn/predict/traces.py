@@ -18,10 +18,8 @@ from robotd.learn.jit import inline, kernel
 from robotd.learn.predict import step_sizes
 from robotd.learn.predict.live import Live, drop, none_live, wake
 from robotd.learn.predict.step_sizes import CONSTANT, MEMORY, Rule, Update
-from robotd.learn.predict.window import NEGLIGIBLE_TRACE, ONE, ZERO, sum_rows
+from robotd.learn.predict.window import NEGLIGIBLE, ONE, ZERO, sum_rows
 from robotd.learn.predictor import predictors
-
-_NEGLIGIBLE = np.float32(NEGLIGIBLE_TRACE)
 
 
 class Rows(NamedTuple):
@@ -113,9 +111,11 @@ def _step(
             _learn(state, feature, gammas, alpha_h)
         traces, x_next, alive = state.traces[feature], state.x_next[feature], False
         for p in range(len(traces)):
-            trace = rows.ratio[p] * gammas[p] * state.lam * traces[p] + x_next
-            traces[p] = trace if trace > _NEGLIGIBLE else ZERO
-            alive |= trace > _NEGLIGIBLE
+            decay = gammas[p] * state.lam
+            trace = rows.ratio[p] * decay * traces[p] + x_next
+            kept = trace > NEGLIGIBLE * (ONE - decay)
+            traces[p] = trace if kept else ZERO
+            alive |= kept
         state.x[feature], state.x_next[feature] = x_next, ZERO
         if not alive:
             drop(live, place)

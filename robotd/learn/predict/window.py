@@ -17,7 +17,8 @@ from robotd.learn.arrays import Indices, Singles, constant
 from robotd.learn.jit import inline, kernel
 from robotd.learn.predictor import predictors
 
-NEGLIGIBLE_TRACE = 1e-5
+# A trace is dropped once all that it would ever add up to, trace / (1 − γλ), is under this.
+NEGLIGIBLE = np.float32(5e-5)
 MAX_SLOTS = 512  # beyond which a trace for each weight is cheaper than a window
 ZERO, ONE = np.float32(0), np.float32(1)
 _TINY = np.float32(1e-15)
@@ -43,7 +44,7 @@ def slots_needed(largest_carry: float) -> int:
     """The steps until a trace that shrinks by this factor is negligible, in whole fours."""
     if largest_carry >= 1:
         return sys.maxsize
-    return 4 * math.ceil(math.log(NEGLIGIBLE_TRACE, max(largest_carry, NEGLIGIBLE_TRACE)) / 4)
+    return 4 * math.ceil(math.log(NEGLIGIBLE * (1 - largest_carry), max(largest_carry, 0.01)) / 4)
 
 
 def new_window(
