@@ -52,6 +52,7 @@ class Daemon:
         self._logged_steps = 0
         self.start(self._try_checkpoint())
         self._work()
+        life.marked.wait()
 
     def tick(self, step: Step) -> None:
         life = self.life
@@ -152,6 +153,7 @@ class Daemon:
 
     def take_on(self, life: Life, why: str) -> Job:
         """Swap the agent for another with the same settings. Returns the name of its backup."""
+        yield self.store.worker.submit(life.mark)
         yield from self.checkpoint(backup := self.store.backup_name(why))
         life.keep_behaviour(self.life.behaviour)
         self.life, self._cut, self.store.end = life, True, None

@@ -83,8 +83,12 @@ class Life:
         """Copy the agent, to write a checkpoint from and to go back to if it diverges."""
         try:
             arrays = self.arrays()
-            self.good = self.good or {name: np.empty_like(each) for name, each in arrays.items()}
-            copy_arrays(arrays, self.good)
+            if self.good:
+                copy_arrays(arrays, self.good)
+            else:
+                self.good = {name: array.copy() for name, array in arrays.items()}
+                # Memory is slow the first time it is written, which must not be in a tick.
+                copy_arrays(self.good, arrays)
         finally:
             self.marked.set()
 

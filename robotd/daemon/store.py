@@ -22,7 +22,7 @@ from robotd.daemon.life import Life
 from robotd.errors import UserError
 
 _RECORD_REPLAY_S = 40e-6  # to read a record back and hand it to the agent
-_USUAL_AGENT_BYTES = 32e6
+_USUAL_AGENT_BYTES = 16e6
 _RETRY_S = 30.0
 
 
