@@ -123,10 +123,10 @@ def test_shapes_are_named(rng, name, words):
     assert np.mean(said) >= 0.9
 
 
-def test_across_worlds(rng):
-    a, b = list(rng.normal(0.5, size=(3, 40))), list(rng.normal(size=(3, 40)))
-    value, low, high = across.iqm(a)
-    assert low < value == pytest.approx(np.sort(a, axis=None)[30:90].mean()) and value < high
-    chance, low, high = across.improvement(a, b)
-    assert chance == pytest.approx(stats.mannwhitneyu(a, b, axis=1).statistic.mean() / 1600)
-    assert 0.5 < low < chance < high < 0.8
+def test_across_worlds_agrees_with_rliable():
+    """The figures are rliable's `aggregate_iqm` and `probability_of_improvement` of these runs."""
+    rng = np.random.default_rng(0)
+    a, b = list(rng.gamma(2, size=(30, 5)).T + 0.3), list(rng.gamma(2, size=(30, 5)).T)
+    iqm, improvement = across.iqm(a), across.improvement(a, b)
+    assert (iqm.value, improvement.value) == pytest.approx((1.83627692, 0.51911111))
+    assert (*iqm[1:], *improvement[1:]) == pytest.approx((1.658, 2.051, 0.452, 0.581), abs=0.01)

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import ClassVar
 
@@ -15,7 +14,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from robotd.errors import UserError, printable
+from robotd.errors import printable
 from robotd_tools.monitor import panels
 from robotd_tools.monitor.draw import Line
 from robotd_tools.monitor.keys import Keys
@@ -76,8 +75,7 @@ class Monitor(App[None]):
     def __init__(self, source: Source, room: Drawing | None = None) -> None:
         super().__init__(ansi_color=True)
         self.source, self.room = source, room
-        self.keys = Keys(source, self._send, self.exit)
-        self._requests = ThreadPoolExecutor(1)
+        self.keys = Keys(source, self.exit)
         self._frames, self._cpu_s = 0, time.thread_time()
 
     def compose(self) -> ComposeResult:
@@ -140,7 +138,7 @@ class Monitor(App[None]):
     def _traces(self, width: int, height: int) -> list[Line]:
         seen = self.source.seen
         if self.keys.helping:
-            return self.keys.help(width, height)
+            return self.keys.help(width)
         if seen.ticks:
             title = "Predictions" if seen.ticks[-1].predictions else "Signals"
             title += f", last {panels.traced_seconds(seen, width):.0f} s"
@@ -150,20 +148,3 @@ class Monitor(App[None]):
             if title != self.title:
                 self.title = self.query_one("#traces").border_title = title
         return panels.traces(seen, width, height, self.keys.page)
-
-    def _send(self, cmd: str, arguments: dict[str, object], done: Callable[..., None]) -> None:
-        """Off the drawing thread, in order. A late press or drive is dropped."""
-        pressed = time.monotonic()
-
-        def send() -> None:
-            try:
-                if cmd in ("reward", "drive") and time.monotonic() - pressed > 0.5:
-                    raise UserError("the daemon is too slow to answer.")
-                done(self.source.request(cmd, **arguments))
-            except UserError as error:
-                self.keys.say(f"Not done: {error}", "bold red")
-
-        self._requests.submit(send)
-
-    def on_unmount(self) -> None:
-        self._requests.shutdown(wait=False, cancel_futures=True)

@@ -1,19 +1,20 @@
 """What each key does. All are letters, since a slow link splits the arrows' escape sequences."""
 
+import threading
 import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 from robotd.client import Map
-from robotd.errors import printable
+from robotd.errors import UserError, printable
 from robotd_tools.monitor.draw import Line, fit
 from robotd_tools.monitor.sources import Playback, Source
 
 NOTICE_S = 6.0
 _REWARDS = {"g": 1.0, "+": 1.0, "=": 1.0, "b": -1.0, "-": -1.0}
+# In every other state, such as backing off a cliff, the pause key must stop the robot.
+_WAITING = ("paused", "stuck", "docked", "parked")
 _DRIVES = {"w": "forward", "a": "left", "s": "back", "d": "right", "x": "stop"}
-
-Send = Callable[[str, dict[str, object], Callable[[Map], None]], None]
 
 
 class Hint(NamedTuple):
@@ -44,8 +45,8 @@ class Prompt(NamedTuple):
 
 
 class Keys:
-    def __init__(self, source: Source, send: Send, leave: Callable[[], None]) -> None:
-        self.source, self._send, self._leave = source, send, leave
+    def __init__(self, source: Source, leave: Callable[[], None]) -> None:
+        self.source, self._leave = source, leave
         self.page, self.helping = 0, False
         self._prompt: Prompt | None = None
         self._typed = ""
@@ -71,7 +72,7 @@ class Keys:
         elif key == "j":
             source.skip(60)
 
-    def say(self, text: str, style: str = "bold") -> None:
+    def _say(self, text: str, style: str) -> None:
         self._notice = time.monotonic(), [(" " + printable(text.replace("\n", " ")), style)]
 
     def notice(self) -> Line:
@@ -88,12 +89,14 @@ class Keys:
             del hints[-3]
         return [p for key, word, _ in hints for p in ((f" {key}", "bold cyan"), (f" {word} ", ""))]
 
-    def help(self, width: int, height: int) -> list[Line]:
+    def help(self, width: int) -> list[Line]:
         hints = [hint for hint in self._hints() if hint.key not in "?q"]
         return [[(f"{key:>5}  ", "bold cyan"), (fit(text, width), "")] for key, _, text in hints]
 
     def _hints(self) -> list[Hint]:
         hints = list(_LOG_HINTS if isinstance(self.source, Playback) else _ROBOT_HINTS)
+        if hints[2:] and self.source.seen.status.get("state") in _WAITING:
+            hints[2] = hints[2]._replace(word="resume")
         if self.source.pace:
             hints.insert(3, Hint("t", "speed", "speed time up: 1, 3, 10, 30 times"))
         more = Hint("n", "next", "show the next three predictions")
@@ -101,12 +104,15 @@ class Keys:
 
     def _command(self, key: str, status: Map) -> None:
         if key in _REWARDS:
-            self._send("reward", {"value": _REWARDS[key]}, lambda r: self._credit(_REWARDS[key], r))
+            self._presses += 1
+            word, colour = ("GOOD", "green") if _REWARDS[key] > 0 else ("BAD", "red")
+            credit = "{value:+g}, credited to {credited_s[1]:g} to {credited_s[0]:g} s before"
+            success = f"{word} {credit} the press (press {self._presses}) "
+            self._request("reward", success, f"bold reverse {colour}", value=_REWARDS[key])
         elif key in _DRIVES:
-            self._request("drive", f"Driving by hand: {_DRIVES[key]}.", action=_DRIVES[key])
+            self._request("drive", "Driving by hand: {action}.", action=_DRIVES[key])
         elif key in ("p", " "):
-            # A robot that is busy, say backing off a cliff, must stop on this key too.
-            if status.get("state") in ("paused", "stuck", "docked", "parked"):
+            if status.get("state") in _WAITING:
                 self._request("resume", "Resumed.")
             else:
                 self._request("pause", "Paused. p resumes.")
@@ -114,17 +120,17 @@ class Keys:
             names = {str(n): name for n, name in enumerate(status.get("behaviours", []), 1)}
             self._prompt = Prompt(
                 "  ".join(f"{n} {name}" for n, name in names.items()) or "It has no behaviours.",
-                lambda name: self._request("behaviour", f"Behaviour: {name}.", name=name),
+                lambda name: self._request("behaviour", "Behaviour: {name}.", name=name),
                 names or {"": ""},
             )
         elif key == "k":
             self._prompt = Prompt(
-                "Save as:", lambda name: self._request("save", f"Saved as {name}.", name=name)
+                "Save as:", lambda name: self._request("save", "Saved as {name}.", name=name)
             )
         elif key == "l":
             self._prompt = Prompt(
                 f"Load ({fit(', '.join(status.get('saved', [])) or 'none saved', 50).strip()}):",
-                lambda name: self._request("load", f"Loaded {name}.", name=name),
+                lambda name: self._request("load", "Loaded {name}.", name=name),
             )
         elif key == "f":
             self._prompt = Prompt(
@@ -146,15 +152,18 @@ class Keys:
         if answer:
             prompt.answer(answer)
 
-    def _request(self, cmd: str, success: str, **arguments: object) -> None:
-        def done(reply: Map) -> None:
-            self.say(success.replace("{backup}", str(reply.get("backup"))))
+    def _request(self, cmd: str, success: str, style: str = "bold", **arguments: object) -> None:
+        """`success` may name the arguments and the reply's keys, in braces.
 
-        self._send(cmd, arguments, done)
+        Each request has a thread, so that a pause waits for nothing and the screen for no one.
+        """
 
-    def _credit(self, value: float, reply: Map) -> None:
-        self._presses += 1
-        word, colour = ("GOOD", "green") if value > 0 else ("BAD", "red")
-        end_s, start_s = reply["credited_s"]
-        text = f"{word} {value:+g}, credited to {start_s:g} to {end_s:g} s before the press"
-        self.say(f"{text} (press {self._presses}) ", f"bold reverse {colour}")
+        def ask() -> None:
+            try:
+                self._say(
+                    success.format(**arguments | self.source.request(cmd, **arguments)), style
+                )
+            except UserError as error:
+                self._say(f"Not done: {error}", "bold red")
+
+        threading.Thread(target=ask, daemon=True).start()

@@ -35,7 +35,7 @@ def analyse(study: Study) -> Findings:
     for settings in (s for c in conditions for s in grouped(c, lambda g: g.agent).values()):
         best = settings[0]
         if len(settings) > 1:
-            best, sweep = best_setting(settings, study.lower_is_better(best.measure))
+            best, sweep = _best_setting(settings, study.sign(best.measure))
             sweeps.append(sweep)
         finalists.append(best)
     rivals = grouped(finalists, lambda g: g.condition).values()
@@ -45,16 +45,15 @@ def analyse(study: Study) -> Findings:
             "Report on fewer agents at a time."
         )
     duels = [pair for groups in rivals for pair in itertools.combinations(groups, 2)]
-    comparisons = [_compare(a, b, study.lower_is_better(a.measure)) for a, b in duels]
+    comparisons = [_compare(a, b, study.sign(a.measure) < 0) for a, b in duels]
     judge(comparisons)
     findings = Findings(finalists, [*map(_describe, finalists)], comparisons, sweeps)
     _across_worlds(study, findings)
     return findings
 
 
-def best_setting(settings: list[Group], lower_is_better: bool) -> tuple[Group, dict[str, Any]]:
+def _best_setting(settings: list[Group], sign: int) -> tuple[Group, dict[str, Any]]:
     """The setting that wins on a third of the runs, with the others, which it has not seen."""
-    sign = -1 if lower_is_better else 1
     most = max(len(group.runs) for group in settings)
     # In an unfinished experiment, a setting with a few lucky runs should not win.
     settings = [group for group in settings if 2 * len(group.runs) > most]
@@ -105,7 +104,9 @@ def _count_failures(study: Study, groups: list[Group]) -> None:
     scores = scores[np.isfinite(scores)].clip(-HUGE, HUGE)
     if not len(scores):
         raise UserError(f"no run has a {study.score.format(groups[0].measure)}. Try another score.")
-    worst = scores.max() if study.lower_is_better(groups[0].measure) else scores.min()
+    worst = scores.max() if study.sign(groups[0].measure) < 0 else scores.min()
+    if np.abs(scores).max() == HUGE:
+        study.notes.append(f"Scores and curves beyond {HUGE:g} are clipped there.")
     failures = []
     for group in groups:
         failed = ~np.isfinite(group.scores)
@@ -187,7 +188,7 @@ def _across_worlds(study: Study, findings: Findings) -> None:
         return
     scaled: dict[str, list[Floats]] = {}
     for groups in worlds.values():
-        sign = -1 if study.lower_is_better(groups[0].measure) else 1
+        sign = study.sign(groups[0].measure)
         every = sign * np.concatenate([group.scores for group in groups])
         for group in groups:
             scores = (sign * group.scores - every.min()) / (np.ptp(every) or 1)

@@ -45,12 +45,18 @@ class Comparison:
 
 def compare(a: str, b: str, x: Floats, y: Floats, *, paired: bool) -> Comparison:
     """All but the verdict, which depends on what else is compared: see `judge`."""
-    runs, difference = (len(x), len(y)), float(x.mean() - y.mean())
+    # Sums of equal numbers differ in their last digits, which is no evidence of anything.
+    rounding = 1e-13 * max(np.abs(x).max(), np.abs(y).max())
+
+    def real(value: float) -> float:
+        return float(value) if abs(value) > rounding else 0.0
+
+    runs, difference = (len(x), len(y)), real(x.mean() - y.mean())
     test = "paired" if paired else "welch"
     if min(runs) < 2:
         return Comparison(a, b, test, runs, difference, ())
     samples = [x - y] if paired else [x, -y]
-    spreads = tuple(float(sample.std(ddof=1)) for sample in samples)
+    spreads = tuple(real(sample.std(ddof=1)) for sample in samples)
     found = Comparison(a, b, test, runs, difference, spreads)
     if any(spreads):
         error, freedom = _error_and_freedom(spreads, runs)
@@ -63,7 +69,7 @@ def compare(a: str, b: str, x: Floats, y: Floats, *, paired: bool) -> Comparison
     errors = sum(resample.bootstrap_errors(s[:, None] / scale, i) for i, s in enumerate(samples))
     found.bootstrap_low, found.bootstrap_high = difference + scale * np.quantile(errors, TAILS)
     freedom = sum(runs) - 2
-    if pooled := math.sqrt((len(x) * x.var() + len(y) * y.var()) / freedom):
+    if pooled := real(math.sqrt((len(x) * x.var() + len(y) * y.var()) / freedom)):
         found.effect_size = difference / pooled * (1 - 3 / (4 * freedom - 1))
     for size in FEW_RUNS:
         if difference and 2 * size <= min(runs):

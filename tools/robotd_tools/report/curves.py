@@ -75,8 +75,10 @@ def _curves(
             intervals.TOLERANCE_RUNS,
         ),
     }[band if band == "tolerance" else centre]
-    shown, styles, optimal = facets(groups, singles), pens(study), f"optimal_{measure}"
-    key = {g.agent: styles[g.agent] for g in groups if len(shown) < len(groups) or not singles}
+    styles, optimal = pens(study), f"optimal_{measure}"
+    apart = singles or (optimal in groups[0].curves and measure != groups[0].measure)
+    shown = facets(groups, apart)
+    key = {g.agent: styles[g.agent] for g in groups if len(shown) < len(groups) or not apart}
     if optimal in groups[0].curves:
         key[study.label(optimal)] = {"color": "0.4", "linestyle": (0, (4, 2)), "zorder": 3}
     figure, axes = panels(list(shown), key)
@@ -123,7 +125,7 @@ def _points(study: Study, group: Group, measure: str, kept: NDArray[np.intp]) ->
     runs = group.curves[measure].clip(-HUGE, HUGE)
     gaps = np.isnan(runs)
     if gaps.any() and group.table is not None:
-        worst = np.nanmax(runs) if study.lower_is_better(measure) else np.nanmin(runs)
+        worst = np.nanmax(runs) if study.sign(measure) < 0 else np.nanmin(runs)
         runs[gaps & (group.table["diverged"] > 0)[:, None]] = worst
         runs = np.where(np.isnan(runs), np.nanmean(runs, axis=0), runs)
     return np.asarray(np.add.reduceat(runs, kept[:-1], axis=1) / np.diff(kept))
@@ -142,8 +144,9 @@ def sensitivity(study: Study, finalists: list[Group]) -> Iterator[Plot]:
             ]
     if not lines:
         return
-    # Where each agent sweeps one positive number, they share a plot, as in Sutton and Barto's 2.6.
+    # A few agents that each sweep one positive number share a plot, as in Sutton and Barto's 2.6.
     together = all(len(g.setting) <= 1 and _positive(*g.setting.values()) for g in study.groups)
+    together &= len(pens(study)) <= 4
     shown = list(grouped(lines, lambda at: (at[0], "" if together else at[1])).items())[:MAX_PANELS]
     styles = pens(study)
     legend = {

@@ -1,14 +1,15 @@
 """The report on a study: what it says, and in what order."""
 
+import itertools
 from collections.abc import Iterator
 
 from robotd_tools.report import curves, intervals, scores
 from robotd_tools.report.analysis import Findings, analyse
-from robotd_tools.report.compare import FEW_RUNS, MIN_RUNS
+from robotd_tools.report.compare import FEW_RUNS, MIN_RUNS, Comparison
 from robotd_tools.report.page import Block, Heading, Report, Table, number, percent, span
 from robotd_tools.report.study import Study, grouped, spell
 
-BRIEF_VERDICTS = 15
+BRIEF_VERDICTS = 12
 
 
 def report_study(study: Study, centre: str = "mean", band: str = "confidence") -> Report:
@@ -30,7 +31,7 @@ def report_study(study: Study, centre: str = "mean", band: str = "confidence") -
 def _score(study: Study) -> str:
     return "; ".join(
         f"{study.score.format(measure.replace('_', ' '))}, "
-        f"where {'lower' if study.lower_is_better(measure) else 'higher'} is better"
+        f"where {'lower' if study.sign(measure) < 0 else 'higher'} is better"
         for measure in grouped(study.groups, lambda g: g.measure)
     )
 
@@ -54,9 +55,11 @@ def _brief(study: Study, found: Findings) -> Iterator[str | Table]:
             for facts in found.agents
         ]
     )
-    yield from _verdicts(found)[:BRIEF_VERDICTS]
-    if len(found.comparisons) > BRIEF_VERDICTS:
-        yield f"The page has all {len(found.comparisons)} comparisons."
+    if len(found.comparisons) <= BRIEF_VERDICTS:
+        yield from map(_verdict, found.comparisons)
+    else:
+        yield f"Neighbours by rank, best first. The page has all {len(found.comparisons)} pairs."
+        yield from map(_verdict, _neighbours(study, found))
     if not all(sweep["unbiased"] for sweep in found.sweeps):
         yield "With a single run, a best setting's score is biased by being the best."
     elif found.sweeps:
@@ -71,8 +74,16 @@ def _brief(study: Study, found: Findings) -> Iterator[str | Table]:
     )
 
 
-def _verdicts(found: Findings) -> list[str]:
-    return [f"{c.condition}: {c.verdict}" if c.condition else c.verdict for c in found.comparisons]
+def _verdict(c: Comparison) -> str:
+    return f"[{c.condition}] {c.verdict}" if c.condition else c.verdict
+
+
+def _neighbours(study: Study, found: Findings) -> Iterator[Comparison]:
+    pairs = {(c.condition, frozenset([c.a, c.b])): c for c in found.comparisons}
+    for condition, groups in grouped(found.finalists, lambda g: g.condition).items():
+        groups.sort(key=lambda g: -study.sign(g.measure) * g.scores.mean())
+        for a, b in itertools.pairwise(groups):
+            yield pairs[condition, frozenset([a.agent, b.agent])]
 
 
 def _distributions(study: Study, found: Findings) -> Iterator[Block]:
@@ -107,7 +118,8 @@ def _comparisons(study: Study, found: Findings) -> Iterator[Block]:
         "below 0.05. Runs are paired where they shared a seed. "
         "No verdict does not mean that two agents are equal."
     )
-    yield from _verdicts(found)[BRIEF_VERDICTS:]
+    if len(pairs) > BRIEF_VERDICTS:
+        yield from map(_verdict, found.comparisons)
     yield scores.estimates(
         "differences",
         [(name, c.difference, c.low, c.high) for name, c in pairs.items()],

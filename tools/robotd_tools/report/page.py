@@ -30,7 +30,8 @@ figcaption { color: #555; font-size: 90% }
 div { overflow-x: auto; margin: 1em 0 }
 table { border-collapse: collapse; font-size: 90%; font-variant-numeric: tabular-nums }
 th, td { padding: .25em .7em; text-align: left; border-bottom: 1px solid #e4e4e4 }
-td { white-space: nowrap } td:first-child, td:last-child { white-space: normal; min-width: 9em }
+td { white-space: nowrap } td:first-child, td:last-child { white-space: normal }
+td:first-child { min-width: 9em }
 th { border-color: #888; vertical-align: bottom }
 """
 
@@ -75,7 +76,7 @@ def span(low: float, high: float) -> str:
     """With enough digits to tell its ends apart."""
     if math.isnan(low):
         return ""
-    digits = next((d for d in range(4, 12) if number(low, d) != number(high, d)), 4)
+    digits = next((d for d in range(4, 10) if number(low, d) != number(high, d)), 4)
     return f"{number(low, digits)} to {number(high, digits)}"
 
 

@@ -67,6 +67,11 @@ def estimates(
     ax.axvline(0, color="0.5", linewidth=0.7)
     ax.hlines(range(len(names)), lows, highs, color=COLOURS[0])
     ax.plot(values, range(len(names)), "o", color=COLOURS[0])
+    if is_wide(sizes := [abs(value) for value in values if value] or [1], 1e5):
+        formatter = ax.xaxis.get_major_formatter()
+        ax.set_xscale("symlog", linthresh=min(sizes))
+        ax.xaxis.set_major_formatter(formatter)
+        ax.locator_params("x", numticks=7)
     ax.set_yticks(range(len(names)), names)
     ax.set(xlabel=label, ylim=(len(names) - 0.4, -0.6))
     hidden = len(rows) - len(names)

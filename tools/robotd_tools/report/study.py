@@ -62,8 +62,10 @@ class Study:
     edges: list[int] = field(default_factory=list)
     lower: bool | None = None  # overrides what the measure's name suggests
 
-    def lower_is_better(self, measure: str) -> bool:
-        return bool(_LOWER_IS_BETTER.search(measure)) if self.lower is None else self.lower
+    def sign(self, measure: str) -> int:
+        """1 if higher is better, and -1 if lower is."""
+        lower = _LOWER_IS_BETTER.search(measure) if self.lower is None else self.lower
+        return -1 if lower else 1
 
     def label(self, measure: str) -> str:
         if (measure, self.unit) == ("return", "episodes"):
