@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import wait_until
 
+from conftest import wait_until
 from robotd.client import Controller, Event, Status, Tick, listening
 from robotd_tools.monitor import panels
 from robotd_tools.monitor.seen import Seen

@@ -71,7 +71,7 @@ class Seen:
         history = [*self.history, self.totals]
         last = len(history) - 1
         back = max(last // count, round(at_least_s / self.tick_s / self._stride), 1)
-        count = min(count, last)
+        count = min(count, last, self.totals.ticks)
         ends = (last * (index + 1) // count for index in range(count))
         return [(history[max(0, end - back)], history[end]) for end in ends]
 

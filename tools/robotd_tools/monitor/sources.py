@@ -41,22 +41,21 @@ class Source:
         self.pace = next((pace for pace in PACES if pace > (self.pace or 0)), PACES[0])
 
 
-def find_stream(ctl: str | None) -> str | None:
-    """Where the daemon on this machine says that it publishes, if there is one."""
+def find_stream(ctl: str | None) -> str:
+    """Where the daemon at `ctl` publishes, or else this machine's, or else the next to start."""
     if ctl and not ctl.startswith("ipc://"):
-        return None
-    try:
-        pub = client.Controller(ctl).request("status").get("pub", client.DEFAULT_PUB)
-    except client.NoDaemon:
-        return None
+        raise UserError("with a --ctl over TCP, also give that daemon's --pub.")
+    if not ctl and not client.local_daemons():
+        return client.DEFAULT_PUB
+    pub = client.Controller(ctl).request("status")["pub"]
     return re.sub(r"//(\*|0\.0\.0\.0):", "//127.0.0.1:", pub)
 
 
 class Live(Source):
-    def __init__(self, pub: str | None, ctl: str | None, key: Path | None = None) -> None:
+    def __init__(self, pub: str, ctl: str | None, key: Path | None = None) -> None:
         super().__init__()
         # A stream is encrypted or not, and nothing says which, so with a key both are tried.
-        keys = {None, key if (pub or "tcp:").startswith("tcp:") else None}
+        keys = {None, key if pub.startswith("tcp:") else None}
         self._subscribers = [client.Subscriber(pub, key=each) for each in keys]
         self._ctl, self._key = ctl, key
         self._heard = self._ticked = time.monotonic()

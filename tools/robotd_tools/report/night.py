@@ -137,10 +137,11 @@ def _brief(night: Night, facts: Map) -> Iterator[str | Table]:
         f"a mean reward of {number(facts['reward_per_tick'], 3)}."
     )
     if facts["distance_m"] > 0:
+        lately = number(facts["final_bumps_per_m"], 2) or "it drove nowhere"
         yield (
             f"In {_lasting(facts['robot_s'])} of robot time it drove {facts['distance_m']:,.1f} m "
             f"and bumped {facts['bumps']:,.0f} times: {facts['bumps'] / facts['distance_m']:.2f} "
-            f"a metre, and {number(facts['final_bumps_per_m'], 2) or 'stood still'} in the last tenth."
+            f"a metre, and {lately} in the last tenth."
         )
     if errors := facts["last"].get("verified error (RMS)"):
         listed = ", ".join(f"{question} {number(error, 2)}" for question, error in errors.items())

@@ -24,7 +24,7 @@ def describe(scores: Floats) -> str:
 
 def skewness(scores: Floats) -> float:
     spread = scores.std()
-    return float((((scores - scores.mean()) / spread) ** 3).mean()) if np.ptp(scores) else 0.0
+    return float((((scores - scores.mean()) / spread) ** 3).mean()) if spread and np.ptp(scores) else 0.0
 
 
 def skewed(scores: Floats) -> int:
