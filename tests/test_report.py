@@ -150,6 +150,8 @@ def test_tables_pair_by_seed_and_know_a_loss(tmp_path, report):
         ("agent,run,points\na,1,2\n", "no column score"),
         ("agent,run,score\na,1,2\na,1,3\n", "repeats a run"),
         ("agent,run,score\na,1,2\na,2,12 kg\n", "'12 kg' has a score that is not a plain number"),
+        ("agent,run,score\nSarsa,1,2\nSARSA,2,3\n", "spells its agent almost"),
+        ("agent,run,score\na,1,2\na,2,3\nTotal,3,5\n", "looks like a summary"),
         ("agent,run,score\n", "no runs"),
     ],
 )

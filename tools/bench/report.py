@@ -39,8 +39,8 @@ def populations(folder):
 
 def calibrate(name, scores):
     wins, covered = [], []
-    designs = [(10, 10, False), (30, 30, False), (30, 30, True), (10, 100, False)]
-    for a, b, paired in designs + [(30, 100, False), (100, 100, False)] * FULL:
+    more = [(10, 10, False), (30, 30, False), (30, 100, False), (100, 100, False)]
+    for a, b, paired in [(30, 30, True), (10, 100, False), *more * FULL]:
         found = [
             compare("a", "b", rng.choice(scores, a), rng.choice(scores, b), paired=paired)
             for _ in range(TRIALS)

@@ -11,7 +11,7 @@ from robotd_tools.monitor.seen import Seen
 
 TICKS_PER_COLUMN = 2
 _GUTTER = 12
-_COLOURS = ("cyan", "yellow", "magenta", "blue", "green")
+_COLOURS = ("cyan", "yellow", "magenta")
 _ARROWS = {"forward": "↑", "left": "←", "right": "→", "back": "↓", "stop": "·"}
 _SHOWN_ELSEWHERE = ("bump_", "human_", "forward_mm", "turn_deg")
 
@@ -96,7 +96,8 @@ def learning(seen: Seen, width: int, height: int) -> list[Line]:
     """Curves over all that has been seen, each point over the half minute before it or more."""
     curves = learning_curves(seen, width)
     rows, lines = max(2, height // max(len(curves), 1)), []
-    for (name, values), colour in zip(curves.items(), ("red", "cyan", "green"), strict=False):
+    for name, values in curves.items():
+        colour = {"bumps per metre": "red", "verified error": "cyan"}.get(name, "green")
         lines.append([(fit(name, width - 7), ""), (f"{figure(values[-1]):>7}", f"bold {colour}")])
         lines += area(_scaled([*values, 0])[:-1], rows - 1, colour)
     return lines
@@ -139,7 +140,7 @@ def vitals(seen: Seen) -> Line:
         text = f"battery {charge:.0%}" + " charging" * bool(battery.get("charging"))
         line.append((text, "bold red" * (charge < 0.2)))
     if link := status.get("link"):
-        faults = f"{link['bad_frames']} bad frames, {link['reconnects']} reconnects"
+        faults = f"{link['bad_frames']} bad, {link['reconnects']} lost"
         sound = state != "connecting" and not (link["bad_frames"] or link["reconnects"])
         line.append(("link ok", "") if sound else (f"link: {faults}", "yellow"))
     if status.get("disk_error"):

@@ -17,6 +17,7 @@ _COLUMNS = {
     "world": ("world", "task", "env", "environment"),
     "seed": ("seed", "world_seed"),
 }
+_SUMS = ("total", "sum", "mean", "average")
 _NO_SCORE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "inf", "infinity")
 
 
@@ -40,7 +41,11 @@ def from_table(path: Path, measure: str | None, paired: bool) -> Study:
     if rows.empty:
         raise UserError(f"{path} has a header but no runs.")
     garbled = rows["value"].isna() & ~rows["score"].str.lower().str.lstrip("+-").isin(_NO_SCORE)
+    plain = rows["agent"].str.normalize("NFKC").str.casefold().str.rstrip(".")
+    respelled = rows["agent"] != rows["agent"].groupby(plain).transform("first")
     for wrong, problem in (
+        (respelled, "spells its agent almost as an earlier row does. Spell them alike or apart"),
+        (plain.isin(_SUMS) & ~plain.duplicated(keep=False), "looks like a summary. Delete it"),
         (garbled, "has a score that is not a plain number, such as -1234.5"),
         ((rows["agent"] == "") | (rows["run"] == ""), "lacks its agent or its run"),
         (rows.duplicated(["world", "agent", "run"]), "repeats a run. Give each run one row"),
