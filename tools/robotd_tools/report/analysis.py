@@ -11,6 +11,7 @@ from robotd.learn.arrays import Floats
 from robotd_tools.report import across, intervals, resample, shape
 from robotd_tools.report.compare import FEW_RUNS, Comparison, compare, judge
 from robotd_tools.report.study import HUGE, Group, Study, grouped, spell
+from robotd_tools.report.words import number
 
 MAX_COMPARISONS = 1000
 
@@ -121,7 +122,7 @@ def _count_failures(study: Study, groups: list[Group]) -> None:
         others = f" and {len(failures) - 12} more" if len(failures) > 12 else ""
         study.notes.append(
             f"Runs that diverged or have no score{where} count at the worst score seen, "
-            f"{worst:.4g}: {', '.join(failures[:12])}{others}."
+            f"{number(worst)}: {', '.join(failures[:12])}{others}."
         )
 
 

@@ -9,6 +9,7 @@ from scipy import optimize, stats
 from robotd.learn.arrays import Floats
 from robotd_tools.report import resample
 from robotd_tools.report.intervals import ALPHA, TAILS
+from robotd_tools.report.words import number, span
 
 # Colas et al. 2019 (arXiv 1904.06979) found tests on fewer runs unreliable.
 MIN_RUNS = 10
@@ -139,8 +140,8 @@ def _sentence(c: Comparison) -> str:
         near, far = sorted(np.sign(c.difference) * np.array([c.low, c.high]))
         loser = c.b if c.winner == c.a else c.a
         return (
-            f"{c.winner} beats {loser} by {abs(c.difference):.4g} "
-            f"(95% interval {near:.4g} to {far:.4g}; {runs})."
+            f"{c.winner} beats {loser} by {number(abs(c.difference))} "
+            f"(95% interval {span(near, far)}; {runs})."
         )
     opening = f"No verdict on {c.a} against {c.b}"
     if not c.spreads:
@@ -156,4 +157,4 @@ def _sentence(c: Comparison) -> str:
     if c.p < ALPHA:
         check = "Holm's correction" if c.p_holm >= ALPHA else "the permutation test"
         doubt = f", but by {check} that could be chance"
-    return f"{opening}: the difference may be {c.low:.4g} to {c.high:.4g} ({runs}){doubt}. {more}"
+    return f"{opening}: the difference may be {span(c.low, c.high)} ({runs}){doubt}. {more}"

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from robotd_tools.report import curves, intervals, scores
 from robotd_tools.report.analysis import Findings, analyse
 from robotd_tools.report.compare import FEW_RUNS, MIN_RUNS, Comparison
-from robotd_tools.report.page import Block, Heading, Report, Table, number, percent, span
+from robotd_tools.report.page import Block, Heading, Report, Table
 from robotd_tools.report.study import Study, grouped, spell
+from robotd_tools.report.words import number, percent, span
 
 BRIEF_VERDICTS = 12
 
@@ -192,7 +193,7 @@ def _sweeps(study: Study, found: Findings) -> Iterator[Block]:
                 "chosen": spell(sweep["best"]),
                 "its mean on other runs": number(sweep["mean"]) * sweep["unbiased"],
                 "best mean of all (biased)": number(sweep["biased_mean"]),
-                "resamples in which it is best": percent(sweep["win_share"]),
+                "resamples in which it is best": percent(sweep["win_share"]) * sweep["unbiased"],
             }
             for sweep in found.sweeps
         ]

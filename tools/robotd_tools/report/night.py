@@ -15,8 +15,9 @@ from matplotlib.ticker import FuncFormatter, MultipleLocator
 from robotd.client import Map
 from robotd.daemon.log import messages
 from robotd.errors import UserError
-from robotd_tools.report.page import Block, Heading, Plot, Report, Table, number, percent
+from robotd_tools.report.page import Block, Heading, Plot, Report, Table
 from robotd_tools.report.plotting import COLOURS, panels, pen
+from robotd_tools.report.words import number, percent
 
 QUESTIONS = ("bump_left", "bump_right", "bump_both")
 EXCERPT_S = 12

@@ -66,24 +66,6 @@ class Report(NamedTuple):
     summary: dict[str, Any]
 
 
-def number(value: float, digits: int = 4) -> str:
-    if math.isnan(value):
-        return ""
-    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e7 else f"{value:.{digits}g}"
-
-
-def span(low: float, high: float) -> str:
-    """With enough digits to tell its ends apart."""
-    if math.isnan(low):
-        return ""
-    digits = next((d for d in range(4, 10) if number(low, d) != number(high, d)), 4)
-    return f"{number(low, digits)} to {number(high, digits)}"
-
-
-def percent(share: float) -> str:
-    return "" if math.isnan(share) else f"{share:.{int(0 < share < 0.0995)}%}"
-
-
 def write(report: Report, folder: Path, figure_format: str) -> None:
     (folder / "figures").mkdir(parents=True, exist_ok=True)
     parts = [f"<h1>{escape(report.title)}</h1>"]

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from robotd.learn.arrays import Floats
+from robotd_tools.report.words import number
 
 MIN_RUNS = 20
 
@@ -14,7 +15,7 @@ def describe(scores: Floats) -> str:
     if len(scores) < MIN_RUNS:
         return "too few runs to show a shape"
     if len(found := modes(scores)) > 1:
-        places = ", ".join(f"{share:.0%} near {centre:.5g}" for centre, share in found)
+        places = ", ".join(f"{share:.0%} near {number(centre)}" for centre, share in found)
         return f"{len(found)} modes: {places}"
     if side := skewed(scores):
         tail = "high" if side > 0 else "low"
@@ -24,7 +25,11 @@ def describe(scores: Floats) -> str:
 
 def skewness(scores: Floats) -> float:
     spread = scores.std()
-    return float((((scores - scores.mean()) / spread) ** 3).mean()) if spread and np.ptp(scores) else 0.0
+    return (
+        float((((scores - scores.mean()) / spread) ** 3).mean())
+        if spread and np.ptp(scores)
+        else 0.0
+    )
 
 
 def skewed(scores: Floats) -> int:
