@@ -154,7 +154,9 @@ def sensitivity(study: Study, finalists: list[Group]) -> Iterator[Plot]:
         for (_, key), agents in lines.items()
         for agent in agents
     }
-    figure, axes = panels([condition for (condition, _), _ in shown], legend)
+    figure, axes = panels(
+        [condition for (condition, _), _ in shown], legend, columns=min(len(shown), 2)
+    )
     for ax, (_, places) in zip(axes, shown, strict=True):
         drawn = [(at[1], groups) for at in places for groups in lines[at].values()]
         values = [group.setting[key] for key, groups in drawn for group in groups]

@@ -91,7 +91,9 @@ def is_wide(values: Any, ratio: float = 300) -> bool:
 
 def make_logarithmic(axis: Axis, base: float = 10) -> None:
     axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
-    axis.set_major_locator(LogLocator(base, numticks=7))
+    # Labels side by side need more room than labels one above another.
+    room = 13 * axis.axes.get_position().width if axis is axis.axes.xaxis else 7
+    axis.set_major_locator(LogLocator(base, numticks=round(room)))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:.3g}"))
     axis.set_minor_locator(NullLocator())
 

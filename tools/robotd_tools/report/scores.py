@@ -1,5 +1,6 @@
 """Figures of scores: their distributions, and estimates with intervals."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -69,7 +70,9 @@ def estimates(
     ax.plot(values, range(len(names)), "o", color=COLOURS[0])
     if is_wide(sizes := [abs(value) for value in values if value] or [1], 1e5):
         formatter = ax.xaxis.get_major_formatter()
-        ax.set_xscale("symlog", linthresh=min(sizes))
+        ax.set_xscale(
+            "symlog", linthresh=min(sizes), linscale=math.log10(max(sizes) / min(sizes)) / 5
+        )
         ax.xaxis.set_major_formatter(formatter)
         ax.locator_params("x", numticks=7)
     ax.set_yticks(range(len(names)), names)
