@@ -1,5 +1,6 @@
 """The monitor's screen and keys."""
 
+import gc
 import time
 from collections.abc import Callable
 from functools import cache
@@ -65,7 +66,7 @@ class Monitor(App[None]):
     #top { height: 1fr; }
     #traces { width: 2fr; }
     #room { width: 1fr; }
-    #middle { height: 27%; min-height: 8; }
+    #middle { height: 25%; min-height: 8; }
     #actions { width: 25fr; max-width: 44; }
     #sensors { width: 29fr; max-width: 50; }
     #learning { width: 26fr; }
@@ -94,6 +95,8 @@ class Monitor(App[None]):
         yield Panel("keys", lambda width, _: [self.keys.hints(width)], every=8)
 
     def on_mount(self) -> None:
+        # A full collection of all that was imported would stall the demo's emulator.
+        gc.freeze()
         self._panels = list(self.query(Panel))
         self._frame()
 

@@ -27,7 +27,9 @@ def traces(seen: Seen, width: int, height: int, page: int = 0) -> list[Line]:
     names = list(_traced(last))
     first = 3 * (page % math.ceil(len(names) / 3))
     names = names[first : first + 3]
-    rows = max(1, (height - 1) // len(names))
+    # With room to spare, a blank row parts one chart from the next.
+    gap = int(height > 4 * len(names))
+    rows = max(1, (height - 1 + gap) // len(names) - gap)
     lines: list[Line] = []
     for name, colour in zip(names, _COLOURS, strict=False):
         values = [
@@ -42,11 +44,9 @@ def traces(seen: Seen, width: int, height: int, page: int = 0) -> list[Line]:
         labels = [(name, f"bold {colour}"), (figure(_traced(last)[name]), "bold")]
         if score := seen.verified.get(name):
             labels.append((f"error {score['rmse']:.2f}", "dim"))
-        # With room to spare, a blank row parts one chart from the next.
-        gap = int(rows > 4)
-        chart = area(values if is_bump else _scaled(values), rows - gap, colour, marks)
+        chart = area(values if is_bump else _scaled(values), rows, colour, marks)
         labels += [("", "")] * rows
-        lines += [[]] * gap
+        lines += [[]] * (gap if lines else 0)
         for (text, style), line in zip(labels, chart, strict=False):
             lines.append([(fit(text, _GUTTER - 1) + " ", style), *line])
     return [*[[]] * (height - 1 - len(lines)), *lines, _actions_taken(seen, columns)]
