@@ -66,3 +66,15 @@ def test_a_bad_step_is_refused_and_changes_nothing(arguments, error, words):
 def test_bad_settings_are_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         robotd.Horde(**{"features": 4} | bad)
+
+
+def test_rounding_does_not_build_up_in_a_long_window():
+    rng, gammas, one = np.random.default_rng(0), np.array([0.999, 1]), np.ones(2)
+    steps = [
+        (rng.integers(FEATURES, size=5), rng.random(2), gammas, one, not t) for t in range(3000)
+    ]
+    horde = robotd.Horde(FEATURES, gamma=gammas, lam=0.97, alpha=0.01)
+    for (active, cumulants, *_), (expected, _) in zip(
+        steps, textbook(steps, 2, 0.01, 0.97), strict=True
+    ):
+        np.testing.assert_allclose(horde.step(active, cumulants), expected, atol=1e-3)

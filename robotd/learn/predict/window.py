@@ -91,7 +91,8 @@ def _step(
         carry[p] = ratio * gammas[p] * window.lam
     for p in range(len(values)):
         window.predictions[p] = values[p] + gain[p] * shared[p]
-        owed[p] += gain[p] * decay[p]
+        # The debt comes last, or it would round the sum's small terms away.
+        owed[p] = owed[p] + gain[p] * decay[p] + window.debt[p]
     # Most features stay on from step to step, and passing the debt to the next step leaves their
     # weights alone. It is cleared once a lap, before it can outgrow them.
     heir = (oldest + 1) % slots
@@ -117,7 +118,7 @@ def _sweep(window: Window, active: Indices) -> tuple[Singles, Singles, Singles, 
     overlap, carry, _ = _read(window, oldest, active)
     for p in range(len(values)):
         values[p] += overlap * window.debt[p]
-        shared[p], decay[p], owed[p], carry[p] = ZERO, ONE, window.debt[p], ONE
+        shared[p], decay[p], owed[p], carry[p] = ZERO, ONE, ZERO, ONE
     # Four steps a pass keep the sums in registers.
     for age in range(oldest, oldest + slots, 4):
         first, second = _read(window, age, active), _read(window, age + 1, active)
