@@ -33,14 +33,19 @@ class Sockets:
         self.requests = self._context.socket(zmq.ROUTER)
         self.requests.rcvhwm = 8
         try:
-            local.parent.mkdir(parents=True, exist_ok=True)
-            self._bind(self.requests, self.local, "--state-dir")
+            try:
+                local.parent.mkdir(parents=True, exist_ok=True)
+                self._bind(self.requests, self.local, "XDG_RUNTIME_DIR")
+            except (UserError, OSError):
+                if not settings.ctl:
+                    raise
+                self.local = settings.ctl
             remote = (settings.ctl or "").startswith("tcp:")
             # An endpoint keeps the options that its socket had when it was bound.
             locked = [self.requests] * remote + [self._pub] * settings.encrypt_pub
             if settings.keys and locked:
                 self._authenticator = require_keys(self._context, settings.keys, locked)
-            if settings.ctl and settings.ctl != self.local:
+            if settings.ctl and not (self._files and settings.ctl == self.local):
                 self._bind(self.requests, settings.ctl, "--ctl")
             self._bind(self._pub, settings.pub, "--pub")
         except BaseException:
@@ -83,6 +88,8 @@ class Sockets:
             # Binding deletes whatever is at the path: a file, or a live daemon's socket.
             if path and path.exists() and (not path.is_socket() or listening(path)):
                 raise zmq.ZMQError(errno.EADDRINUSE)
+            if path and len(bytes(path)) > zmq.IPC_PATH_MAX_LEN:
+                raise zmq.ZMQError(errno.ENAMETOOLONG)
             socket.bind(endpoint)
         except zmq.ZMQError as error:
             if error.errno == errno.EADDRINUSE:

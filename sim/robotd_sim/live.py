@@ -11,7 +11,7 @@ from robotd.errors import UserError
 from robotd.learn.arrays import named_arrays
 from robotd.learn.spec import CUT
 from robotd_sim.worlds.life import advance, new_life
-from robotd_sim.worlds.world import WorldSettings
+from robotd_sim.worlds.world import WorldSettings, steps
 
 _CATCH_UP_S = 0.05
 
@@ -32,7 +32,7 @@ class PacedWorld:
         self._episodes = 0
         self._return, self._last_return = 0.0, 0.0
         # A world written in Python has state that no array holds, and nothing to compile.
-        self._compiled = not hasattr(world.state, "instance")
+        self._compiled = steps.compiled_for(world.state)
         if self._compiled:
             blank = self.save()
             self.restore(blank, [0, 0])

@@ -55,8 +55,9 @@ def kills(folder):
             began = time.perf_counter()
             tick_s = daemon.start().first_status["tick_s"]
             restarts_s.append(time.perf_counter() - began)
-            kept = int(re.search(r"from tick (\d+),", daemon.errors.read_text())[1])
-            lost_s.append(max(seen - kept, 0) * tick_s)
+            while not (kept := re.search(r"from tick (\d+),", daemon.errors.read_text())):
+                time.sleep(0.01)
+            lost_s.append(max(seen - int(kept[1]), 0) * tick_s)
         daemon.stop()
     what = f"{KILLS} kills, {saving} of them during a save"
     row(f"{what}: slowest restart", f"{max(restarts_s):.2f} s", "2 s")
