@@ -1,12 +1,13 @@
 """How fast a scripted teacher's lessons are learned, beside plain TAMER and Sarsa."""
 
 import itertools
+import sys
 import warnings
 
 import numpy as np
 
-from lives import Life
-from robotd.body.senses import FORWARD, HUMAN_AGE_S, HUMAN_REWARD
+from lives import TICK, Life
+from robotd.body.senses import BACK, FORWARD, HUMAN_AGE_S, HUMAN_REWARD, STOP
 from robotd.learn.spec import PRESS_DELAY_S
 from robotd_sim.worlds.world import step
 from table import row
@@ -18,16 +19,6 @@ LESSONS = {
     "Turn right near a wall, near by light": ([("avoid", 180)], {"near_by": "light"}),
     "Turn right near a wall, near by distance": ([("avoid", 180)], {}),
 }
-
-
-def followed(lessons, teacher, seed):
-    """Shares of the two minutes after the teacher stops: in the open, and near a wall."""
-    life = Life(seed, {"teacher": {"lessons": lessons, **teacher}}, behaviour="teach")
-    life.go(sum(seconds for _, seconds in lessons) / 60)
-    ticks = life.go(2)
-    if lessons[0][0] != "avoid":
-        return [ticks["followed"].mean()]
-    return [np.nanmean(ticks["followed"][ticks["near"] == near]) for near in (False, True)]
 
 
 class Tamer:
@@ -68,39 +59,66 @@ class Sarsa:
         self.weights += self.alpha / len(before) * error * self.trace
 
 
-def presses_needed(lessons, teacher, seed, rival=None, settings=()):
-    """Presses of the last lesson before the first stretch that follows it 90% of the time.
-
-    A rival steers by the robot agent's teaching features. The teacher goes on for 5 minutes.
-    """
-    lessons = [*lessons[:-1], (lessons[-1][0], 300)]
-    life = Life(seed, {"teacher": {"lessons": lessons, **teacher}}, behaviour="teach", replay=4)
-    arena, taught, tick_s = life.world.state, life.agent.state.lessons, life.world.spec.tick_s
-    learner = rival and rival(taught.weights.shape, tick_s, *settings)
-    stretch = round((60 if lessons[0][0] == "avoid" else 15) / tick_s)
-    action, before, presses, scores = FORWARD, taught.recent[0, :-1].copy(), [0], []
-    for _ in range(round(sum(seconds for _, seconds in lessons) / tick_s)):
+def steer(life, learner, seconds, order):
+    """Let a rival drive by the robot agent's teaching features. It breaks ties by `order`."""
+    arena, taught = life.world.state, life.agent.state.lessons
+    ticks = np.zeros(round(seconds / life.world.spec.tick_s), TICK)
+    action, before = order[0], taught.recent[0, :-1].copy()
+    for t in range(len(ticks)):
         reward, applied, flow = step(arena, action)
-        action = life.agent.tick(arena.signals, reward, applied, flow)
-        press = arena.signals[HUMAN_REWARD]
-        if learner:
-            after = taught.recent[0, :-1].copy()
-            values = learner.weights[:, after].sum(1)
-            values[FORWARD] -= 1e9 * arena.signals[:2].any()
-            action = int(values.argmax())
-            learner.learn(before, applied, press, arena.signals[HUMAN_AGE_S], after, action)
-            before = after
-        if arena.teacher.now[0].lesson == len(lessons) - 1:
-            presses.append(presses[-1] + bool(press))
-            scores.append(arena.teacher.now[0].followed)
-            if len(scores) % 16 == 0 and len(scores) >= stretch:
-                if np.nanmean(scores[-stretch:]) >= 0.9:
-                    return presses[-stretch - 1]
+        life.agent.tick(arena.signals, reward, applied, flow)
+        after = taught.recent[0, :-1].copy()
+        values = learner.weights[:, after].sum(1)
+        values[FORWARD] -= 1e9 * arena.signals[:2].any()
+        action = order[values[order].argmax()]
+        teacher = arena.teacher.now[0]
+        if teacher.frame <= arena.teacher.lessons[-1, 2] + 64:  # silence would undo its lesson
+            learner.learn(
+                before, applied, *arena.signals[[HUMAN_REWARD, HUMAN_AGE_S]], after, action
+            )
+        ticks["followed"][t], ticks["near"][t], before = teacher.followed, teacher.near, after
+    return ticks
+
+
+def followed(lessons, teacher, seed, rival=None, settings=()):
+    """Shares of the two minutes after the teacher stops: in the open, and near a wall."""
+    life = Life(seed, {"teacher": {"lessons": lessons, **teacher}}, behaviour="teach")
+    seconds, tick_s = sum(seconds for _, seconds in lessons) + 120, life.world.spec.tick_s
+    if rival:
+        learner = rival(life.agent.state.lessons.weights.shape, tick_s, *settings)
+        order = [*np.random.default_rng(seed).permutation(3).tolist(), BACK, STOP]
+        ticks = steer(life, learner, seconds, order)
+    else:
+        ticks = life.go(seconds / 60)
+    ticks = ticks[-round(120 / tick_s) :]
+    if lessons[0][0] != "avoid":
+        return [ticks["followed"].mean()]
+    return [np.nanmean(ticks["followed"][ticks["near"] == near]) for near in (False, True)]
+
+
+def presses_needed(seeds, lessons, teacher, **learner):
+    """The fewest presses of the last lesson after which the median seed meets its target."""
+    *earlier, (last, _) = lessons
+    for presses in (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192):
+        shorter = [*earlier, (last, 1.5 * presses)]
+        shares = np.nanmedian([followed(shorter, teacher, s, **learner) for s in seeds], axis=0)
+        if shares.min() >= (0.8 if last == "avoid" else 0.9):
+            return presses
     return np.inf
 
 
-def median_presses(seeds, *lesson, **learner):
-    return np.median([presses_needed(*lesson, seed, **learner) for seed in seeds])
+def against_rivals(lessons, teacher):
+    counts = [presses_needed(SEEDS, lessons, teacher)]
+    for rival in (Tamer, Sarsa):
+        tuned = {
+            settings: presses_needed(
+                range(100, 105), lessons, teacher, rival=rival, settings=settings
+            )
+            for settings in rival.SETTINGS
+        }
+        best = min(tuned, key=tuned.get)
+        counts.append(presses_needed(SEEDS, lessons, teacher, rival=rival, settings=best))
+    return ", ".join(str(count) if count < np.inf else "over 192" for count in counts)
 
 
 if __name__ == "__main__":
@@ -112,14 +130,6 @@ if __name__ == "__main__":
             shares = [followed(longer, teacher | {"bias": stretch - 1}, seed) for seed in SEEDS]
             figure = ", ".join(f"{share:.0%}" for share in np.nanmedian(shares, axis=0))
             row(f"{name}: followed after {longer[-1][1]} s of {who}", figure, target)
-    for name, lesson in LESSONS.items():
-        counts = [median_presses(SEEDS, *lesson)]
-        for rival in (Tamer, Sarsa):
-            tuned = {
-                settings: median_presses(range(100, 105), *lesson, rival=rival, settings=settings)
-                for settings in rival.SETTINGS
-            }
-            best = min(tuned, key=tuned.get)
-            counts.append(median_presses(SEEDS, *lesson, rival=rival, settings=best))
-        figure = ", ".join(f"{count:.0f}" if count < np.inf else "over 200" for count in counts)
-        row(f"{name}: presses needed by robotd, TAMER, Sarsa", figure, "half of TAMER's")
+    for name, lesson in LESSONS.items() if "--full" in sys.argv else ():
+        what = f"{name}: presses needed by robotd, plain TAMER, Sarsa"
+        row(what, against_rivals(*lesson), "half of TAMER's")

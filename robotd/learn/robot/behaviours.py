@@ -131,7 +131,7 @@ def _auto(habits: Habits, lessons: Lessons, hit: bool, rng: Rng) -> int:
 
 @inner
 def _explore(habits: Habits, side: float, applied: int, rng: Rng) -> int:
-    """Forward until a bump, then away from it: until the bumper is free, and a random angle more."""
+    """Go until a bump, then turn away until the bumper is free, and a random angle more."""
     now = habits.now[0]
     if not (now.bumped or applied == BACK):
         return applied if now.hold_s > 0 and applied in (LEFT, RIGHT) else FORWARD

@@ -93,7 +93,7 @@ def signal_groups(spec: Spec) -> list[Group]:
 
 
 def teaching_groups(spec: Spec) -> list[Group]:
-    """Half of the features are always on, so that a lesson holds everywhere until refined."""
+    """Nearly half of the features are always on, so a lesson holds everywhere until refined."""
     own = spec.signal_names[OWN:]
     groups = [Group((f"{name} level",), 1, 3) for name in own]
     groups += [Group(("bump_any",), 1, 1), Group(("bump soon",), 4, 3)]
@@ -101,7 +101,8 @@ def teaching_groups(spec: Spec) -> list[Group]:
         groups += [Group((name,), 4, 2) for name in ("brightest", "total", "looming")]
     else:
         groups += [Group((name,), 8, 6) for name in own]
-    return [*groups, Group((), sum(group.tilings for group in groups), 1)]
+    always = Group((), sum(group.tilings for group in groups), 1)
+    return [*groups, always, Group(("turn_deg",), 4, 2)]
 
 
 @inner

@@ -62,6 +62,7 @@ def new_lessons(tiles: Tiles, actions: int, tick_s: float) -> Lessons:
             gap_s=2.0,  # the usual time between presses
             silence_s=math.inf,
             after_lull=False,  # the last press ended an unusually long silence
+            surprised=False,  # it went against the model
             first=0,  # verdicts from `first` to `heard` count
             heard=0,
             noted=0,  # silences up to here count once a press shows that the teacher was there
@@ -110,7 +111,8 @@ def _hear(lessons: Lessons, press: float, age_s: float) -> None:
     if_right = 1 - _WRONG if press > 0 else _WRONG
     _note(lessons, if_right, 1 - if_right, min(abs(press), 3.0), age_s)
     now.after_lull = now.silence_s > 4 * now.gap_s
-    if now.after_lull and _surprise(lessons, (now.noted - 1) % _STORED) < 1:
+    now.surprised = _surprise(lessons, (now.noted - 1) % _STORED) > 1
+    if now.after_lull and not now.surprised:
         # The teacher was away, or content: the silence meant nothing.
         now.noted = now.heard
         _note(lessons, if_right, 1 - if_right, min(abs(press), 3.0), age_s)

@@ -12,7 +12,7 @@ from robotd.learn.robot.lessons import Lessons, only_praises
 TEACHER_GONE_S = 15.0
 _HOLD_S = 2.5  # long enough for a person to see an action and judge it
 _SURE = 0.6
-_ENOUGH_TO_TURN = 0.2
+_ENOUGH_TO_TURN = 0.14
 _OFFER_S = 1.8
 _OFFER_EVERY_S = 25.0
 _OFFERING_S = 180.0
@@ -33,8 +33,14 @@ def follow(pupil: Scalars, lessons: Lessons, bumped: bool, applied: int, rng: Rn
     now.steady_s = now.steady_s + lessons.tick_s if applied == now.last else 0.0
     now.last = applied
     if heard.silence_s == 0:
-        now.unoffered_s = _OFFER_EVERY_S * (heard.after_lull and now.offer_s < -1)
-        now.offer_s = min(now.offer_s, 0.0)
+        # Surprising praise is for the offer, which goes on. Praise after a lull shows
+        # that the teacher is there but not content, so another offer is due.
+        taken_up = now.offer_s > -1 and heard.surprised and only_praises(lessons)
+        now.unoffered_s = _OFFER_EVERY_S * (heard.after_lull and not taken_up)
+        if taken_up:
+            now.offer_s = 2 * _OFFER_S
+        elif not only_praises(lessons):
+            now.offer_s = 0.0
 
     # A turn that has just begun does not flip, or the robot could dither on a border.
     last = applied if now.turn_s > 0 else FORWARD
