@@ -89,7 +89,9 @@ class RobotAgent(Agent):
             np.zeros(len(tiles.first), np.int32),
             asked,
             new_replay(replayed, bump_tiles.features, len(bump_tiles.first), settings.replay),
-            settings.predictor.predictor(tiles.features, len(tiles.first), gammas[replayed:]),
+            settings.predictor.predictor(
+                tiles.features, len(tiles.first), gammas[replayed:], tiled=True
+            ),
             verifier.new_verifier(gammas[: len(named)]),
             new_driver(spec, settings.alpha, settings.gamma, settings.caution),
             new_lessons(teaching_tiles, len(spec.actions), spec.tick_s),
