@@ -16,7 +16,8 @@ from robotd.learn.spec import CUT, ENDED
 from robotd_sim.results import EPISODE, Condition, Runs, blank_runs
 from robotd_sim.worlds.kinds import world_settings
 from robotd_sim.worlds.life import Life, advance, new_life
-from robotd_sim.worlds.world import score, steps
+from robotd_sim.worlds.world import score
+from robotd_sim.worlds.world import steps as world_steps
 
 MAX_EPISODES = 1 << 23
 # With a budget in episodes, a run whose episode gets this long stops, and counts as diverged.
@@ -58,7 +59,7 @@ def play(job: Job) -> tuple[Runs, Agent]:
         if restarts.compiled_for(world.state) and restarts.compiled_for(agent.state):
             _live_all(life, agent.state, record)
             break
-        compiled = steps.compiled_for(world.state) and ticks.compiled_for(agent.state)
+        compiled = world_steps.compiled_for(world.state) and ticks.compiled_for(agent.state)
         (_live_compiled if compiled else _live)(life, agent.state, record, row)
         if run["episodes"] > MAX_EPISODES:
             raise UserError(f"a run has over {MAX_EPISODES:,} episodes. Use fewer steps.")
@@ -97,8 +98,10 @@ def _live(life: Life, agent: Any, record: Record, row: int) -> None:
                     stopped = True
                 clock = episodes if by_episodes else steps
             action = tick(agent, world.signals, reward, applied, flow)
+            # What diverges stays so, and looking at every step would slow a bandit down.
             if steps % 16 == 0 or clock == budget:
                 diverged = diverged or _wild(agent.values) or _wild(agent.predictions)
+        # The world's measures come last, after the return if there is one.
         for measure in range(-len(world.measures), 0):
             runs.curves[row, measure, point] = _mean(record, _POINT, measure, steps - steps_before)
     for measure in range(-len(world.measures), 0):

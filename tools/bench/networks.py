@@ -61,7 +61,7 @@ def step(target, carry, inputs):
 def jax_run(target, key):
     keys = iter(jax.random.split(key, 7))
     layers = [
-        [jax.random.uniform(next(keys), s, minval=-1) / i**0.5 for s in ((i, o), (o,))]
+        [jax.random.uniform(next(keys), s, minval=-1) * (6 / i) ** 0.5 for s in ((i, o), (o,))]
         for i, o in ((2, 32), (32, 32), (32, 3))
     ]
     zeros = jax.tree.map(jnp.zeros_like, layers)

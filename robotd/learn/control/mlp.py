@@ -33,13 +33,16 @@ class Mlp(NamedTuple):
 
 
 def new_mlp(sizes: list[int], batch: int, adam: tuple[float, float, float], seed: int) -> Mlp:
-    """`adam` is α, β₁ and β₂. Weights and biases start uniform within ±1 / sqrt(inputs)."""
+    """`adam` is α, β₁ and β₂. Weights and biases start uniform within ±sqrt(6 / inputs).
+
+    With smaller weights or zero biases, many more runs never find Mountain Car's goal.
+    """
     random, width = np.random.default_rng(seed), padded(max(sizes[1:]))
     shape = (len(sizes) - 1, max(sizes) + 1, width)
     weights, gradient, first, second = np.zeros((4, *shape), np.float32)
     for layer, (inputs, outputs) in enumerate(pairwise(sizes)):
         draws = random.uniform(-1, 1, (inputs + 1, outputs))
-        weights[layer, : inputs + 1, :outputs] = draws / math.sqrt(inputs)
+        weights[layer, : inputs + 1, :outputs] = draws * math.sqrt(6 / inputs)
     by_sample, now = np.zeros((batch, width), np.float32), scalars(beta1_power=1.0, beta2_power=1.0)
     return Mlp(constant(sizes, np.int32), *adam, weights, gradient, first, second, by_sample, now)
 
