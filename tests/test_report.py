@@ -8,9 +8,10 @@ import pytest
 from scipy import stats
 
 import robotd_sim
+from robotd_sim.results import blank_runs
 from robotd_tools.cli import main
 from robotd_tools.report.analysis import analyse
-from robotd_tools.report.study import Group, Study, from_experiment
+from robotd_tools.report.study import Group, Study, _as_shown, from_experiment
 
 ODD_NAMES = ["<b>$x_1$", "=1+1", "[red]_x"]
 
@@ -105,6 +106,13 @@ def test_other_scores(tmp_path):
         "episode-median": [*map(np.median, returns)],
     }.items():
         assert from_experiment(tmp_path, None, score).groups[0].scores == pytest.approx(expected)
+
+
+def test_bumps_per_metre_stays_finite():
+    runs = blank_runs(2, 2, 1)
+    runs.curves[..., 0] = [[0.02, 0.01], [0.02, 0.0]]
+    runs, measures = _as_shown(runs, ["bumps", "distance_m"])
+    assert runs.curves[:, measures.index("bumps_per_metre"), 0] == pytest.approx([2, 20])
 
 
 def test_the_best_of_equal_settings_is_not_flattered():

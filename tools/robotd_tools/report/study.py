@@ -17,12 +17,15 @@ from robotd_sim import results
 
 # Larger scores are clipped, so that their squares and cubes stay finite.
 HUGE = 1e30
+# A slower robot counts as going this far each step, so that its bumps per metre stay finite.
+_CRAWL_M = 0.001
 _LOWER_IS_BETTER = re.compile("error|bump|loss|cost|norm($|_)|^steps$|regret|r?mse")
 _LABELS = {
     "reward": "reward per step",
     "return": "return of the step's episode",
     "optimal": "optimal action (%)",
     "bumps": "bumps per step",
+    "error": "squared error of predictions",
     "distance_m": "forward distance per step (m)",
 }
 
@@ -90,28 +93,25 @@ def from_experiment(folder: Path, measure: str | None, score: str) -> Study:
     study = Study(found.name, words, [], found.description, [], found.unit, found.edges)
     several_worlds = len({condition.world for condition in found.conditions}) > 1
     for index, condition in enumerate(found.conditions):
-        runs, chosen = found.read(index), measure or condition.measure
-        if chosen not in condition.measures:
-            raise UserError(f"there is no measure {chosen}. {suggest(chosen, condition.measures)}")
+        runs, measures = _as_shown(found.read(index), condition.measures)
+        if (chosen := measure or condition.measure) not in measures:
+            raise UserError(f"there is no measure {chosen}. {suggest(chosen, measures)}")
         if not len(runs.table):
             continue
         setting = dict(condition.swept)
         seeds = f"seeds shared: {setting.pop('seeds')}" if "seeds" in setting else ""
         of_world = {key: setting.pop(key) for key in list(setting) if key.startswith("world.")}
-        scales = np.array([100 if name == "optimal" else 1 for name in condition.measures], "f4")
-        runs.curves[...] *= scales[:, None]
-        runs.means[...] *= scales[:, None]
         group = Group(
             condition.agent,
             "return" if score.startswith("episode") else chosen,
             runs.table["run"],
-            scorer(runs, condition.measures.index(chosen)),
+            scorer(runs, measures.index(chosen)),
             f"{condition.world * several_worlds} {spell(of_world)}".strip(),
             seeds,
             setting,
             (runs.table["world_seed"], runs.table["agent_seed"]),
             runs.table,
-            dict(zip(condition.measures, runs.curves.swapaxes(0, 1), strict=True)),
+            dict(zip(measures, runs.curves.swapaxes(0, 1), strict=True)),
         )
         study.groups.append(group)
     done, planned = sum(len(g.runs) for g in study.groups), found.runs * len(found.conditions)
@@ -125,6 +125,22 @@ def from_experiment(folder: Path, measure: str | None, score: str) -> Study:
             + ". Finish it before trusting a verdict: stopping at a good one makes it too likely."
         )
     return study
+
+
+def _as_shown(runs: results.Runs, measures: list[str]) -> tuple[results.Runs, list[str]]:
+    """With the share of optimal actions in percent, and a robot's bumps per metre added."""
+    if "optimal" in measures:
+        runs.means[:, measures.index("optimal")] *= 100
+        runs.curves[:, measures.index("optimal")] *= 100
+    if not {"bumps", "distance_m"} <= set(measures):
+        return runs, measures
+
+    def with_rate(values: Any) -> Any:
+        metres = np.maximum(values[:, [measures.index("distance_m")]], _CRAWL_M)
+        return np.hstack([values, values[:, [measures.index("bumps")]] / metres])
+
+    rated = runs._replace(means=with_rate(runs.means), curves=with_rate(runs.curves))
+    return rated, [*measures, "bumps_per_metre"]
 
 
 def _scorer(score: str, edges: Floats) -> tuple[Callable[[results.Runs, int], Floats], str]:
