@@ -19,3 +19,8 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# For the long forms, or only some scripts: make bench BENCH="--full learning"
+bench: setup
+	$(BIN)/pip install --quiet --editable ".[bench]"
+	$(BIN)/python tools/bench/run.py $(BENCH)
