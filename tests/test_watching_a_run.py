@@ -3,9 +3,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from daemons import logged, robotd
 
 import robotd_sim
+from daemons import logged, robotd
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

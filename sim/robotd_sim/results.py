@@ -141,7 +141,7 @@ def _read_arrays(path: Path, names: Sequence[str]) -> list[NDArray[Any]]:
 
 
 def join(parts: Sequence[Runs]) -> Runs:
-    """`parts` as one, in order. Two commands at once may each have done a run, which counts once."""
+    """`parts` as one, in order. A run that two commands each did counts once."""
     if len(parts) == 1:
         return parts[0]
     numbers = np.unique(np.concatenate([part.table["run"] for part in parts]))

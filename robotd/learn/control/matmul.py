@@ -25,12 +25,12 @@ def padded(columns: int) -> int:
 def multiply(left: Singles, right: Singles, product: Singles) -> None:
     """Write `left @ right` over the first rows of `product`. Spare rows of `right` are ignored.
 
-    `right` and `product` are C-contiguous, with the same `padded` number of columns.
+    `right` and `product` are C-contiguous, and `right` has a `padded` number of columns.
     """
     last = len(left) - 1
     for row in range(0, len(left), _ROWS):
         rows = (row, min(row + 1, last), min(row + 2, last), min(row + 3, last))
-        for column in range(0, product.shape[1], _LANES):
+        for column in range(0, right.shape[1], _LANES):
             _block(left, right, product, rows, column)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from robotd.learn.arrays import Indices, Scalars, Singles, constant, scalars
 from robotd.learn.control.matmul import multiply, padded
-from robotd.learn.jit import inner
+from robotd.learn.jit import inline, inner
 
 _ADAM_EPSILON = np.float32(1e-8)
 # An idle unit's moments would decay into subnormal numbers, which are slow.
@@ -51,6 +51,10 @@ def new_activations(net: Mlp, samples: int) -> Singles:
     return np.ones((len(net.sizes), net.sizes.max() + 1, padded(samples)), np.float32)
 
 
+def new_single(net: Mlp) -> Singles:
+    return np.zeros((len(net.sizes), 1, padded(net.sizes.max()) + 1), np.float32)
+
+
 @inner
 def forward(net: Mlp, activations: Singles) -> None:
     """Fill every layer from the first. The last is linear."""
@@ -58,9 +62,25 @@ def forward(net: Mlp, activations: Singles) -> None:
         inputs, outputs, above = net.sizes[layer], net.sizes[layer + 1], activations[layer + 1]
         multiply(net.weights[layer, : inputs + 1, :outputs].T, activations[layer], above)
         if layer < len(net.weights) - 1:
-            units = above.reshape(above.size)
-            for unit in range(outputs * above.shape[1]):
-                units[unit] = np.float32(0) if units[unit] < 0 else units[unit]
+            _rectify(above, outputs * above.shape[1])
+
+
+@inner
+def forward_one(net: Mlp, activations: Singles) -> None:
+    """`forward` for one sample, as [layer, 1, unit], which spares a batch's worth of padding."""
+    for layer in range(len(net.weights)):
+        inputs, above = net.sizes[layer], activations[layer + 1]
+        activations[layer, 0, inputs] = 1.0
+        multiply(activations[layer, :, : inputs + 1], net.weights[layer], above)
+        if layer < len(net.weights) - 1:
+            _rectify(above, net.sizes[layer + 1])
+
+
+@inline
+def _rectify(layer: Singles, count: int) -> None:
+    units = layer.reshape(layer.size)
+    for unit in range(count):
+        units[unit] = np.float32(0) if units[unit] < 0 else units[unit]
 
 
 @inner
@@ -69,8 +89,8 @@ def backward(net: Mlp, activations: Singles, errors: Singles) -> None:
     batch = len(net.by_sample)
     for layer in range(len(net.weights) - 1, -1, -1):
         inputs, outputs, above = net.sizes[layer], net.sizes[layer + 1], errors[layer + 1]
-        for unit in range(outputs):
-            for sample in range(batch):
+        for sample in range(batch):
+            for unit in range(outputs):
                 net.by_sample[sample, unit] = above[unit, sample]
         multiply(activations[layer, : inputs + 1, :batch], net.by_sample, net.gradient[layer])
         if layer:

@@ -9,7 +9,16 @@ from pydantic import Field
 from robotd.errors import SettingsError
 from robotd.learn.agent import Agent, AgentSettings, ticks
 from robotd.learn.arrays import Floats, Scalars, Singles, constant, scalars
-from robotd.learn.control.mlp import Mlp, adam, backward, forward, new_activations, new_mlp
+from robotd.learn.control.mlp import (
+    Mlp,
+    adam,
+    backward,
+    forward,
+    forward_one,
+    new_activations,
+    new_mlp,
+    new_single,
+)
 from robotd.learn.control.policy import best, epsilon_greedy, expected
 from robotd.learn.jit import inline, inner, kernel
 from robotd.learn.rng import Rng, below, seeded
@@ -66,7 +75,7 @@ class NetworkSettings(AgentSettings):
             constant([(signal.low, signal.high) for signal in spec.signals]),
             net,
             np.zeros((self.buffer, _INPUTS + 2 * inputs), np.float32),
-            new_activations(net, 1),
+            new_single(net),
             new_activations(net, self.batch),
             new_activations(net, self.batch),
             0 * new_activations(net, self.batch),
@@ -93,18 +102,18 @@ def _tick(state: Network, signals: Floats, reward: float, applied: int, flow: in
         value = min(signals[signal], high) if signals[signal] > low else low
         scaled = 2 * (value - low) / (high - low) - 1
         if flow != CUT:
-            row[_INPUTS + signal] = state.single[0, signal, 0]
+            row[_INPUTS + signal] = state.single[0, 0, signal]
             row[_INPUTS + inputs + signal] = scaled
-        state.single[0, signal, 0] = scaled
+        state.single[0, 0, signal] = scaled
     if flow != CUT:
         row[_ACTION], row[_REWARD] = applied, reward
         row[_DISCOUNT] = 0.0 if flow == ENDED else state.gamma
         now.stored += 1
         if now.stored >= state.drawn.shape[1]:
             _replay(state)
-    forward(state.net, state.single)
+    forward_one(state.net, state.single)
     for action in range(len(state.values)):
-        state.values[action] = state.single[-1, action, 0]
+        state.values[action] = state.single[-1, 0, action]
     return epsilon_greedy(state.values, state.epsilon, state.rng)
 
 
