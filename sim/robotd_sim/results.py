@@ -150,7 +150,7 @@ def join(parts: Sequence[Runs]) -> Runs:
     for part in parts:
         rows = numbers.searchsorted(part.table["run"])
         whole.table[rows], whole.means[rows], whole.curves[rows] = part[:3]
-        episodes.append(part.episodes[fresh[rows].repeat(part.table["episodes"])])
+        episodes.append(part.episodes.compress(fresh[rows].repeat(part.table["episodes"])))
         fresh[rows] = False
     mixed = np.concatenate(episodes)
-    return whole._replace(episodes=mixed[mixed["run"].argsort(kind="stable")])
+    return whole._replace(episodes=mixed.take(mixed["run"].argsort(kind="stable")))

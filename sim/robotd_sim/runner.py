@@ -104,7 +104,9 @@ def _share(
     for index, numbers in enumerate(missing):
         table = _seeded(results, index, numbers)
         while len(table):
-            batch, table = table[: sizes[index]], table[sizes[index] :]
+            # Batches shrink towards the end, so that the workers finish together.
+            size = min(sizes[index], len(table) // max(2 * pool.workers() - 1, 1) + 1)
+            batch, table = table[:size], table[size:]
             job = Job(results.conditions[index], results.unit, results.edges, batch)
             working[pool.executor.submit(_work, job, results.version)] = index
             while len(working) > pool.workers():
@@ -137,7 +139,7 @@ def _processes(workers: int | None, runs: int) -> Iterator[_Pool]:
     fork = multiprocessing.get_context("fork")
     executor = ProcessPoolExecutor(count, fork, _hold_lifeline, lifeline)
     try:
-        yield _Pool(executor, lambda: count, batch_s=0.05)
+        yield _Pool(executor, lambda: count, batch_s=0.2)
     except BrokenProcessPool:
         raise UserError(
             "a worker died, perhaps for lack of memory. The same command carries on from here."
