@@ -71,7 +71,8 @@ def _show(source: "Source", room: "Drawing | None" = None) -> None:
 
         screen = Monitor(source, room)
         # Without the mouse, text can be selected as usual, and moving it costs nothing.
-        screen.run(mouse=False)
+        if error := screen.run(mouse=False):
+            raise error
         if screen.return_code:
             raise typer.Exit(screen.return_code)
     else:

@@ -15,7 +15,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from robotd.errors import printable
+from robotd.errors import UserError, printable
 from robotd_tools.monitor import panels
 from robotd_tools.monitor.draw import Line
 from robotd_tools.monitor.keys import Keys
@@ -55,13 +55,13 @@ class Panel(Widget):
         return strip.adjust_cell_length(self.size.width, _style(""))
 
 
-class Monitor(App[None]):
+class Monitor(App[UserError]):
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar = [("ctrl+c", "quit")]
     CSS = """
     Screen { overflow: hidden; }
     .boxed { border: round ansi_bright_black; border-title-color: ansi_default;
-             border-title-style: bold; border-subtitle-color: ansi_default; height: 100%; }
+             border-title-style: bold; height: 100%; }
     #vitals, #notice, #keys { height: 1; }
     #top { height: 1fr; }
     #traces { width: 2fr; }
@@ -102,11 +102,13 @@ class Monitor(App[None]):
 
     def on_key(self, event: Key) -> None:
         self.keys.press(event.character if event.is_printable and event.character else event.key)
-        self.source.poll()
         self._redraw(0)
 
     def _frame(self) -> None:
-        self.source.poll()
+        try:
+            self.source.poll()
+        except UserError as error:  # a newer log or daemon
+            self.exit(error)
         if self.source.over and not isinstance(self.source, Playback):
             self.exit()
         self._frames += 1
@@ -145,9 +147,8 @@ class Monitor(App[None]):
         if seen.ticks:
             title = "Predictions" if seen.ticks[-1].predictions else "Signals"
             title += f", last {panels.traced_seconds(seen, width):.0f} s"
-            title += " ([ansi_bright_red]┃[/] a real bump)" * (
-                "bump_left" in seen.ticks[-1].sensors
-            )
+            if "bump_left" in seen.ticks[-1].sensors:
+                title += " ([ansi_bright_red]┃[/] a real bump)"
             if title != self.title:
                 self.title = self.query_one("#traces").border_title = title
         return panels.traces(seen, width, height, self.keys.page)

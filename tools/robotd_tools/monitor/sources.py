@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from robotd import client
-from robotd.client import Map, Status, Tick
+from robotd.client import Map, Tick
 from robotd.errors import UserError
 from robotd_tools.monitor.seen import Seen
 
@@ -110,7 +110,7 @@ class Playback(Source):
                 self.over = True
                 return
             self.seen.take(message := client.typed(*logged))
-            if isinstance(message, Tick | Status):
+            if isinstance(message, Tick):
                 self._due_s -= self.seen.tick_s
 
     def skip(self, robot_s: float) -> None:

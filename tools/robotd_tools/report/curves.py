@@ -33,7 +33,7 @@ def learning_curves(study: Study, groups: list[Group], centre: str, band: str) -
 
 def facets(groups: list[Group], apart: bool) -> dict[str, list[Group]]:
     """Groups by the title of their panel: one for each condition, or if few and `apart`, each."""
-    if apart and len(groups) <= 9:
+    if apart and len(groups) <= (9 if groups[0].condition else MAX_PANELS):
         return {name_of(group): [group] for group in groups}
     return dict(list(grouped(groups, lambda g: g.condition).items())[:MAX_PANELS])
 
@@ -90,7 +90,9 @@ def _curves(
             runs, style = _points(study, group, measure, kept), styles[group.agent]
             lines.append(runs.mean(0) if centre == "mean" else np.median(runs, axis=0))
             low, high = interval(runs).clip(runs.min(), runs.max())
-            ax.fill_between(x, low, high, color=style["color"], alpha=0.2, linewidth=0)
+            ax.fill_between(
+                x, low, high, color=style["color"], alpha=min(0.2, 0.8 / len(members)), linewidth=0
+            )
             if singles:
                 few = runs[: max(1, SINGLE_RUNS // len(members))]
                 ax.plot(x, few.T, color=style["color"], alpha=0.4, linewidth=0.5)

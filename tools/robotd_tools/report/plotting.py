@@ -72,8 +72,8 @@ def panels(
         width = 1 / columns - (left_in + 0.2) / WIDTH_IN
         ax = figure.add_axes((left, bottom / total_in, width, height_in / total_in))
         ax.set_title("\n".join(textwrap.wrap(short(title, 200 // columns), 100 // columns)))
-        for axis in (ax.xaxis, ax.yaxis):
-            axis.set_major_locator(MaxNLocator(5 if columns > 2 else 6, steps=[1, 2, 5, 10]))
+        for axis, most in ((ax.xaxis, 4 if columns > 2 else 6), (ax.yaxis, 6)):
+            axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10]))
             axis.set_major_formatter(FuncFormatter(partial(_tick, axis)))
         ax.xaxis.set_label_coords(0.5, -0.28 / height_in)
         ax.yaxis.set_label_coords(-0.6 / (width * WIDTH_IN), 0.5)

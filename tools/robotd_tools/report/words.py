@@ -18,4 +18,6 @@ def span(low: float, high: float) -> str:
 
 
 def percent(share: float) -> str:
-    return "" if math.isnan(share) else f"{share:.{int(0 < share < 0.0995)}%}"
+    if math.isnan(share):
+        return ""
+    return f"{100 * share:.2g}%" if 1e-6 < share < 0.1 else f"{share:.0%}"
