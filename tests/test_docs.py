@@ -1,4 +1,4 @@
-"""The manual's examples run as written. Blocks marked `text` need a person, root or another host."""
+"""The manual's examples run as written. `text` blocks need a person, root or another host."""
 
 import contextlib
 import os
