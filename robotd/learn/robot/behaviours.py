@@ -15,7 +15,7 @@ BEHAVIOURS = ("auto", "explore", "learn", "pavlov", "teach", "manual")
 AUTO, EXPLORE, LEARN, PAVLOV, TEACH, MANUAL = range(6)
 
 _HALF_TURN_S = 2.5
-_LONG_TURNS = 0.15
+_LONG_TURNS = 0.15  # the share of turns that go on for a random while, to learn and to roam
 
 
 class Habits(NamedTuple):
@@ -54,7 +54,7 @@ def choose(
     now = habits.now[0]
     hit = bumped and not now.bumped
     now.bumped = bumped
-    now.acting = _auto(habits, lessons, hit, rng) if now.behaviour == AUTO else now.behaviour
+    now.acting = _auto(habits, lessons, hit) if now.behaviour == AUTO else now.behaviour
     now.hold_s -= habits.tick_s
     if now.acting == MANUAL:
         return STOP
@@ -71,18 +71,22 @@ def choose(
         return _explore(habits, side, applied, rng)
 
     if now.acting == PAVLOV:
-        for action in range(len(values)):
-            values[action] = -10.0
-        flinch = habits.flinch * (0.6 if applied in (LEFT, RIGHT) else 1.0)
-        values[FORWARD] = 10 * (flinch - predictions[ANY_SOON])
-        values[RIGHT] = 1e-3 * (
-            side if bumped else predictions[LEFT_SOON] - predictions[RIGHT_SOON]
-        )
-        values[LEFT] = -values[RIGHT]
+        side = side if bumped else predictions[LEFT_SOON] - predictions[RIGHT_SOON]
+        _flinch(habits.flinch, predictions[ANY_SOON], side, applied, values)
     else:
         for action in range(len(values)):
             values[action] += habits.human_weight * lessons.wanted[action]
     return _steer(habits, lessons.wanted, choices, values, applied, rng)
+
+
+@inner
+def _flinch(threshold: float, soon: float, side: float, applied: int, values: Floats) -> None:
+    """A fixed response in the form of values: go on while no bump is near, or else turn away."""
+    for action in range(len(values)):
+        values[action] = -10.0
+    values[FORWARD] = 10 * (threshold * (0.6 if applied in (LEFT, RIGHT) else 1.0) - soon)
+    values[RIGHT] = 1e-3 * side
+    values[LEFT] = -values[RIGHT]
 
 
 @inner
@@ -116,7 +120,7 @@ def _best(values: Floats, choices: Indices, last: int, bumped: bool) -> int:
 
 
 @inner
-def _auto(habits: Habits, lessons: Lessons, hit: bool, rng: Rng) -> int:
+def _auto(habits: Habits, lessons: Lessons, hit: bool) -> int:
     """Explore first, since a good driver starves the predictions of bumps. Later, roll into a
     wall now and then to keep them true. A teacher is answered at once."""
     now = habits.now[0]

@@ -27,44 +27,12 @@ def new_pupil() -> Scalars:
 def follow(pupil: Scalars, lessons: Lessons, bumped: bool, applied: int, rng: Rng) -> int:
     now, heard, wanted = pupil[0], lessons.now[0], lessons.wanted
     now.trial_s -= lessons.tick_s
-    now.offer_s -= lessons.tick_s
     now.turn_s -= lessons.tick_s
-    now.unoffered_s += lessons.tick_s
-    now.steady_s = now.steady_s + lessons.tick_s if applied == now.last else 0.0
-    now.last = applied
-    if heard.silence_s == 0:
-        # Surprising praise is for the offer, which goes on. Praise after a lull shows
-        # that the teacher is there but not content, so another offer is due.
-        taken_up = now.offer_s > -1 and heard.surprised and only_praises(lessons)
-        now.unoffered_s = _OFFER_EVERY_S * (heard.after_lull and not taken_up)
-        if taken_up:
-            now.offer_s = 2 * _OFFER_S
-        elif not only_praises(lessons):
-            now.offer_s = 0.0
-
     # A turn that has just begun does not flip, or the robot could dither on a border.
     last = applied if now.turn_s > 0 else FORWARD
-    best = -1
-    for action in range(LEFT, len(wanted)):
-        if allowed(action, last, bumped) and (best < 0 or wanted[action] > wanted[best]):
-            best = action
-    sure = wanted[best] > _SURE
-    if not bumped and wanted[FORWARD] > wanted[best]:
-        # Torn between going on and one other action, it errs on the side that hits nothing.
-        sure = wanted[FORWARD] > _SURE
-        if not (sure and wanted[best] > _ENOUGH_TO_TURN and heard.presses >= 8):
-            best = FORWARD
-
-    # From a teacher who never blames, silence may mean a change of mind, so now and then the
-    # robot offers something else.
-    due = now.unoffered_s > _OFFER_EVERY_S and heard.silence_s < _OFFERING_S
-    if due and only_praises(lessons) and now.steady_s > 2 * _HOLD_S:
-        now.offer = (now.offer + 1) % 3
-        now.offer = (now.offer + (now.offer == best)) % 3
-        now.offer_s, now.unoffered_s = _OFFER_S, 0.0
-    if now.offer_s > 0 and allowed(now.offer, FORWARD, bumped):
+    best, sure = _favourite(wanted, last, bumped, heard.presses)
+    if _offering(pupil, lessons, best, applied) and allowed(now.offer, FORWARD, bumped):
         return int(now.offer)
-
     if sure or (heard.presses and heard.silence_s > TEACHER_GONE_S):
         if best != applied and best in (LEFT, RIGHT):
             now.turn_s = _HOLD_S
@@ -74,6 +42,46 @@ def follow(pupil: Scalars, lessons: Lessons, bumped: bool, applied: int, rng: Rn
     if now.trial_s <= 0 or blamed or not allowed(now.trial, last, bumped):
         now.trial, now.trial_s = _draw(wanted, last, bumped, rng), _HOLD_S
     return int(now.trial)
+
+
+@inner
+def _favourite(wanted: Floats, last: int, bumped: bool, presses: int) -> tuple[int, bool]:
+    """The action to take, and whether that is sure."""
+    other = -1
+    for action in range(LEFT, len(wanted)):
+        if allowed(action, last, bumped) and (other < 0 or wanted[action] > wanted[other]):
+            other = action
+    if bumped or wanted[FORWARD] <= wanted[other]:
+        return other, wanted[other] > _SURE
+    # Torn between going on and one other action, it errs on the side that hits nothing.
+    sure = wanted[FORWARD] > _SURE
+    return other if sure and wanted[other] > _ENOUGH_TO_TURN and presses >= 8 else FORWARD, sure
+
+
+@inner
+def _offering(pupil: Scalars, lessons: Lessons, best: int, applied: int) -> bool:
+    """From a teacher who never blames, silence may mean a change of mind. So now and then, the
+    robot offers the next of forward, left and right."""
+    now, heard = pupil[0], lessons.now[0]
+    now.offer_s -= lessons.tick_s
+    now.unoffered_s += lessons.tick_s
+    now.steady_s = now.steady_s + lessons.tick_s if applied == now.last else 0.0
+    now.last = applied
+    if heard.silence_s == 0:
+        # Surprising praise is for the offer, which goes on. Praise after a lull shows that the
+        # teacher is there but not content, so another offer is due.
+        taken_up = now.offer_s > -1 and heard.surprised and only_praises(lessons)
+        now.unoffered_s = _OFFER_EVERY_S * (heard.after_lull and not taken_up)
+        if taken_up:
+            now.offer_s = 2 * _OFFER_S
+        elif not only_praises(lessons):
+            now.offer_s = 0.0
+    due = now.unoffered_s > _OFFER_EVERY_S and heard.silence_s < _OFFERING_S
+    if due and only_praises(lessons) and now.steady_s > 2 * _HOLD_S:
+        now.offer = (now.offer + 1) % 3
+        now.offer = (now.offer + (now.offer == best)) % 3
+        now.offer_s, now.unoffered_s = _OFFER_S, 0.0
+    return bool(now.offer_s > 0)
 
 
 @inner
