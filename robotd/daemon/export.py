@@ -1,6 +1,7 @@
 """A log in formats that other tools open."""
 
 import csv
+from operator import itemgetter
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -9,33 +10,40 @@ from pydantic_core import to_json
 
 from robotd.client import Map
 from robotd.daemon import log
+from robotd.learn.spec import CUT
 
 _COLUMNS = ("time", "ticks", "cut", "action", "reward", "next_action")
-_PREFIXES = {"sensors": "", "predictions": "prediction.", "values": "value."}
+_PREFIXES = ("", "prediction.", "value.")
 _JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string"}
 
 
 def write_csv(path: Path, file: TextIO) -> int:
     """A row for each tick. A column that only some parts have is blank in the others."""
-    found: dict[tuple[str, str], None] = {}
-    for _, part in log.parts(path, limit=0):
-        header = part.header
-        names = header.spec.signal_names, header.prediction_names, header.spec.actions
-        for group, each in zip(_PREFIXES, names, strict=True):
-            found |= {(group, name): None for name in each}
-    titles = [_PREFIXES[group] + name for group, name in found]
+    found = list(
+        dict.fromkeys(c for _, part in log.parts(path, limit=0) for c in _columns(part.header))
+    )
+    titles = [prefix + name for prefix, name in found]
     # A spreadsheet would run a title that starts like a formula.
     titles = [title if title[:1].isalnum() else f"'{title}" for title in titles]
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow([*_COLUMNS, *(f"sensor.{t}" if t in _COLUMNS else t for t in titles)])
     rows = 0
-    for topic, tick in log.messages(path):
-        if topic == "tick":
-            tick["cut"] = int(tick["cut"])
-            cells = (tick[group].get(name) for group, name in found)
-            writer.writerow([*(tick[column] for column in _COLUMNS), *cells])
-            rows += 1
+    for _, part in log.parts(path):
+        own = _columns(part.header)
+        places = [own.index(column) if column in own else len(own) for column in found]
+        pick = itemgetter(*range(len(_COLUMNS)), *(len(_COLUMNS) + place for place in places))
+        blanks = [None] * (len(own) + 1)  # for those, and for an agent that has no values
+        for t in part.records:
+            if isinstance(t, log.Tick):
+                first = [t.time, t.ticks, int(t.flow == CUT), t.applied, t.reward, t.ordered]
+                writer.writerow(pick(first + t.signals + t.predictions + t.values + blanks))
+                rows += 1
     return rows
+
+
+def _columns(header: log.Header) -> list[tuple[str, str]]:
+    names = header.spec.signal_names, header.prediction_names, header.spec.actions
+    return [(prefix, name) for prefix, each in zip(_PREFIXES, names, strict=True) for name in each]
 
 
 def write_mcap(path: Path, file: BinaryIO) -> int:

@@ -7,7 +7,7 @@ import queue
 import struct
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -160,16 +160,18 @@ def _unframe(file: BinaryIO) -> Iterator[Any]:
 
 
 @functools.cache
-def _records() -> TypeAdapter[Tick | Note]:
-    return TypeAdapter(Tick | Note)
+def _checker(is_note: bool) -> Callable[[Any], Tick | Note]:
+    """A union of the two would try both on every record."""
+    return TypeAdapter(Note if is_note else Tick).validator.validate_python
 
 
 def _check_record(value: Any, spec: Spec) -> Tick | Note:
     """Kernels check no bounds, so nothing that could lead one astray gets past here."""
-    record = _records().validate_python(value)
+    record = _checker(isinstance(value, list) and len(value) == len(Note._fields))(value)
     if isinstance(record, Tick) and not (
         len(record.signals) == len(spec.signals)
-        and all(0 <= action < len(spec.actions) for action in (record.applied, record.ordered))
+        and 0 <= record.applied < len(spec.actions)
+        and 0 <= record.ordered < len(spec.actions)
         and record.flow in (GOES_ON, ENDED, CUT)
     ):
         raise ValueError("the tick does not fit its header")

@@ -103,6 +103,7 @@ def _compile(spare: Life, behaviour: str | None) -> None:
 
     def exercise() -> None:
         spare.agent.tick(np.zeros(len(spare.spec.signals)), 0.0, 0, CUT)
+        spare.agent.healthy()
         spare.agent.status()
 
     # The compiler never gives back its 100 MB, so a child fills the cache first.

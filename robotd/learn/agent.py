@@ -1,7 +1,8 @@
 """What every agent is: a state of arrays, one compiled tick, and a handle for Python."""
 
+import functools
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from robotd.errors import UserError
 from robotd.learn.arrays import Floats, named_arrays
-from robotd.learn.jit import Method
+from robotd.learn.jit import Method, kernel_with
 from robotd.learn.spec import Spec
 from robotd.settings import Settings
 
@@ -25,6 +26,15 @@ def ticks(state: Any, signals: Floats, reward: float, applied: int, flow: int) -
 
 
 tick = ticks.call
+
+
+@kernel_with(forceinline=True)
+def tame(outputs: NDArray[Any]) -> bool:
+    """Whether no number has diverged."""
+    within = True
+    for place in range(len(outputs)):
+        within &= abs(outputs[place]) < 1e12
+    return within
 
 
 class Agent:
@@ -44,7 +54,12 @@ class Agent:
         self.layout = layout
 
     def tick(self, signals: Floats, reward: float, applied: int, flow: int) -> int:
-        return tick(self.state, signals, float(reward), int(applied), int(flow))
+        signals = np.ascontiguousarray(signals, np.float64).ravel()
+        return self._tick(self.state, signals, float(reward), int(applied), int(flow))
+
+    @functools.cached_property
+    def _tick(self) -> Callable[[Any, Floats, float, int, int], int]:
+        return ticks.fixed_to(self.state, np.zeros(0), 0.0, 0, 0)
 
     def arrays(self) -> Mapping[str, NDArray[Any]]:
         """All that the agent knows. Copy them out to save it, and into them to restore it."""
@@ -52,8 +67,7 @@ class Agent:
 
     def healthy(self) -> bool:
         """Whether the last tick's numbers are fit to steer by."""
-        outputs = (self.state.predictions, self.state.values)
-        return all(np.abs(output).max(initial=0) < 1e12 for output in outputs)
+        return tame(self.state.predictions) and tame(self.state.values)
 
     def inherit(self, old: "Agent") -> list[str]:
         """Take over what fits from an agent with other settings, and name what does not."""

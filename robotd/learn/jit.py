@@ -77,6 +77,16 @@ class Method(Generic[P, R]):
     def compiled_for(self, state: object) -> bool:
         return numba.extending.is_jitted(self._kernels.get(type(state))) is True
 
+    def fixed_to(self, *args: P.args, **_: P.kwargs) -> Callable[P, R]:
+        """`call` for arguments of just these types, which it does not check.
+
+        Working out the type of a large state takes numba longer than most ticks.
+        """
+        chosen: Any = self._kernels[type(args[0])]
+        if self.compiled_for(args[0]):
+            chosen = chosen.compile(tuple(map(numba.typeof, args)))
+        return cast(Callable[P, R], chosen)
+
     def of(self, state_class: type) -> Callable[[F], F]:
         """Register the decorated kernel for states of `state_class`."""
 

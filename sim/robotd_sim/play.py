@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robotd.errors import UserError
-from robotd.learn.agent import Agent, tick, ticks
+from robotd.learn.agent import Agent, tame, tick, ticks
 from robotd.learn.arrays import Floats
 from robotd.learn.jit import inline, kernel
 from robotd.learn.kinds import agent_settings
@@ -100,7 +100,7 @@ def _live(life: Life, agent: Any, record: Record, row: int) -> None:
             action = tick(agent, world.signals, reward, applied, flow)
             # What diverges stays so, and looking at every step would slow a bandit down.
             if steps % 16 == 0 or clock == budget:
-                diverged = diverged or _wild(agent.values) or _wild(agent.predictions)
+                diverged = diverged or not (tame(agent.values) and tame(agent.predictions))
         # The world's measures come last, after the return if there is one.
         for measure in range(-len(world.measures), 0):
             runs.curves[row, measure, point] = _mean(record, _POINT, measure, steps - steps_before)
@@ -124,14 +124,6 @@ def _live_all(life: Life, agent: Any, record: Record) -> None:
         restart(agent, record.runs.table[row]["agent_seed"])
         life.now[0].over = True
         _live(life, agent, record, row)
-
-
-@inline
-def _wild(outputs: Floats) -> bool:
-    tame = True
-    for place in range(len(outputs)):
-        tame &= abs(outputs[place]) < 1e12
-    return not tame
 
 
 @inline

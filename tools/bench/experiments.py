@@ -1,6 +1,5 @@
 """`robotd sim` beside its peers, whole commands, scaling, and every pair of agent and world."""
 
-import itertools
 import os
 import subprocess
 import sys
@@ -136,11 +135,18 @@ def pairs():
     kinds = [kind for kind in (AGENTS if FULL else families.values()) if "control" in AGENTS[kind]]
     kinds = ["qrc" if kind == "linear-q" else kind for kind in kinds]
     worlds = ["mountain-car", "puddle-world", "bandit", "arena", "gym:MountainCar-v0"]
-    for kind, world in itertools.product(dict.fromkeys(kinds), worlds if FULL else worlds[:1]):
-        if not (world == "bandit" and kind.startswith("network")):
-            slow = kind.startswith("network") or world in worlds[3:]
-            took_s = step_s({"kind": world}, {"kind": kind}, 2, 20_000 if slow else 10**6, tries=2)
-            row(f"{kind} in {world}, one core", f"{took_s * 1e6:.3g} µs a step")
+
+    def microseconds(kind, world):
+        if world == "bandit" and kind.startswith("network"):  # it has no signals to learn from
+            return "–"
+        slow = kind.startswith("network") or world in worlds[3:]
+        took_s = step_s({"kind": world}, {"kind": kind}, 2, 20_000 if slow else 10**6, tries=2)
+        return f"{took_s * 1e6:.2g}"
+
+    shown = worlds if FULL else worlds[:1]
+    row("Microseconds a step, on one core, in", " / ".join(shown))
+    for kind in dict.fromkeys(kinds):
+        row(f"`{kind}`", " / ".join(microseconds(kind, world) for world in shown))
     took_s = step_s({"kind": "arena"}, {"kind": "robot"}, 2, 12_800, tries=2)
     row("The default agent in the arena, one core", f"{6 / 64 / took_s:,.0f}x real time", "500x")
 

@@ -1,6 +1,9 @@
 """`robotd learn` on a million rows and on real robots' logs, and step sizes on tracking.
 
-ROBOTD_DATA names the folder of logs. `--full` adds each step-size rule on them.
+The logs are not ours to ship, and ROBOTD_DATA names their folder. Two are of a Create 2, from the
+Roomba Creative Inquiry at Clemson University, and one is of a SCITOS G5, by Freire, Veloso and
+Barreto (UCI data set 194). Errors are over each log's second half. These logs guided the design, so
+they are not held out. The baseline is TD(0.9) with 4 tilings of 8 on each column, and α = 0.1.
 """
 
 import os
@@ -19,7 +22,7 @@ from robotd.learn.predict.agent import PredictingSettings, tick_rows
 from robotd_sim.worlds.table import TableSettings
 from table import row
 
-DATA = Path(os.environ.get("ROBOTD_DATA", Path(__file__).parents[3] / "shared" / "data"))
+DATA = Path(os.environ.get("ROBOTD_DATA", "data"))
 LOGS = {
     "create2_clemson.csv": ["bump_left", "bump_right"],
     "create2_clemson_raw.txt": ["Bumper Byte", "Light Bumper Byte"],

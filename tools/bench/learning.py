@@ -1,4 +1,7 @@
-"""How well and how fast the robot agent learns, in rooms and on seeds that it was not tuned on."""
+"""The robot agent in the arena, from blank, with default settings. Each figure is a median of 30
+seeds, in random furnished rooms unless it says otherwise. Tuning used other rooms and seeds. R² is
+against the true answers, for left, right and both, in states that do not touch a wall.
+"""
 
 import sys
 import time
@@ -9,7 +12,7 @@ from lives import Life, bumps_per_metre, explained, just_after_walls, squares_vi
 from robotd.learn.spec import GOES_ON
 from table import row
 
-SEEDS = range(1000, 1030)  # tuning used 100 to 159
+SEEDS = range(1000, 1030)  # tuning used 100 to 319
 GOAL = (0.8, 0.8, 0.6)
 
 

@@ -1,4 +1,8 @@
-"""How fast a scripted teacher's lessons are learned, beside plain TAMER and Sarsa."""
+"""A scripted teacher presses about every 1.5 s, 0.3 to 0.7 s late, and is wrong one time in ten.
+Shares are of the two minutes after it stops, as medians of 30 seeds that were not tuned on. Where
+there are two, they are in the open and near a wall. Plain TAMER and Sarsa get the same features,
+and the best of six settings.
+"""
 
 import itertools
 import sys
