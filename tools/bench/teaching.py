@@ -1,7 +1,7 @@
 """A scripted teacher presses about every 1.5 s, 0.3 to 0.7 s late, and is wrong one time in ten.
 Shares are of the two minutes after it stops, as medians of 30 seeds that were not tuned on. Where
 there are two, they are in the open and near a wall. Plain TAMER and Sarsa get the same features,
-and the best of six settings.
+the best of six settings, and only forward, left and right to choose from.
 """
 
 import itertools
@@ -11,7 +11,7 @@ import warnings
 import numpy as np
 
 from lives import TICK, Life
-from robotd.body.senses import BACK, FORWARD, HUMAN_AGE_S, HUMAN_REWARD, STOP
+from robotd.body.senses import FORWARD, HUMAN_AGE_S, HUMAN_REWARD
 from robotd.learn.spec import PRESS_DELAY_S
 from robotd_sim.worlds.world import step
 from table import row
@@ -64,7 +64,7 @@ class Sarsa:
 
 
 def steer(life, learner, seconds, order):
-    """Let a rival drive by the robot agent's teaching features. It breaks ties by `order`."""
+    """Let a rival drive by the robot agent's teaching features. It picks from `order`."""
     arena, taught = life.world.state, life.agent.state.lessons
     ticks = np.zeros(round(seconds / life.world.spec.tick_s), TICK)
     action, before = order[0], taught.recent[0, :-1].copy()
@@ -90,7 +90,7 @@ def followed(lessons, teacher, seed, rival=None, settings=()):
     seconds, tick_s = sum(seconds for _, seconds in lessons) + 120, life.world.spec.tick_s
     if rival:
         learner = rival(life.agent.state.lessons.weights.shape, tick_s, *settings)
-        order = [*np.random.default_rng(seed).permutation(3).tolist(), BACK, STOP]
+        order = np.random.default_rng(seed).permutation(3).tolist()
         ticks = steer(life, learner, seconds, order)
     else:
         ticks = life.go(seconds / 60)

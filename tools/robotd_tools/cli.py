@@ -1,8 +1,9 @@
 """The `robotd` command."""
 
+import io
 import os
 import sys
-from typing import Annotated
+from typing import Annotated, cast
 
 import typer
 
@@ -34,6 +35,7 @@ def robotd(
 def main() -> None:
     # Work is spread over processes, and idle BLAS threads would only spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
         app(prog_name="robotd")
     except (UserError, OSError) as error:
