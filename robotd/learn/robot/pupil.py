@@ -16,11 +16,14 @@ _ENOUGH_TO_TURN = 0.14
 _OFFER_S = 1.8
 _OFFER_EVERY_S = 25.0
 _OFFERING_S = 180.0
+_CONTENT_FOR_S = 2.0  # each press puts the next offer off by this
 
 
 def new_pupil() -> Scalars:
     clocks = ("trial_s", "offer_s", "unoffered_s", "turn_s", "steady_s")
-    return scalars(trial=FORWARD, offer=FORWARD, last=FORWARD, **dict.fromkeys(clocks, 0.0))
+    return scalars(
+        trial=FORWARD, offer=RIGHT, last=FORWARD, taken_up=False, **dict.fromkeys(clocks, 0.0)
+    )
 
 
 @inner
@@ -30,10 +33,13 @@ def follow(pupil: Scalars, lessons: Lessons, bumped: bool, applied: int, rng: Rn
     now.turn_s -= lessons.tick_s
     # A turn that has just begun does not flip, or the robot could dither on a border.
     last = applied if now.turn_s > 0 else FORWARD
-    best, sure = _favourite(wanted, last, bumped, heard.presses)
+    gone = heard.presses > 0 and heard.silence_s > TEACHER_GONE_S
+    # A needless turn that nobody blames would keep forward from ever being praised.
+    wary = heard.presses >= 8 and (gone or not only_praises(lessons))
+    best, sure = _favourite(wanted, last, bumped, wary)
     if _offering(pupil, lessons, best, applied) and allowed(now.offer, FORWARD, bumped):
         return int(now.offer)
-    if sure or (heard.presses and heard.silence_s > TEACHER_GONE_S):
+    if sure or gone:
         if best != applied and best in (LEFT, RIGHT):
             now.turn_s = _HOLD_S
         now.trial_s = 0.0
@@ -45,7 +51,7 @@ def follow(pupil: Scalars, lessons: Lessons, bumped: bool, applied: int, rng: Rn
 
 
 @inner
-def _favourite(wanted: Floats, last: int, bumped: bool, presses: int) -> tuple[int, bool]:
+def _favourite(wanted: Floats, last: int, bumped: bool, wary: bool) -> tuple[int, bool]:
     """The action to take, and whether that is sure."""
     other = -1
     for action in range(LEFT, len(wanted)):
@@ -53,9 +59,9 @@ def _favourite(wanted: Floats, last: int, bumped: bool, presses: int) -> tuple[i
             other = action
     if bumped or wanted[FORWARD] <= wanted[other]:
         return other, wanted[other] > _SURE
-    # Torn between going on and one other action, it errs on the side that hits nothing.
+    # Torn between going on and one other action, a wary robot errs on the side that hits nothing.
     sure = wanted[FORWARD] > _SURE
-    return other if sure and wanted[other] > _ENOUGH_TO_TURN and presses >= 8 else FORWARD, sure
+    return other if sure and wanted[other] > _ENOUGH_TO_TURN and wary else FORWARD, sure
 
 
 @inner
@@ -68,11 +74,14 @@ def _offering(pupil: Scalars, lessons: Lessons, best: int, applied: int) -> bool
     now.steady_s = now.steady_s + lessons.tick_s if applied == now.last else 0.0
     now.last = applied
     if heard.silence_s == 0:
-        # Surprising praise is for the offer, which goes on. Praise after a lull shows that the
-        # teacher is there but not content, so another offer is due.
-        taken_up = now.offer_s > -1 and heard.surprised and only_praises(lessons)
-        now.unoffered_s = _OFFER_EVERY_S * (heard.after_lull and not taken_up)
-        if taken_up:
+        # Surprising praise is for the offer, which goes on while it is praised. Praise after a
+        # lull shows that the teacher is there but not content, so another offer is due.
+        now.taken_up = now.offer_s > -1 and (now.taken_up or heard.surprised)
+        now.taken_up &= only_praises(lessons)
+        now.unoffered_s = max(now.unoffered_s - _CONTENT_FOR_S, 0.0)
+        if heard.after_lull and not now.taken_up:
+            now.unoffered_s = _OFFER_EVERY_S
+        if now.taken_up:
             now.offer_s = 2 * _OFFER_S
         elif not only_praises(lessons):
             now.offer_s = 0.0
@@ -80,7 +89,7 @@ def _offering(pupil: Scalars, lessons: Lessons, best: int, applied: int) -> bool
     if due and only_praises(lessons) and now.steady_s > 2 * _HOLD_S:
         now.offer = (now.offer + 1) % 3
         now.offer = (now.offer + (now.offer == best)) % 3
-        now.offer_s, now.unoffered_s = _OFFER_S, 0.0
+        now.offer_s, now.unoffered_s, now.taken_up = _OFFER_S, 0.0, False
     return bool(now.offer_s > 0)
 
 
