@@ -53,7 +53,7 @@ def section(script, flags):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scripts", nargs="*", metavar="SCRIPT", help=", ".join(SECTIONS))
-    parser.add_argument("--full", action="store_true", help="the long forms: about 90 minutes")
+    parser.add_argument("--full", action="store_true", help="the long forms: over an hour")
     arguments = parser.parse_args()
     for script in arguments.scripts or SECTIONS:
         title, text = SECTIONS[script], section(script, ["--full"] * arguments.full)
