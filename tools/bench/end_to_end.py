@@ -1,5 +1,6 @@
 """One life each of the real daemon, on the emulator's port at 10x pace. A scripted teacher watches
-the published ticks, and presses through the request socket as in the section above.
+the published ticks, and presses through the request socket as in the section above. One life
+has few ticks near a wall, so that share varies widely.
 """
 
 import contextlib
@@ -57,7 +58,7 @@ def teach(ticks, controller, wanted, seconds, praise_only):
     for now, tick in enumerate(take(ticks, seconds)):
         if (wait := wait - 1) <= 0:
             wait = rng.uniform(0.75, 2.25) * TICKS_PER_S
-            praise = (tick.action == wanted[brightest(tick) > 150]) != (rng.random() < 0.1)
+            praise = (tick.next_action == wanted[brightest(tick) > 150]) != (rng.random() < 0.1)
             if praise or not praise_only:
                 due[now + round(rng.uniform(0.3, 0.7) * TICKS_PER_S)] = 1 if praise else -1
         if now in due:
@@ -66,7 +67,7 @@ def teach(ticks, controller, wanted, seconds, praise_only):
     for tick in take(ticks, 120):
         near = wanted[0] != wanted[1] and brightest(tick) > 150
         if wanted[0] == wanted[1] or not 75 < brightest(tick) < 300:
-            scores[near].append(tick.action == wanted[near])
+            scores[near].append(tick.next_action == wanted[near])
     return ", ".join(f"{np.mean(half):.0%}" for half in scores if half)
 
 
