@@ -90,11 +90,19 @@ def test_bursts_change_no_speed_and_hide_no_bump():
         assert [step.signals[FORWARD_MM] for step in r.steps[-3:]] == [
             pytest.approx(18.7, 0.03)
         ] * 3
-        r.robot.jammed = True
-        r.run()
-        r.robot.jammed = False
-        assert (0, 0) in r.commands(12)
-        assert sum(step.signals[BUMP_LEFT] for step in r.steps) == 1
+        # If a tick ends later in the same burst, the next order follows the stop at once.
+        heard, receive = bytearray(), r.robot.receive
+        r.robot.receive = lambda data: heard.extend(data) or receive(data)
+        # Bumps 31 frames apart meet every place in a burst and in a tick.
+        for bumps in range(1, 31):
+            heard.clear()
+            r.emulator.physics.now[0].x_mm, r.emulator.physics.now[0].y_mm = 1000, 750
+            r.robot.jammed = True
+            r.run()
+            r.robot.jammed = False
+            r.run(30)
+            assert bytes([oi.Op.DRIVE_DIRECT, 0, 0, 0, 0]) in heard
+            assert sum(step.signals[BUMP_LEFT] for step in r.steps) == bumps
 
 
 def test_the_wrong_baud_is_refused_by_name_with_no_drive_command(short_handshake):
