@@ -52,7 +52,7 @@ def by_hand(settings):
     life, action, steps = new_life(world), 0, []
     while len(steps) < settings["steps"]:
         reward, applied, flow = advance(life, action)
-        action = agent.tick(world.state.signals, reward, applied, flow)
+        action = agent.tick(world.state.signals, reward, applied, flow, action)
         steps += [(reward, life.now[0].over)] * (flow != CUT)
     return np.array(steps).T
 

@@ -2,22 +2,26 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from robotd.errors import UserError
-from robotd.learn.arrays import Floats, named_arrays
+from robotd.learn.arrays import Arrays, Floats, named_arrays
 from robotd.learn.jit import Method, kernel_with
 from robotd.learn.spec import Spec
 from robotd.settings import Settings
 
 
 @Method
-def ticks(state: Any, signals: Floats, reward: float, applied: int, flow: int) -> int:
-    """Learn from `applied` having led to `signals` and `reward`, and choose the next action.
+def ticks(state: Any, signals: Floats, reward: float, applied: int, flow: int, asked: int) -> int:
+    """Learn from an action having led to `signals` and `reward`, and choose the next action.
+
+    `asked` is the action that the agent, or a person driving, asked for. `applied` is the one that
+    safety allowed. Predictions learn from `applied`. Controllers learn from `asked`, so that they
+    find out that a refused action gains nothing.
 
     `flow` is GOES_ON, ENDED or CUT. The state's `predictions` and `values` (one for each action)
     are then those of `signals`. Either may be empty.
@@ -53,28 +57,75 @@ class Agent:
         self.state = state
         self.layout = layout
 
-    def tick(self, signals: Floats, reward: float, applied: int, flow: int) -> int:
+    def tick(
+        self, signals: Floats, reward: float, applied: int, flow: int, asked: int | None = None
+    ) -> int:
+        """As `ticks`. Without `asked`, the applied action is the one that was asked for."""
         signals = np.ascontiguousarray(signals, np.float64).ravel()
-        return self._tick(self.state, signals, float(reward), int(applied), int(flow))
+        asked = applied if asked is None else asked
+        return self._tick(self.state, signals, float(reward), int(applied), int(flow), int(asked))
 
     @functools.cached_property
-    def _tick(self) -> Callable[[Any, Floats, float, int, int], int]:
-        return ticks.fixed_to(self.state, np.zeros(0), 0.0, 0, 0)
+    def _tick(self) -> Callable[[Any, Floats, float, int, int, int], int]:
+        return ticks.fixed_to(self.state, np.zeros(0), 0.0, 0, 0, 0)
 
-    def arrays(self) -> Mapping[str, NDArray[Any]]:
-        """All that the agent knows. Copy them out to save it, and into them to restore it."""
+    def arrays(self) -> Arrays:
+        """The arrays that hold what the agent knows, themselves and not copies."""
         return named_arrays(self.state)
 
     def healthy(self) -> bool:
         """Whether the last tick's numbers are fit to steer by."""
         return tame(self.state.predictions) and tame(self.state.values)
 
+    def snapshot(self, reuse: Arrays | None = None) -> Arrays:
+        """A copy of all that the agent knows. `reuse` is an earlier one, to write over."""
+        if not reuse:
+            return {name: array.copy() for name, array in self.arrays().items()}
+        copy_arrays(self.arrays(), reuse)
+        return reuse
+
+    def restore(self, saved: Arrays) -> list[str]:
+        """Take on a snapshot, and name its arrays that do not fit.
+
+        Arrays and record fields are matched by name. Any that the snapshot lacks, as when the
+        code has gained them since, keep their values.
+        """
+        arrays, misfits = self.arrays(), []
+        for name, old in saved.items():
+            array = arrays.get(name)
+            if array is None or array.shape != old.shape:
+                misfits.append(name)
+            elif array.dtype == old.dtype:
+                array[...] = old
+            elif array.dtype.names and old.dtype.names:
+                for field in set(array.dtype.names) & set(old.dtype.names):
+                    array[field] = old[field]
+            elif np.can_cast(old.dtype, array.dtype, "same_kind"):
+                array[...] = old
+            else:
+                misfits.append(name)
+        return misfits
+
+    def fits(self, old: "Agent") -> bool:
+        """Whether anything that `old` learned can be taken over."""
+        return type(old.state) is type(self.state) and old.layout == self.layout
+
     def inherit(self, old: "Agent") -> list[str]:
-        """Take over what fits from an agent with other settings, and name what does not."""
-        if type(old.state) is not type(self.state) or old.layout != self.layout:
+        """Take over what fits from an agent with other settings, and name what does not.
+
+        Whatever `old` has no counterpart for stays as it is.
+        """
+        if not self.fits(old):
             return ["everything learned, since the agent's kind or features changed"]
-        copy_arrays(old.arrays(), self.arrays())
-        return []
+        return self.restore(old.snapshot())
+
+    @property
+    def changes_of_mind(self) -> int:
+        """How often a person's presses have replaced one lesson with another."""
+        return 0
+
+    def restore_lesson(self) -> None:
+        """Go back to the lesson that the last change of mind replaced."""
 
     def set_behaviour(self, name: str) -> None:
         raise UserError("this agent has no behaviours to choose from.")
@@ -94,6 +145,6 @@ class AgentSettings(Settings):
         """A blank agent. Raises SettingsError if it cannot act in this world."""
 
 
-def copy_arrays(source: Mapping[str, NDArray[Any]], target: Mapping[str, NDArray[Any]]) -> None:
+def copy_arrays(source: Arrays, target: Arrays) -> None:
     for name, array in target.items():
         array[...] = source[name]

@@ -4,6 +4,7 @@ Writable arrays are what has been learned or drawn, and are saved. Read-only arr
 numbers come from the settings, and are built afresh.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Indices = NDArray[np.int32]
 Scalars = NDArray[Any]
+Arrays = Mapping[str, NDArray[Any]]
 
 
 def constant(values: ArrayLike, dtype: DTypeLike = np.float64) -> NDArray[Any]:

@@ -97,7 +97,7 @@ def _live(life: Life, agent: Any, record: Record, row: int) -> None:
                 elif by_episodes and not life.cutoff and length[0] >= ENDLESS_STEPS:
                     stopped = True
                 clock = episodes if by_episodes else steps
-            action = tick(agent, world.signals, reward, applied, flow)
+            action = tick(agent, world.signals, reward, applied, flow, action)
             # What diverges stays so, and looking at every step would slow a bandit down.
             if steps % 16 == 0 or clock == budget:
                 diverged = diverged or not (tame(agent.values) and tame(agent.predictions))

@@ -37,7 +37,7 @@ def _live(arena, robot, action, ticks):
         score(arena, robot, reward)
         now.action, now.bumps, now.metres = applied, arena.measures[1], arena.measures[2]
         now.followed, now.near = arena.measures[4], arena.teacher.now[0].near
-        action = tick(robot, arena.signals, reward, applied, flow)
+        action = tick(robot, arena.signals, reward, applied, flow, action)
     return action
 
 

@@ -84,18 +84,18 @@ def _restart_estimates(state: Estimates, seed: int) -> None:
 @ticks.of(Estimates)
 @kernel_with(forceinline=True)
 def _tick_estimates(
-    state: Estimates, signals: Floats, reward: float, applied: int, flow: int
+    state: Estimates, signals: Floats, reward: float, applied: int, flow: int, asked: int
 ) -> int:
     values, now = state.values, state.now[0]
     if flow != CUT:
         now.steps += 1
-        state.pulls[applied] += 1
-        values[applied] += (state.alpha or 1 / state.pulls[applied]) * (reward - values[applied])
+        state.pulls[asked] += 1
+        values[asked] += (state.alpha or 1 / state.pulls[asked]) * (reward - values[asked])
         if state.c:
-            state.doubts[applied] = 1 / math.sqrt(state.pulls[applied])
+            state.doubts[asked] = 1 / math.sqrt(state.pulls[asked])
     if not state.c:
-        if applied != now.leader:
-            now.rival = max(now.rival, values[applied])
+        if asked != now.leader:
+            now.rival = max(now.rival, values[asked])
         if uniform(state.rng) < state.epsilon:
             return below(state.rng, len(values))
         if not values[now.leader] > now.rival:
@@ -149,7 +149,7 @@ def _restart_preferences(state: Preferences, seed: int) -> None:
 @ticks.of(Preferences)
 @kernel_with(forceinline=True)
 def _tick_preferences(
-    state: Preferences, signals: Floats, reward: float, applied: int, flow: int
+    state: Preferences, signals: Floats, reward: float, applied: int, flow: int, asked: int
 ) -> int:
     values, policy, now = state.values, state.policy, state.now[0]
     if flow != CUT:
@@ -159,7 +159,7 @@ def _tick_preferences(
         now.baseline += rate * (reward - now.baseline)
         change = state.alpha * (reward - now.baseline)
         for action in range(len(values)):
-            values[action] += change * ((action == applied) - policy[action])
+            values[action] += change * ((action == asked) - policy[action])
     _softmax(values, policy)
     draw, chosen = uniform(state.rng), 0
     for action in range(len(policy) - 1):

@@ -58,14 +58,14 @@ class NStepSettings(LinearSettings):
 
 @ticks.of(NStep)
 @kernel
-def _tick(state: NStep, signals: Floats, reward: float, applied: int, flow: int) -> int:
+def _tick(state: NStep, signals: Floats, reward: float, applied: int, flow: int, asked: int) -> int:
     now, slots = state.now[0], len(state.actions)
     if flow == CUT:
         # Returns that a cut leaves short bootstrap from the last state before it.
         _update(state, 0, True)
     else:
-        if applied != state.actions[now.slot]:
-            _take(state, applied)
+        if asked != state.actions[now.slot]:
+            _take(state, asked)
         state.rewards[now.slot] = reward
         now.slot = _wrap(now.slot + 1, slots)
         now.waiting += 1

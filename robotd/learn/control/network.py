@@ -94,7 +94,9 @@ class MellowmaxSettings(NetworkSettings):
 
 @ticks.of(Network)
 @kernel
-def _tick(state: Network, signals: Floats, reward: float, applied: int, flow: int) -> int:
+def _tick(
+    state: Network, signals: Floats, reward: float, applied: int, flow: int, asked: int
+) -> int:
     now, inputs = state.now[0], len(signals)
     row = state.buffer[now.stored % len(state.buffer)]
     for signal in range(inputs):
@@ -106,7 +108,7 @@ def _tick(state: Network, signals: Floats, reward: float, applied: int, flow: in
             row[_INPUTS + inputs + signal] = scaled
         state.single[0, 0, signal] = scaled
     if flow != CUT:
-        row[_ACTION], row[_REWARD] = applied, reward
+        row[_ACTION], row[_REWARD] = asked, reward
         row[_DISCOUNT] = 0.0 if flow == ENDED else state.gamma
         now.stored += 1
         if now.stored >= state.drawn.shape[1]:

@@ -72,9 +72,9 @@ def instantiate(path: str, given: tuple[Any, ...], keys: dict[str, Any], needs: 
 
 
 @ticks.of(Own)
-def _tick(state: Own, signals: Floats, reward: float, applied: int, flow: int) -> int:
+def _tick(state: Own, signals: Floats, reward: float, applied: int, flow: int, asked: int) -> int:
     instance = state.instance
-    action = instance.tick(signals.copy(), reward, applied, flow)
+    action = instance.tick(signals.copy(), reward, asked, flow)
     if not isinstance(action, int | np.integer) or not 0 <= action < state.actions:
         raise UserError(
             f"{type(instance).__name__}.tick returned {action!r}. "

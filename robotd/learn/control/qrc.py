@@ -92,7 +92,7 @@ class QrcSettings(LinearQSettings):
 
 @ticks.of(Qrc)
 @kernel
-def _tick(state: Qrc, signals: Floats, reward: float, applied: int, flow: int) -> int:
+def _tick(state: Qrc, signals: Floats, reward: float, applied: int, flow: int, asked: int) -> int:
     values, weights, now = state.values, state.weights, state.now[0]
     for place in range(state.actives.shape[1]):
         state.actives[_LAST, place] = state.actives[_NEW, place]
@@ -106,17 +106,17 @@ def _tick(state: Qrc, signals: Floats, reward: float, applied: int, flow: int) -
     if flow != CUT:
         alpha, gamma = next_alpha(state.rates), 0.0 if flow == ENDED else state.rates.gamma
         target = greedy(values, state.rng)
-        delta = reward + gamma * values[target] - _dot(state, weights, _LAST, applied)
-        _add(state, weights, _LAST, applied, alpha * delta)
+        delta = reward + gamma * values[target] - _dot(state, weights, _LAST, asked)
+        _add(state, weights, _LAST, asked, alpha * delta)
         if state.corrects:
-            expected_delta = now.scale * _dot(state, state.h, _LAST, applied)
+            expected_delta = now.scale * _dot(state, state.h, _LAST, asked)
             _add(state, weights, _NEW, target, -alpha * gamma * expected_delta)
             now.scale *= 1 - alpha * state.beta
             if abs(now.scale) < 1e-100:
                 for weight in range(len(state.h)):
                     state.h[weight] *= now.scale
                 now.scale = 1.0
-            _add(state, state.h, _LAST, applied, alpha * (delta - expected_delta) / now.scale)
+            _add(state, state.h, _LAST, asked, alpha * (delta - expected_delta) / now.scale)
     return epsilon_greedy(values, state.rates.epsilon, state.rng)
 
 

@@ -67,13 +67,15 @@ class TraceSettings(LinearSettings):
 
 @ticks.of(Traced)
 @kernel_with(forceinline=True)
-def _tick(state: Traced, signals: Floats, reward: float, applied: int, flow: int) -> int:
+def _tick(
+    state: Traced, signals: Floats, reward: float, applied: int, flow: int, asked: int
+) -> int:
     rates, values, now = state.rates, state.values, state.now[0]
-    if flow == CUT or (state.rule == _Q and values[applied] != best(values)[0]):
+    if flow == CUT or (state.rule == _Q and values[asked] != best(values)[0]):
         now.scale = 0.0
     if now.scale < _SMALLEST_SCALE:
         _fold(state)
-    before = 0.0 if flow == CUT else _visit(state, applied)
+    before = 0.0 if flow == CUT else _visit(state, asked)
     encode(state.coder, signals, state.active)
     for action in range(len(values)):
         values[action] = _value(state, action)

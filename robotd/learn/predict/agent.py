@@ -49,7 +49,7 @@ class PredictingAgent(Agent):
 
     def inherit(self, old: Agent) -> list[str]:
         """Weights outlive a change of method, though traces and learned step sizes do not."""
-        if not isinstance(old, PredictingAgent) or old.layout != self.layout:
+        if not isinstance(old, PredictingAgent) or not self.fits(old):
             return ["everything learned, since the agent's kind, features or questions changed"]
         weights = weights_of(old.state.learner.predictor)
         mine, theirs = self.arrays(), old.arrays()
@@ -150,7 +150,9 @@ _learn = _learns.call
 
 @ticks.of(Predicting)
 @kernel
-def _tick(state: Predicting, signals: Floats, reward: float, applied: int, flow: int) -> int:
+def _tick(
+    state: Predicting, signals: Floats, reward: float, applied: int, flow: int, asked: int
+) -> int:
     for signal in range(len(signals)):
         state.observed[signal] = signals[signal]
     state.observed[-1] = reward
@@ -188,6 +190,6 @@ def _learn_blend(blend: Blend, state: Predicting, ratio: float, flow: int) -> No
 def tick_rows(state: Any, rows: Floats, predictions: Floats) -> None:
     """Tick through a stream's next `rows` of signals, and write what each led to predicting."""
     for row in range(len(rows)):
-        tick(state, rows[row], 0.0, 0, GOES_ON)
+        tick(state, rows[row], 0.0, 0, GOES_ON, 0)
         for p in range(predictions.shape[1]):
             predictions[row, p] = state.predictions[p]

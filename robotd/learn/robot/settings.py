@@ -123,7 +123,7 @@ class RobotAgent(Agent):
         }
 
     def inherit(self, old: Agent) -> list[str]:
-        if not isinstance(old, RobotAgent) or old.layout != self.layout:
+        if not isinstance(old, RobotAgent) or not self.fits(old):
             return ["everything learned, since the agent's kind, signals or tick length changed"]
         lost = self._inherit_answers(old)
         if old._spec.actions == self._spec.actions:
@@ -144,6 +144,7 @@ class RobotAgent(Agent):
         features = min(len(old_weights), len(weights))
         if old_split and split:
             now.replay.active[:], now.replay.written[:] = was.replay.active, was.replay.written
+            now.replay.arrivals[:] = 0  # any there belong to the stored ticks just replaced
         kept = set()
         for j, question in enumerate(self._questions):
             if (i := places.get((question[1:], j < split))) is None:

@@ -40,7 +40,7 @@ class Robot(NamedTuple):
 
 @ticks.of(Robot)
 @kernel
-def _tick(robot: Robot, signals: Floats, reward: float, applied: int, flow: int) -> int:
+def _tick(robot: Robot, signals: Floats, reward: float, applied: int, flow: int, asked: int) -> int:
     cut, rng, inputs, predictions = flow == CUT, robot.rng, robot.inputs.values, robot.predictions
     applied = -1 if cut else applied
     derive(robot.inputs, signals, reward, cut)
