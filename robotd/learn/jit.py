@@ -7,7 +7,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
@@ -23,6 +23,9 @@ R = TypeVar("R")
 # kernels cannot allocate. Division follows NumPy: a diverging learner yields NaN and never raises.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _KEEP_OLD_CACHES_S = 30 * 86400
+# The packages whose kernels a package's own can call. Anyone else's may call any that are loaded.
+_REACHES = {"robotd": {"robotd"}, "robotd_sim": {"robotd", "robotd_sim"}}
+_PACKAGES: set[str] = set()
 
 
 def kernel_with(**options: Any) -> Callable[[F], F]:
@@ -44,11 +47,13 @@ def kernel(function: F) -> F:
 
 def inner(function: F) -> F:
     """Compile a function into the kernels that call it. From Python it runs as Python."""
+    _package(function)
     return cast(F, register_jitable(**_OPTIONS)(function))
 
 
 def inline(function: F) -> F:
     """`inner` for a small function on a hot path."""
+    _package(function)
     return cast(F, register_jitable(**_OPTIONS, forceinline=True)(function))
 
 
@@ -104,20 +109,31 @@ def cache_root() -> Path:
     return Path(chosen or Path(user_cache) / "robotd")
 
 
+def source_digest(folders: Iterable[Path]) -> str:
+    """Of the Python files under `folders`, and of the library and the body."""
+    robotd, digest = Path(__file__).parents[1], hashlib.sha256()
+    for folder in (robotd / "learn", robotd / "body", *folders):
+        for source in sorted(folder.rglob("*.py")):
+            digest.update(source.read_bytes())
+    return digest.hexdigest()
+
+
+def _package(function: Callable[..., Any]) -> str:
+    """The top of the function's module, which is noted as one that has compiled code."""
+    package = function.__module__.partition(".")[0]
+    _PACKAGES.add(package)
+    return package
+
+
 @functools.cache
-def _cache_folder(package: str) -> Path:
-    """A folder named by every source file that a kernel of `package` can reach.
+def _cache_folder(packages: frozenset[str]) -> Path:
+    """A folder named by every source file of `packages`.
 
     numba itself watches only the function's own file, and misses edits to its callees.
     """
-    robotd = Path(__file__).parents[1]
-    folders = [robotd / "learn", robotd / "body"]
-    if package != "robotd":
-        folders.append(Path(str(sys.modules[package].__file__)).parent)
-    digest = hashlib.sha256(f"{sys.version} {numba.__version__}".encode())
-    for folder in folders:
-        for source in sorted(folder.rglob("*.py")):
-            digest.update(source.read_bytes())
+    files = (getattr(sys.modules[package], "__file__", None) for package in packages - {"robotd"})
+    sources = source_digest(sorted({Path(file).parent for file in files if file}))
+    digest = hashlib.sha256(f"{sys.version} {numba.__version__} {sources}".encode())
     cache = cache_root() / f"kernels-{digest.hexdigest()[:16]}"
     if not cache.exists():
         for old in cache_root().glob("kernels-*"):
@@ -131,11 +147,19 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     """numba's cache, in `_cache_folder`, where a damaged entry is a miss."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._folder = _cache_folder(function.__module__.partition(".")[0])
+        self._package = _package(function)
+        if self._package in _REACHES:
+            # Digest the source as it was imported, in case it is edited before the first call.
+            _ = self._folder
         self._function_name = f"{function.__module__}.{function.__qualname__}"
         self._py_func = function
         self._name = repr(function)
         self._enabled = True
+        self._cache_path = ""
+
+    @property
+    def _folder(self) -> Path:
+        return _cache_folder(frozenset(_REACHES.get(self._package, _PACKAGES)))
 
     @functools.cached_property
     def _impl(self) -> Any:
@@ -153,17 +177,17 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         self._cache_file = IndexDataCacheFile(self._cache_path, f"{self._function_name}-{key}", 0)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        self._select(signature, context.codegen())
         try:
+            self._select(signature, context.codegen())
             # The public method first imports all that compiling needs, SciPy's BLAS too, which
             # is a third of a warm start. Code without reference counts links against none of it.
             return self._load_overload(signature, context)
         except Exception:  # a power cut leaves truncated files, which fail in many ways
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError, AttributeError):  # or there is nowhere to write
                 self.flush()
             return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        self._select(signature, compiled.codegen)
         with contextlib.suppress(OSError, RuntimeError):  # a full disk only costs a compile
+            self._select(signature, compiled.codegen)
             super().save_overload(signature, compiled)

@@ -1,8 +1,5 @@
 """From an experiment's file to its conditions: every agent in every world, with lists swept."""
 
-import hashlib
-import os
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, Self
@@ -14,6 +11,7 @@ from robotd.errors import SettingsError
 from robotd.learn.kinds import agent_kinds, agent_settings
 from robotd.settings import Settings, Table, check, suggest
 from robotd_sim.results import Condition, Results
+from robotd_sim.sources import digest
 from robotd_sim.sweep import Sweep, sweep
 from robotd_sim.worlds.kinds import world_kinds, world_settings
 
@@ -84,21 +82,8 @@ def plan(table: Table, name: str, folder: Path) -> Results:
         "steps" if experiment.steps else "episodes",
         [budget * point // points for point in range(points + 1)],
         conditions,
-        _digest(conditions),
+        digest(conditions),
     )
-
-
-def _digest(conditions: list[Condition]) -> str:
-    """Without this, an edit to a user's agent would find its old runs already done."""
-    tables = [table for c in conditions for table in (c.agent_settings, c.world_settings)]
-    modules = {table["kind"].partition(":")[0] for table in tables if ":" in table["kind"]}
-    names = [getattr(sys.modules.get(module), "__file__", "") for module in sorted(modules)]
-    names += sorted({value for table in tables for value in table.values() if type(value) is str})
-    digest = hashlib.sha256()
-    for name in filter(os.path.isfile, names):
-        with Path(name).open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
 
 
 def _pairs(experiment: Experiment) -> Iterator[tuple[Sweep, Sweep]]:

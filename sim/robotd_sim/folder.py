@@ -25,7 +25,7 @@ _IDENTITY = {
     "unit": "another budget",
     "edges": "another budget or number of points",
     "conditions": "other agents, worlds or settings",
-    "sources": "other code in your classes or other data in your files",
+    "sources": "other code, in robotd or in your classes, or other data in your files",
 }
 _SEEDS, _SCORES = ["run", "world_seed", "agent_seed"], list(RUN.names or ())[3:]
 

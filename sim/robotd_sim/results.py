@@ -67,7 +67,7 @@ class Results(NamedTuple):
     unit: str  # of the budget: "steps" or "episodes"
     edges: list[int]  # point i of a curve is the mean from edges[i] up to edges[i + 1]
     conditions: list[Condition]
-    sources: str = ""  # a digest of the users' modules and files that the settings name
+    sources: str = ""  # a digest of the code and files behind the runs
 
     def read(self, condition: int) -> Runs:
         """The finished runs of `conditions[condition]`, by run number. There may be none."""

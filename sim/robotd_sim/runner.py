@@ -26,6 +26,7 @@ from robotd_sim.play import Job, play
 from robotd_sim.results import RUN, Results, Runs, load, read_row
 from robotd_sim.seeds import AGENT, WORLD, seeds
 from robotd_sim.shipped import experiment_path
+from robotd_sim.sources import own_digest
 
 _MOST_BATCH_POINTS = 2_000_000
 
@@ -108,7 +109,7 @@ def _share(
             size = min(sizes[index], len(table) // max(2 * pool.workers() - 1, 1) + 1)
             batch, table = table[:size], table[size:]
             job = Job(results.conditions[index], results.unit, results.edges, batch)
-            working[pool.executor.submit(_work, job, results.version)] = index
+            working[pool.executor.submit(_work, job, own_digest())] = index
             while len(working) > pool.workers():
                 yield from collect()
     while working:
@@ -124,9 +125,11 @@ def _seeded(results: Results, index: int, numbers: NDArray[np.intp]) -> NDArray[
     return table
 
 
-def _work(job: Job, version: str) -> tuple[Runs, float]:
-    if version != __version__:
-        raise UserError(f"a worker has robotd {__version__}. Install {version} there too.")
+def _work(job: Job, code: str) -> tuple[Runs, float]:
+    if code != own_digest():
+        raise UserError(
+            f"a worker has other code, of robotd {__version__}. Install yours there too."
+        )
     start = time.perf_counter()
     return play(job)[0], time.perf_counter() - start
 
