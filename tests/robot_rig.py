@@ -1,16 +1,20 @@
 """The daemon's end of a robot and an emulator on one pseudo-terminal, a frame at a time."""
 
+import tempfile
 import time
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 from conftest import wait_until
 from robotd.body.senses import BUMP_LEFT, BUMP_RIGHT, FORWARD, LEFT
+from robotd.daemon.holds import PAUSED, Holds
 from robotd.daemon.robot import SerialSettings, open_robot
 from robotd_sim.emulator import Emulator
 
 
 class Rig:
-    def __init__(self, emulator, world):
+    def __init__(self, emulator, world, holds):
+        self.holds = holds
         self.emulator, self.robot, self.world = emulator, emulator.robot, world
         self.action = None  # None explores
         self.steps = []
@@ -40,6 +44,14 @@ class Rig:
             if self.robot.deaf or not self.world.link.up:  # these waits are by the wall clock
                 time.sleep(0.003)
 
+    def pause(self):
+        self.holds[PAUSED] = "asked"
+        self.world.stand()
+
+    def resume(self):
+        self.holds.resume()
+        self.world.resume()
+
     def until(self, condition):
         deadline = time.monotonic() + 60
         while not condition():
@@ -58,13 +70,20 @@ class Rig:
 
 
 @contextmanager
+def opened(**settings):
+    """The daemon's end of a robot, with a state folder of its own, and its holds."""
+    with tempfile.TemporaryDirectory() as folder:
+        holds = Holds(Path(folder))
+        with closing(open_robot(SerialSettings(**settings), holds)) as world:
+            yield world, holds
+
+
+@contextmanager
 def rig(kind="create2", link=None, robot=None, **settings):
     """`robot` gives attributes of the emulated robot, set before the handshake."""
     with Emulator(kind, "pen", pace=4, link=link) as emulator:
         vars(emulator.robot).update(robot or {})
-        with closing(
-            open_robot(SerialSettings(kind=kind, port=emulator.port, **settings))
-        ) as world:
+        with opened(kind=kind, port=emulator.port, **settings) as (world, holds):
             emulator.pace = 0
             wait_until(lambda: world.poll() or world.link.guard.ready)
-            yield Rig(emulator, world)
+            yield Rig(emulator, world, holds)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from robot_rig import opened
 from robotd.daemon import doctor, robot_link
-from robotd.daemon.robot import SerialSettings, open_robot
 from robotd.errors import UserError
 from robotd.robots.kinds import DRIVERS
 from robotd.robots.line import Line, encode
@@ -20,8 +20,8 @@ def short_listen(monkeypatch):
 
 
 def refusal(**settings):
-    with pytest.raises(UserError) as error:
-        open_robot(SerialSettings(**settings))
+    with pytest.raises(UserError) as error, opened(**settings):
+        pass
     return str(error.value)
 
 
@@ -71,9 +71,8 @@ def test_a_board_that_reboots_when_its_port_opens():
                 emulator.robot.deaf, emulator.damage = False, None
 
         emulator.each_frame = boot
-        world = open_robot(SerialSettings(kind="line", port=emulator.port))
-        world.close()
-    assert world.spec.signal_names[-1] == "range_mm"
+        with opened(kind="line", port=emulator.port) as (world, _):
+            assert world.spec.signal_names[-1] == "range_mm"
 
 
 def test_a_signal_cannot_take_a_standard_name():

@@ -5,10 +5,9 @@ import random
 import pytest
 import serial
 
-from robot_rig import rig
+from robot_rig import opened, rig
 from robotd.body.senses import BACK, BUMP_LEFT, FORWARD, FORWARD_MM, LEFT, OWN, STOP, TURN_DEG
 from robotd.daemon import robot_link
-from robotd.daemon.robot import SerialSettings, open_robot
 from robotd.errors import UserError
 from robotd.learn.spec import CUT
 from robotd.robots import oi
@@ -113,7 +112,7 @@ def test_the_wrong_baud_is_refused_by_name_with_no_drive_command(short_handshake
         emulator.robot.receive = lambda data: heard.append(data) or b""
         emulator.damage = lambda frame: bytes(byte ^ 0xA5 for byte in frame)
         with pytest.raises(UserError, match=r"(?s)no valid frame at 115200 baud.*57600"):
-            open_robot(SerialSettings(port=emulator.port))
+            opened(port=emulator.port).__enter__()
     assert oi.Op.START in b"".join(heard)
     assert not {oi.Op.SAFE, oi.Op.DRIVE_DIRECT} & set(b"".join(heard))
 

@@ -1,3 +1,4 @@
+import itertools
 import random
 import subprocess
 import sys
@@ -18,12 +19,11 @@ class Agent:
     """Each `fault` breaks one rule."""
 
     def __init__(self, spec, seed, fault=""):
-        self.fault, self.total, self.values = fault, 0, np.zeros(len(spec.actions))
-        self.seen = np.zeros(0)
+        self.fault, self.values = fault, np.zeros(len(spec.actions))
+        self.seen, self.counter = np.zeros(0), itertools.count()
 
     def tick(self, signals, reward, applied, flow):
-        self.total += reward
-        self.values[:] = {"forgets": self.total, "nan": np.nan}.get(self.fault, 0)
+        self.values[:] = {"forgets": next(self.counter), "nan": np.nan}.get(self.fault, 0)
         self.seen = np.append(self.seen, [1] * (self.fault == "grows"))
         return {"unseeded": random.randrange(3), "range": 3, "none": None}.get(self.fault, 0)
 

@@ -30,13 +30,13 @@ def test_forward_is_cut_on_the_frame_of_a_bump_and_pushing_earns_nothing(kind):
 
 def test_nothing_moves_or_ticks_while_paused():
     with rig() as r:
-        r.world.pause("saved")
+        r.pause()
         assert (r.state, set(r.commands(200)), r.steps) == ("paused", {(0, 0)}, [])
         with pytest.raises(UserError, match="paused"):
             r.world.press(1.0)
-        r.world.resume()
+        r.resume()
         r.until_driving()
-        r.world.pause("asked")
+        r.pause()
         assert r.commands(1) == [(0, 0)]
 
 
@@ -87,7 +87,7 @@ def test_it_tries_to_get_free_and_then_says_it_is_stuck(kind, fault):
         assert r.states.count("freeing") == 3
         setattr(r.robot, fault, False)
         assert set(r.commands(200)) == {(0, 0)}
-        r.world.resume()
+        r.resume()
         r.until_driving()
 
 
@@ -121,7 +121,7 @@ def test_a_low_battery_saves_docks_charges_and_waits_for_resume(kind):
         r.until(lambda: r.world.status()["battery"]["charging"])
         r.robot.charge_mah = 2696
         assert set(r.commands(500)) == {(0, 0)}
-        r.world.resume()
+        r.resume()
         r.until_driving()
         assert r.robot.dock_mm <= 0
 
@@ -150,7 +150,7 @@ def test_the_search_for_the_dock_times_out():
 def test_a_pause_stops_a_robot_that_is_docking():
     with rig(robot={"charge_mah": 300}) as r:
         r.until(lambda: r.robot.self_driving)
-        r.world.pause("asked")
+        r.pause()
         assert set(r.commands(100)) == {(0, 0)}
 
 
@@ -232,6 +232,6 @@ def test_a_soak_of_random_faults(kind, tmp_path):
             r.run()
             sent.add(tuple(r.robot.physics.readings))
             if r.state in ("stuck", "parked"):
-                r.world.resume()
+                r.resume()
         assert {tuple(step.signals[7:]) for step in r.steps} <= sent
         assert not {7, 132, 134, 135, 136} & set(getattr(r.robot, "heard", ()))

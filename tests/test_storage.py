@@ -147,7 +147,7 @@ def test_a_broken_log_is_not_read_past_the_break(folder):
 
 def test_a_newer_format_is_refused_and_left_alone(folder, lived):
     path = max(folder.rglob("*.npz"))
-    checkpoint.write(path, lived[1].header().model_copy(update={"format": 2}), {})
+    checkpoint.write(path, lived[1].header().model_copy(update={"format": log.FORMAT + 1}), {})
     with pytest.raises(SettingsError, match="newer robotd"):
         restarted(folder)
     assert path.exists()

@@ -8,13 +8,12 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from robotd.body import safety
-from robotd.body.safety import FRAME_S, MAX_SPEED_MM_S
+from robotd.body.safety import FRAME_S, MAX_SPEED_MM_S, WHEEL_BASE_MM
 from robotd.learn.arrays import Floats, Indices, Scalars, constant, scalars
 from robotd.learn.jit import kernel
 from robotd.learn.spec import Signal, Spec
 from robotd.settings import Settings
 
-WHEEL_BASE_MM = 235.0
 MAX_PRESS = 10.0
 
 # Left and right wheel speeds in mm/s. Every bump robot has these actions, in this order.
@@ -103,14 +102,20 @@ def wheel_speeds(body: Body) -> tuple[int, int]:
 
 
 @kernel
-def begin_tick(body: Body, action: int) -> int:
+def put_in_force(body: Body, action: int) -> int:
     """Put `action` in force, or a stop if safety refuses it. Returns the one applied."""
     now = body.now[0]
     now.action = action if 0 <= action < len(body.wheels) else STOP
     wheel_speeds(body)
-    now.applied = now.action
-    now.frames = 0
-    now.reward = 0.0
+    return int(now.action)
+
+
+@kernel
+def begin_tick(body: Body, action: int) -> int:
+    """Start counting a tick's frames and reward, under `action`. Returns the one applied."""
+    now = body.now[0]
+    now.frames, now.reward = 0, 0.0
+    now.applied = put_in_force(body, action)
     return int(now.applied)
 
 

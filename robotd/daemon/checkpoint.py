@@ -5,21 +5,20 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from robotd.daemon.folders import sync
 from robotd.daemon.log import Header, check_header
 from robotd.errors import SettingsError, UserError
+from robotd.files import sync
+from robotd.learn.arrays import Arrays
 
 _CHECKSUM_BYTES = 8
 _CHUNK_BYTES = 1 << 18
-
-Arrays = Mapping[str, NDArray[Any]]
 
 
 class Damaged(UserError):
@@ -55,16 +54,13 @@ def read_header(path: Path) -> Header:
         return header
 
 
-def read_into(path: Path, arrays: Arrays) -> None:
+def read_arrays(path: Path) -> Arrays:
+    arrays = {}
     with _opened(path) as archive:
-        if set(json.loads(archive.read("header.json"))["arrays"]) != set(arrays):
-            raise _misfit(path)
-        for name, array in arrays.items():
+        for name in json.loads(archive.read("header.json"))["arrays"]:
             with archive.open(f"{name}.npy") as member:
-                saved = np.lib.format.read_array(member, allow_pickle=False)
-            if (array.shape, array.dtype) != (saved.shape, saved.dtype):
-                raise _misfit(path)
-            array[...] = saved
+                arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
+    return arrays
 
 
 def _write_array(file: IO[bytes], array: NDArray[Any]) -> None:
@@ -81,13 +77,6 @@ def _checksum(file: IO[bytes]) -> bytes:
     while data := file.read(min(_CHUNK_BYTES, size - file.tell())):
         checksum = zlib.crc32(data, checksum)
     return b"%08x" % checksum
-
-
-def _misfit(path: Path) -> SettingsError:
-    return SettingsError(
-        f"{path} does not fit the agent that its settings now build: the agent's code has changed."
-        "\nGo back to the code that wrote it, or start afresh with another --state-dir."
-    )
 
 
 @contextlib.contextmanager

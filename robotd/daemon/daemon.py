@@ -8,6 +8,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from robotd.client import Map
+from robotd.daemon.holds import MANUAL, PAUSED, Holds
 from robotd.daemon.life import Life
 from robotd.daemon.live import LiveWorld, Simulated, Step
 from robotd.daemon.log import Note, Tick
@@ -30,6 +31,7 @@ class Daemon:
         self,
         life: Life,
         world: LiveWorld,
+        holds: Holds,
         store: Store,
         sockets: Sockets,
         about: Map,
@@ -37,7 +39,10 @@ class Daemon:
     ) -> None:
         """`about` has the world's settings, for the log, and `status` keys that never change."""
         self.life, self.world, self.store, self.sockets = life, world, store, sockets
-        self._about, self._say = about, say
+        self.holds, self._about, self._say = holds, about, say
+        self._holds_error: str | None = None
+        self._changes_of_mind = life.agent.changes_of_mind
+        self._unsaved: set[str] = set()  # the attributes that have been warned of
         self._header = life.header()
         self.steps = 0
         self.driven = 0, 0.0  # an action, and until when it overrides the agent
@@ -72,9 +77,8 @@ class Daemon:
 
         stamp = self.sockets.stamp("tick")
         inputs = signals, float(step.reward), int(step.applied), int(step.flow)
-        record = Tick(
-            stamp["seq"], stamp["time"], life.ticks, *inputs, chosen, ordered, *life.outputs()
-        )
+        outputs = chosen, ordered, *life.outputs()
+        record = Tick(stamp["seq"], stamp["time"], life.ticks, *inputs, *outputs, int(step.asked))
         fields = record.fields(self._header)
         self.sockets.publish("tick", stamp | fields)
         self.store.append(record, cpu_s)
@@ -82,16 +86,21 @@ class Daemon:
             self._publish_questions()
         if value := fields["sensors"].get("human_reward"):
             self.event("press", f"Reward {value:+g}.", value=value, credited_s=PRESS_DELAY_S)
+        if life.agent.changes_of_mind > self._changes_of_mind:
+            self._changes_of_mind = life.agent.changes_of_mind
+            self._jobs.append(self._keep_old_lesson())
 
     def between_ticks(self) -> None:
         while self.world.events:
             event = self.world.events.pop(0)
             self.event(**event)
             self._status_due = 0.0
-            if event["kind"] == "stop":
-                self.pause("robotd stop")
+            if event["kind"] == "state":
+                self.driven = 0, 0.0
             if event.get("save") and len(self._jobs) < _MAX_JOBS:
                 self.start(self._try_checkpoint())
+        if self.holds.unsaved and (not self._holds_error or time.monotonic() >= self._status_due):
+            self._save_holds()
         if self.store.error != self._disk_error:
             self._disk_error = error = self.store.error
             failing = f"Cannot write in {self.store.folder}: {error}. Learning goes on, unsaved."
@@ -124,6 +133,7 @@ class Daemon:
                 "max_ms": took_ms[-1],
                 "rate_hz": len(timings) / span_s,
             },
+            "holds": dict(self.holds),
             "saved": self.store.saved,
             "rollbacks": self._rollbacks,
             "disk_error": self.store.error,
@@ -137,19 +147,32 @@ class Daemon:
             self._say(text)
 
     def pause(self, reason: str) -> None:
-        self.world.pause(reason)
-        self.driven = 0, 0.0
-        self.store.save_pause(reason)
+        self.holds[PAUSED], self.driven = reason, (0, 0.0)
+        self.world.stand()
+        self.world.remember_stop()
 
     def resume(self) -> None:
-        self.store.save_pause(None)
+        self.holds.resume()
+        if self.life.behaviour != MANUAL:  # an earlier agent's, which this one lacks
+            self.holds.pop(MANUAL, None)
         self._recent_rollbacks.clear()
         self.world.resume()
 
     def set_behaviour(self, name: str) -> None:
         self.life.set_behaviour(name)
+        if name != MANUAL:
+            self.holds.pop(MANUAL, None)
+        elif MANUAL not in self.holds:
+            self.holds[MANUAL] = "it moves only when driven, until another behaviour is chosen"
+            self.world.stand()
         self.event("behaviour", f"The behaviour is now {name}.", name=name)
         self._status_due = 0.0
+
+    def require_holds_saved(self) -> None:
+        """Raises UserError unless a restart would find every hold."""
+        self._save_holds()
+        if self._holds_error:
+            raise UserError(self._holds_error)
 
     def take_on(self, life: Life, why: str) -> Job:
         """Swap the agent for another with the same settings. Returns the name of its backup."""
@@ -157,6 +180,7 @@ class Daemon:
         yield from self.checkpoint(backup := self.store.backup_name(why))
         life.keep_behaviour(self.life.behaviour)
         self.life, self._cut, self.store.end = life, True, None
+        self._changes_of_mind = life.agent.changes_of_mind
         yield from self._try_checkpoint()
         return backup
 
@@ -185,6 +209,41 @@ class Daemon:
     def _try_checkpoint(self) -> Job:
         with contextlib.suppress(OSError):  # `store.error` tells of it
             yield from self.checkpoint()
+        if names := sorted(set(self.life.agent.unsaved) - self._unsaved):
+            self._unsaved.update(names)
+            self.event(
+                "warning",
+                f"A restart will lose the agent's {', '.join(names)}, which robotd cannot save. "
+                "Give its class an arrays() method that returns what it learns.",
+            )
+
+    def _keep_old_lesson(self) -> Job:
+        def save(life: Life, name: str) -> None:
+            earlier = life.as_marked()
+            earlier.agent.restore_lesson()
+            self.store.save(name, earlier.header(), earlier.agent.snapshot())
+
+        with contextlib.suppress(OSError):  # `store.error` tells of it
+            yield from self.checkpoint()
+            name = self.store.backup_name("new-lesson")
+            yield self.store.worker.submit(save, self.life, name)
+            self.event(
+                "save", f"It follows a new lesson. The old one is saved as {name}.", name=name
+            )
+
+    def _save_holds(self) -> None:
+        try:
+            self.holds.save()
+            self._holds_error = None
+        except OSError as error:
+            if not self._holds_error:
+                self._holds_error = (
+                    f"the hold could not be saved in {self.store.folder} ({error.strerror}), so "
+                    "it may not outlast a restart. The robot is paused: mend the disk."
+                )
+                # A pause is also marked on the robot's port, which needs no disk.
+                self.pause(self.holds.get(PAUSED, "a hold could not be saved"))
+                self.event("warning", f"Warning: {self._holds_error}")
 
     def _work(self) -> None:
         """Take the jobs, one after another, as far as they go without waiting."""

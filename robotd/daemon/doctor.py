@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
+from robotd.daemon.health import NOT_CHARGING, RATE_TOLERANCE, should_be_charging
 from robotd.daemon.robot_helm import Helm, Mode
 from robotd.daemon.robot_link import Link
 from robotd.errors import UserError
 from robotd.learn.jit import cache_root
+from robotd.robots import stops
 from robotd.robots.driver import FRAMES_PER_S, STILL, Frame, Wheels
 from robotd.robots.kinds import new_driver
 
@@ -35,6 +37,9 @@ def examine(
         try:
             link.open()
             yield True, "port", f"{port} opens, and no other program has locked it"
+            if link.mark != stops.UNMARKED or stops.notes_for(port):
+                link.set_mark(stops.TAKEN)
+                yield True, "hold", "it was stopped, so a daemon will wait for `robotd ctl resume`"
             names = ", ".join(["two bump switches", *(s.name for s in link.driver.sensors)])
             yield True, "model", f"answers as {kind} at {link.baud} baud, with {names}"
             yield from _stream(link)
@@ -63,7 +68,7 @@ def _stream(link: Link) -> Iterator[Finding]:
     yield _finding(
         "frame rate",
         f"{rate:.0f} a second",
-        abs(rate / FRAMES_PER_S - 1) < 0.15,
+        abs(rate / FRAMES_PER_S - 1) < RATE_TOLERANCE,
         f"Time is counted in frames, so the robot must send {FRAMES_PER_S}.",
     )
     yield _finding("line", f"{bad} bad frames", bad <= 1, "Check the cable and its ground.")
@@ -78,7 +83,9 @@ def _stream(link: Link) -> Iterator[Finding]:
         charge, volts, charging = last.battery
         found = f"{charge:.0%}, {volts:.1f} V" + ", charging" * charging
         yield _finding("battery", found, charge >= 0.2, "Charge it first.")
-    if last.docked:
+    if should_be_charging(last):
+        yield False, "dock", f"the robot is on it, but is not charging. {NOT_CHARGING}"
+    elif last.docked:
         yield True, "dock", "the robot is on it, and will stay until `robotd ctl resume`"
     elif last.lifted or last.cliff:
         yield False, "floor", "a wheel has dropped, or a cliff is seen. Set it on a pale floor."
@@ -89,7 +96,7 @@ def _stream(link: Link) -> Iterator[Finding]:
 
 def _wiring(link: Link, ask_user: Ask) -> Iterator[Finding]:
     def ask(question: str) -> bool:
-        link.rest(brake=True)
+        link.rest()
         return ask_user(question)
 
     if not ask("Is the robot on open floor, with nothing touching its bumper?"):
@@ -124,6 +131,8 @@ def _frames(link: Link, duration_s: float, wheels: Wheels = STILL) -> Iterator[F
     while time.monotonic() < end:
         link.wait()
         for frame in link.read():
+            if link.mark == stops.ASKED:
+                raise UserError("`robotd stop` was run on this port.")
             helm.observe(frame)
             resting = frame.docked or frame.lifted or frame.cliff
             helm.order(Mode.RELEASED if resting else Mode.HELD, STILL if _closed(frame) else wheels)

@@ -52,7 +52,7 @@ def write_mcap(path: Path, file: BinaryIO) -> int:
     writer.start(library="robotd")
     channels: dict[str, int] = {}
     rows = 0
-    for topic, message in log.messages(path):
+    for topic, message in log.steady_messages(path):
         if topic not in channels:
             schema = writer.register_schema(
                 f"robotd.{topic}", "jsonschema", to_json(_schema(message))

@@ -15,14 +15,15 @@ import time
 
 TIMEOUT_S = 0.25
 BEAT_S = 0.02
-_MODE_CHANGE_S = 0.03
+MODE_CHANGE_S = 0.03
 _MOST_UNANSWERED = 50  # beats, after which the guard itself is taken to hang
 _BEAT, _ALIVE, _TRIPPED = b".", b"+", b"!"
 
 
 def halt(descriptor: int, brake: bytes, release: bytes) -> None:
     """Stop the wheels and leave the robot at rest. Raises OSError if the port is gone."""
-    for command, wait_s in ((brake, _MODE_CHANGE_S), (release, 0)):
+    for command, wait_s in ((brake, MODE_CHANGE_S), (release, 0)):
+        wait_s *= bool(command)
         while command:
             select.select([], [descriptor], [], TIMEOUT_S)
             command = command[os.write(descriptor, command) :]

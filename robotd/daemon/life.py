@@ -12,9 +12,14 @@ from robotd.daemon.live import Step
 from robotd.daemon.log import Header, Note, Tick
 from robotd.errors import SettingsError, UserError
 from robotd.learn.agent import AgentSettings, copy_arrays
+from robotd.learn.arrays import Arrays
 from robotd.learn.kinds import agent_settings
 from robotd.learn.spec import CUT, Spec
 from robotd.settings import suggest
+
+
+class CannotRebuild(SettingsError):
+    """A checkpoint names a class that is gone, or that takes other settings now."""
 
 
 class Life:
@@ -23,34 +28,40 @@ class Life:
         self.settings = agent_settings(settings.model_dump(mode="json", by_alias=True))
         self.spec, self.seed = TypeAdapter(Spec).validate_python(spec), seed
         self.agent = self.settings.build(self.spec, seed)
-        self._names = list(self.agent.arrays())
         self.behaviour: str | None = getattr(settings, "behaviour", None)
         self.ticks = 0
+        self.misfits: list[
+            str
+        ] = []  # what its checkpoint had that the agent's code has no place for
         self.rolled_back = False  # in the last tick
-        self.good: checkpoint.Arrays = {}
+        self.good: Arrays = {}
         # Clear while another thread is in `mark`, and nothing may change the agent.
         self.marked = threading.Event()
         self.marked.set()
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        """The life in a checkpoint, under the settings that it was saved with."""
+    def load(cls, path: Path, fallback: AgentSettings | None = None) -> Self:
+        """The life in a checkpoint, under the settings that it was saved with.
+
+        If its class takes other settings now, `fallback` serves, provided it names that class.
+        """
         header = checkpoint.read_header(path)
         try:
             life = cls(agent_settings(header.agent), header.spec, header.seed)
         except SettingsError as error:
-            raise SettingsError(
-                f"cannot rebuild the agent saved in {path}: {error}\n"
-                "Restore what it needs, or start afresh with another --state-dir."
-            ) from None
-        checkpoint.read_into(path, life.arrays())
+            if not fallback or fallback.kind != header.agent.get("kind"):
+                raise CannotRebuild(f"cannot rebuild the agent saved in {path}: {error}") from None
+            life = cls(fallback, header.spec, header.seed)
+        life.misfits = life.agent.restore(checkpoint.read_arrays(path))
         life.ticks, life.behaviour = header.ticks, header.behaviour
         return life
 
-    def arrays(self) -> checkpoint.Arrays:
-        """Those that a blank agent has too: a user's own agent may gain more as it runs."""
-        arrays = self.agent.arrays()
-        return {name: arrays[name] for name in self._names}
+    def as_marked(self) -> "Life":
+        """Another life, as this one was at its last `mark`."""
+        twin = Life(self.settings, self.spec, self.seed)
+        twin.agent.restore(self.good)
+        twin.ticks, twin.behaviour = self.ticks, self.behaviour
+        return twin
 
     def header(self) -> Header:
         return Header(
@@ -63,32 +74,27 @@ class Life:
         )
 
     def save(self, path: Path) -> None:
-        checkpoint.write(path, self.header(), self.arrays())
+        checkpoint.write(path, self.header(), self.agent.snapshot())
 
-    def under(self, settings: AgentSettings, spec: Spec, seed: int) -> tuple["Life", list[str]]:
-        """This life, itself if the settings are its own, and what could not be carried over."""
+    def has_settings(self, settings: AgentSettings, spec: Spec, seed: int) -> bool:
         initial = {"behaviour"}
         same = settings.model_dump(exclude=initial) == self.settings.model_dump(exclude=initial)
-        if same and (spec, seed) == (self.spec, self.seed):
-            self.settings = settings
-            return self, []
-        self.good = {}
-        life = Life(settings, spec, seed)
-        lost = life.agent.inherit(self.agent)
-        life.ticks = self.ticks
-        life.keep_behaviour(self.behaviour)
-        return life, lost
+        return same and (spec, seed) == (self.spec, self.seed)
+
+    def inherit(self, old: "Life") -> list[str]:
+        """Take over what fits from a life with other settings, and name what does not."""
+        if self.agent.fits(old.agent):
+            self.ticks = old.ticks
+        self.keep_behaviour(old.behaviour)
+        return self.agent.inherit(old.agent)
 
     def mark(self) -> None:
         """Copy the agent, to write a checkpoint from and to go back to if it diverges."""
         try:
-            arrays = self.arrays()
-            if self.good:
-                copy_arrays(arrays, self.good)
-            else:
-                self.good = {name: array.copy() for name, array in arrays.items()}
-                # Memory is slow the first time it is written, which must not be in a tick.
-                copy_arrays(self.good, arrays)
+            first, self.good = not self.good, self.agent.snapshot(self.good)
+            if first:  # memory is slow the first time it is written, which must not be in a tick
+                arrays = self.agent.arrays()
+                copy_arrays(self.good, {name: arrays[name] for name in self.good.keys() & arrays})
         finally:
             self.marked.set()
 
@@ -98,7 +104,7 @@ class Life:
         self.ticks += step.flow != CUT
         self.rolled_back = not self.agent.healthy()
         if self.rolled_back:
-            copy_arrays(self.good, self.arrays())
+            self.agent.restore(self.good)
             self.keep_behaviour(self.behaviour)
             action = self.agent.tick(*step._replace(flow=CUT))
         return action
@@ -127,6 +133,6 @@ class Life:
                 self.keep_behaviour(record.fields.get("name"))
             return True
         signals = np.array(record.signals, np.float64)
-        action = self.tick(Step(signals, record.reward, record.applied, record.flow))
+        action = self.tick(Step(signals, record.reward, record.applied, record.flow, record.asked))
         same = (action, *self.outputs()) == (record.chosen, record.predictions, record.values)
         return same or (self.rolled_back and not self.agent.healthy())

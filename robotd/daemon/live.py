@@ -13,10 +13,14 @@ class Step(NamedTuple):
     reward: float
     applied: int
     flow: int
+    asked: int  # by the agent or a person; `applied` is what safety made of it
 
 
 class LiveWorld(Protocol):
-    """No method blocks, and none raises for anything that the world itself does."""
+    """No method blocks, and none raises for anything that the world itself does.
+
+    It is built with the daemon's holds, which it obeys, and a robot adds to.
+    """
 
     spec: Spec
     # Maps with `kind` and `text`, for the daemon to take, publish and log.
@@ -37,11 +41,14 @@ class LiveWorld(Protocol):
     def press(self, value: float) -> None:
         """Take a person's reward, now. Raises UserError if there is nothing to credit."""
 
-    def pause(self, reason: str) -> None:
-        """Stand still until `resume`. The next step is a cut."""
+    def stand(self) -> None:
+        """Obey a new hold at once."""
+
+    def remember_stop(self) -> None:
+        """Have a pause hold this robot under any later daemon, whatever its state folder."""
 
     def resume(self) -> None:
-        """End a pause, leave the dock, or try again after being stuck."""
+        """Carry on, since the holds are lifted. A robot that is on its dock leaves it."""
 
     def status(self) -> dict[str, Any]:
         """Plain values for the `status` topic: `state` and `reason`, at least."""

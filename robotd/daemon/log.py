@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import math
 import queue
 import struct
 import threading
@@ -16,11 +17,11 @@ from pydantic import BaseModel, TypeAdapter
 
 from robotd import __version__
 from robotd.client import WIRE_VERSION, Map
-from robotd.daemon.folders import sync
 from robotd.errors import SettingsError, UserError
+from robotd.files import sync
 from robotd.learn.spec import CUT, ENDED, GOES_ON, Spec
 
-FORMAT = 1
+FORMAT = 2
 NUMBER = "[0-9]" * 8
 _FRAME = struct.Struct("<II")  # a record's length and CRC-32
 _MAX_RECORD_BYTES = 1 << 24
@@ -60,6 +61,7 @@ class Tick(NamedTuple):
     ordered: int  # by the agent, or by a person driving
     predictions: list[float]
     values: list[float]
+    asked: int = -1  # what safety made `applied` of; format 1 lacks it
 
     def fields(self, header: Header) -> Map:
         """What the `tick` topic says of it."""
@@ -121,9 +123,21 @@ def read_part(path: Path, limit: int | None = None) -> Part | None:
     with contextlib.suppress(ValueError, FileNotFoundError), path.open("rb") as file:
         values = _unframe(file)
         part = Part(int(path.stem), check_header(next(values, None), path), [])
+        ordered = None
         for value in itertools.islice(values, limit):
-            part.records.append(_check_record(value, part.header.spec))
+            record = _check_record(value, part.header.spec)
+            if isinstance(record, Tick):
+                if record.asked < 0:
+                    record = record._replace(asked=_asked_in_format_1(record, ordered, part.header))
+                ordered = record.ordered
+            part.records.append(record)
     return part
+
+
+def _asked_in_format_1(tick: Tick, last_ordered: int | None, header: Header) -> int:
+    """Safety turns a refused action into `stop`, so only then do the two differ."""
+    refused = header.spec.actions[tick.applied] == "stop"
+    return last_ordered if refused and last_ordered is not None else tick.applied
 
 
 def parts(path: Path, limit: int | None = None) -> Iterator[tuple[Path, Part]]:
@@ -144,6 +158,18 @@ def messages(path: Path) -> Iterator[tuple[str, Map]]:
                 yield "tick", stamp | {"started": part.header.started} | record.fields(part.header)
             elif record.topic != "request":
                 yield record
+
+
+def steady_messages(path: Path) -> Iterator[tuple[str, Map]]:
+    """`messages`, moved later wherever the clock stepped back, so that time never does.
+
+    A Raspberry Pi before the 5 has no clock of its own, and boots at the last time that it saved.
+    """
+    last, lost_s = -math.inf, 0.0
+    for topic, message in messages(path):
+        lost_s = max(lost_s, last - message["time"])
+        last = message["time"] = max(message["time"] + lost_s, last)
+        yield topic, message
 
 
 def frame(data: bytes) -> bytes:
@@ -172,6 +198,7 @@ def _check_record(value: Any, spec: Spec) -> Tick | Note:
         len(record.signals) == len(spec.signals)
         and 0 <= record.applied < len(spec.actions)
         and 0 <= record.ordered < len(spec.actions)
+        and record.asked < len(spec.actions)
         and record.flow in (GOES_ON, ENDED, CUT)
     ):
         raise ValueError("the tick does not fit its header")

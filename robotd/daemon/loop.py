@@ -32,7 +32,7 @@ def loop(daemon: Daemon, steps: float) -> None:
     sys.setswitchinterval(0.0002)
     world, sockets, requests = daemon.world, daemon.sockets, Requests(daemon)
     for frames in sockets.backlog():
-        requests.handle(frames, only=["status"])
+        requests.handle(frames, stale=True)
     notify("READY=1")
     last = pinged = requested = time.monotonic()
     while not stop.is_set() and daemon.steps < steps:
@@ -54,7 +54,7 @@ def loop(daemon: Daemon, steps: float) -> None:
         now = time.monotonic()
         if now - last > _FROZEN_S:
             for frames in sockets.backlog():
-                requests.handle(frames, only=["status", "pause"])
+                requests.handle(frames, stale=True)
         elif sockets.requests in ready:
             requests.handle(sockets.requests.recv_multipart())
             requested = now

@@ -74,7 +74,7 @@ def same_arrays(one: Life, other: Life) -> bool:
 
 
 def _contents(life: Life) -> Iterable[bytes]:
-    for array in life.arrays().values():
+    for array in life.agent.snapshot().values():
         # The padding between a record's fields is no part of its value.
         yield from (array[name].tobytes() for name in array.dtype.names or [...])
 

@@ -3,13 +3,13 @@
 import re
 import time
 from collections import Counter
-from collections.abc import Container
 from typing import Any
 
 import msgpack
 
 from robotd.client import Map
 from robotd.daemon.daemon import Daemon, Job
+from robotd.daemon.holds import MANUAL
 from robotd.daemon.life import Life
 from robotd.daemon.log import Note
 from robotd.errors import UserError
@@ -71,12 +71,19 @@ class Requests:
         self._second = 0
         self._taken: Counter[str] = Counter()
 
-    def handle(self, frames: list[bytes], only: Container[str] = COMMANDS) -> None:
-        """Answer now, or start a job that answers when it is done."""
+    def handle(self, frames: list[bytes], stale: bool = False) -> None:
+        """Answer now, or start a job that answers when it is done.
+
+        A `stale` request has waited for nobody knows how long, and may not move or change anything.
+        """
         daemon = self._daemon
         try:
             cmd, argument = parse(frames[-1])
-            if cmd not in only:
+            if (
+                stale
+                and cmd not in ("status", "pause")
+                and (cmd, argument) != ("behaviour", MANUAL)
+            ):
                 raise UserError(
                     "this request came while the daemon was not running. Send it again."
                 )
@@ -123,6 +130,7 @@ class Requests:
 
     def _pause(self) -> Map:
         self._daemon.pause("by request")
+        self._daemon.require_holds_saved()
         return {"state": self._daemon.world.status()["state"]}
 
     def _resume(self) -> Map:
@@ -140,12 +148,17 @@ class Requests:
 
     def _behaviour(self, name: str) -> Map:
         self._daemon.set_behaviour(name)
+        if name == MANUAL:
+            self._daemon.require_holds_saved()
         return {"behaviour": name}
 
     def _save(self, name: str | None) -> Job:
-        yield from self._daemon.checkpoint(name)
-        self._daemon.event("save", f"Saved as {name}." if name else "Saved.", name=name)
-        return {"name": name}
+        daemon, store = self._daemon, self._daemon.store
+        backup = (yield store.worker.submit(store.set_aside, name)) if name else None
+        yield from daemon.checkpoint(name)
+        replaced = f" The state that had this name is saved as {backup}." if backup else ""
+        daemon.event("save", f"Saved as {name}.{replaced}" if name else "Saved.", name=name)
+        return {"name": name, "backup": backup}
 
     def _load(self, name: str) -> Job:
         daemon, store, now = self._daemon, self._daemon.store, self._daemon.life
@@ -153,9 +166,19 @@ class Requests:
         if name not in store.saved:
             hint = suggest(name, store.saved) if store.saved else "Nothing is saved yet."
             raise UserError(f"there is no saved state {name!r}. {hint}")
-        life, lost = yield store.worker.submit(
-            lambda: Life.load(store.saved_path(name)).under(now.settings, now.spec, now.seed)
-        )
+        life = saved = yield store.worker.submit(Life.load, store.saved_path(name), now.settings)
+        if not now.agent.fits(saved.agent) or saved.misfits:
+            raise UserError(
+                f"{name} is of another agent, robot or tick length, or of other code, so nothing "
+                "was loaded. Start the daemon as it was when that was saved, and load it there."
+            )
+        lost: list[str] = []
+        if saved.has_settings(now.settings, now.spec, now.seed):
+            life.settings = now.settings
+        else:  # wherever the saved state does not fit, the present agent carries on
+            yield from daemon.checkpoint()
+            life = yield store.worker.submit(now.as_marked)
+            lost = yield store.worker.submit(life.inherit, saved)
         backup = yield from daemon.take_on(life, "load")
         misfit = f" Not carried over: {'; '.join(lost)}." if lost else ""
         daemon.event(

@@ -1,5 +1,7 @@
 """A serial robot as a live world: each frame passes the states and safety, and six make a tick."""
 
+import contextlib
+import time
 from collections import deque
 from typing import Any
 
@@ -9,16 +11,22 @@ from pydantic import Field
 from robotd.body import safety, senses
 from robotd.body.senses import STOP, BodySettings, new_body
 from robotd.daemon.guard import BEAT_S
+from robotd.daemon.health import Health
+from robotd.daemon.holds import PAUSED, STUCK, Holds
 from robotd.daemon.live import LiveWorld, Step
+from robotd.daemon.reversing import Reversing
 from robotd.daemon.robot_helm import Helm
 from robotd.daemon.robot_link import Link
 from robotd.daemon.states import BatterySettings, Machine
 from robotd.errors import SettingsError, UserError
 from robotd.learn.spec import CUT, GOES_ON
-from robotd.robots.driver import STILL, Frame
+from robotd.robots import stops
+from robotd.robots.driver import STILL, Frame, Wheels
 from robotd.robots.kinds import new_driver
 
 MAX_BACKLOG_FRAMES = 32
+_NOTES_EVERY_S = 0.1  # sooner than a lost link can come back
+_STOPPED, _EMULATOR_STOPPED = "robotd stop", "robotd stop, on a pseudo-terminal"
 
 
 class SerialSettings(BodySettings, BatterySettings):
@@ -27,22 +35,23 @@ class SerialSettings(BodySettings, BatterySettings):
     kind: str = "create2"
     port: str | None = None
     baud: int | None = Field(None, ge=300, le=4_000_000)
+    detect_slip: bool = True
 
 
-def open_robot(settings: SerialSettings) -> LiveWorld:
+def open_robot(settings: SerialSettings, holds: Holds) -> LiveWorld:
     """Shake hands without moving, and compile. Raises UserError if there is no such robot."""
     if not settings.port:
         raise SettingsError("the robot needs a port. Give one, such as --port /dev/ttyUSB0.")
     link = Link(new_driver(settings.kind), settings.port, settings.baud)
     try:
-        return SerialRobot(settings, link, link.open())
+        return SerialRobot(settings, holds, link, link.open())
     except BaseException:
         link.close()
         raise
 
 
 class SerialRobot:
-    def __init__(self, settings: SerialSettings, link: Link, frame: Frame) -> None:
+    def __init__(self, settings: SerialSettings, holds: Holds, link: Link, frame: Frame) -> None:
         self.link, self._frame, self._kind = link, frame, settings.kind
         self.events: list[dict[str, Any]] = []
         self._body, self.spec = new_body(settings, link.driver.sensors)
@@ -52,14 +61,26 @@ class SerialRobot:
         self._sensors = np.zeros(len(link.driver.sensors))
         if len(frame.sensors) != len(self._sensors):
             raise UserError("the driver's frames must hold one value for each of its `sensors`.")
-        self._helm = Helm(link)
-        self._machine = Machine(settings, bool(link.driver.seek_dock), self._changed)
+        if not settings.detect_slip:
+            link.driver.distrust_slip_sensor(for_good=True)
+        self._holds, self._helm = holds, Helm(link)
+        self._machine = Machine(settings, holds, bool(link.driver.seek_dock), self._changed)
+        self._health = Health(lambda text: self._tell("warning", text))
         self._frames: deque[Frame] = deque()
-        self._draining = self._behind = self._trying = False
+        self._draining = self._behind = False
         self._wheels = STILL
-        self._applied, self._flow = STOP, CUT
+        self._asked, self._applied, self._flow = STOP, STOP, CUT
+        self._unsent: int | None = None  # an action that waits for older frames to be taken in
+        self._notes_due = 0.0
         link.on_loss = self._lost
         self._compile()
+        self._reversing = Reversing(self._body.safety, holds.folder)
+        if frame.docked and STUCK not in holds:
+            self._reversing.renew()
+        # Another emulator may have been given the number of the one that was stopped.
+        if holds.get(PAUSED) == _EMULATOR_STOPPED:
+            del holds[PAUSED]
+        self._obey_stops()
         self._machine.step(frame._replace(in_control=False), trying=False)
 
     def wait_for(self) -> tuple[int | None, float]:
@@ -67,7 +88,7 @@ class SerialRobot:
         return port.fileno() if port else None, BEAT_S
 
     def poll(self) -> Step | None:
-        # One read for each None, so that a flood of frames cannot starve the daemon's requests.
+        # Read the port once per pass of the main loop, so that requests are served during a flood.
         if not self._draining:
             self._read()
         self._draining = True
@@ -75,16 +96,26 @@ class SerialRobot:
             if step := self._take(self._frames.popleft()):
                 return step
         self._draining = False
-        self._helm.order(self._machine.mode, self._wheels)
+        if self._unsent is not None:
+            self._asked, self._unsent = self._unsent, None
+            if self._asked != self._applied:
+                self._applied = senses.put_in_force(self._body, self._asked)
+                self._wheels = senses.wheel_speeds(self._body)
+        self._order(self._wheels)
         return None
 
     def act(self, action: int) -> None:
-        if self._machine.state == "running":
-            self._trying = action != STOP
-            self._applied = senses.begin_tick(self._body, action)
-            self._wheels = senses.wheel_speeds(self._body)
-            if not self._frames:  # or else newer frames have their say first
-                self._helm.order(self._machine.mode, self._wheels)
+        if self._machine.state != "running":
+            return
+        if self._frames:
+            # These were sensed under the last command. If they fill the tick, it is that command's.
+            self._unsent = action
+            self._applied = senses.begin_tick(self._body, int(self._body.now[0].action))
+            return
+        self._asked, self._unsent = action, None
+        self._applied = senses.begin_tick(self._body, action)
+        self._wheels = senses.wheel_speeds(self._body)
+        self._order(self._wheels)
 
     def press(self, value: float) -> None:
         if self._machine.state != "running":
@@ -92,11 +123,22 @@ class SerialRobot:
         senses.press(self._body, float(value))
         self.link.write(self.link.driver.acknowledge(value))
 
-    def pause(self, reason: str) -> None:
-        self._machine.pause(reason)
-        self._helm.order(self._machine.mode, STILL)
+    def stand(self) -> None:
+        self._machine.stand()
+        if self._machine.state != "running":
+            self._wheels = STILL
+            self._order(STILL)
+
+    def remember_stop(self) -> None:
+        self.link.set_mark(stops.TAKEN)
+        stops.leave_note(self.link.path)
 
     def resume(self) -> None:
+        self.link.set_mark(stops.UNMARKED)
+        with contextlib.suppress(OSError):  # the note then pauses it again, and says so
+            stops.clear_notes(self.link.path)
+        if self._machine.state == STUCK:  # the person may know better than the caster
+            self.link.driver.distrust_slip_sensor(for_good=False)
         self._machine.resume()
 
     def status(self) -> dict[str, Any]:
@@ -121,18 +163,40 @@ class SerialRobot:
 
     def _read(self) -> None:
         frames = self.link.read()
-        if self.link.told_to_stop:
-            self.link.told_to_stop = False
-            self._tell("stop", "robotd stop was run on this port")
-            self.pause("robotd stop")
+        self._obey_stops()
+        if self._reversing.count_time(self._helm.wheels, len(frames)):
+            self._wheels = safety.limit(self._body.safety, *self._wheels)
         # A bump late in a burst does not wait for the ticks before it.
         if sum(self._helm.wheels) > 0 and any(f.bump_left or f.bump_right for f in frames):
-            self._helm.order(self._machine.mode, STILL)
+            self._order(STILL)
         self._frames.extend(frames)
         self._behind = len(frames) > MAX_BACKLOG_FRAMES
+        self.link.may_wake = not self._machine.saving_battery
+
+    def _obey_stops(self) -> None:
+        paused, now = PAUSED in self._holds, time.monotonic()
+        stopped = self.link.mark == stops.ASKED or (self.link.mark == stops.TAKEN and not paused)
+        if not paused and now >= self._notes_due:
+            self._notes_due = now + _NOTES_EVERY_S
+            stopped |= bool(stops.notes_for(self.link.path)) or self._holds.every_robot_stopped()
+        if stopped:
+            emulated = stops.is_pseudo_terminal(self.link.path)
+            self._holds.setdefault(PAUSED, _EMULATOR_STOPPED if emulated else _STOPPED)
+            self.stand()
+            self.remember_stop()
+            self._tell("stop", "A person has stopped this robot. `robotd ctl resume` carries on.")
+
+    def _order(self, wheels: Wheels) -> None:
+        self._reversing.save(wheels)
+        self._helm.order(self._machine.mode, wheels)
+        if self._helm.refused_on_dock and self._machine.state == "undocking":
+            self._machine.give_up_undocking()
 
     def _take(self, frame: Frame) -> Step | None:
-        body, machine, self._frame = self._body, self._machine, frame
+        body, machine = self._body, self._machine
+        if frame.docked and not self._frame.docked and machine.state != "undocking":
+            self._reversing.renew()  # it came onto the dock forwards
+        self._frame = frame
         whole = senses.sense(
             body,
             bool(frame.bump_left),
@@ -143,7 +207,8 @@ class SerialRobot:
         )
         if self._helm.observe(frame):
             self._tell("launch", "stopped a motion that robotd did not order")
-        manoeuvre = machine.step(frame, self._trying) if self.link.up else STILL
+        manoeuvre = machine.step(frame, self._asked != STOP) if self.link.up else STILL
+        self._health.observe(frame, machine.saving_battery)
         if machine.state != "running":
             self._wheels = safety.limit(body.safety, *manoeuvre)
             self._end_tick()
@@ -157,7 +222,7 @@ class SerialRobot:
             return None
         flow, self._flow = self._flow, GOES_ON
         reward = self._end_tick()
-        return Step(body.signals, 0.0 if flow == CUT else reward, self._applied, flow)
+        return Step(body.signals, 0.0 if flow == CUT else reward, self._applied, flow, self._asked)
 
     def _end_tick(self) -> float:
         self._sensors[:] = self._frame.sensors
@@ -165,10 +230,8 @@ class SerialRobot:
 
     def _changed(self, left: str) -> None:
         state, reason = self._machine.state, self._machine.reason
-        self._wheels, self._trying, self._flow = STILL, False, CUT
+        self._wheels, self._asked, self._unsent, self._flow = STILL, STOP, None, CUT
         self._applied = senses.begin_tick(self._body, STOP)
-        if state == "undocking":  # it drove forward onto the dock, so the floor behind is clear
-            self._body.safety[0].reversed_mm = 0.0
         save = state in ("docking", "parked")
         self._tell("state", f"{state}: {reason}", state=state, reason=reason, save=save)
         if (left, state) == ("running", "connecting") and self.link.up:
@@ -177,6 +240,7 @@ class SerialRobot:
     def _lost(self, reason: str) -> None:
         self._frames.clear()
         self._helm.reset()
+        self._health.restart()
         self._machine.lose(reason)
 
     def _tell(self, kind: str, text: str, **more: Any) -> None:
@@ -186,6 +250,7 @@ class SerialRobot:
         senses.sense(self._body, False, False, 0.0, 0.0, False)
         senses.press(self._body, 0.0)
         senses.begin_tick(self._body, STOP)
+        senses.put_in_force(self._body, STOP)
         senses.wheel_speeds(self._body)
         safety.limit(self._body.safety, *STILL)
         self._end_tick()

@@ -11,6 +11,9 @@ _SETTLE_FRAMES = 20  # for a mode to change, and for the wheels to roll to a sto
 _ECHO_MM_S = 30  # echoes are rounded
 # A frame may be older than the last command, the more so in a fast emulator: both must pass.
 _DEAF_FRAMES, _DEAF_S = 48, 0.5
+# Some chargers trip Safe mode at once, and toggling modes on one can freeze a Create 2's port.
+TRIES_ON_DOCK = 3
+_TRY_ON_DOCK_S = 0.3
 
 
 class Mode(Enum):
@@ -32,14 +35,22 @@ class Helm:
         self._age = 0  # frames since the last command
         self._rolling = 0  # frames for which motion may still be the last order's
         self._ignored = 0
-        self._obeyed_at = 0.0
+        self._obeyed_at = self._sent_at = 0.0
+        self._tries_on_dock = 0
+        self._seeking = False
+        self.refused_on_dock = False  # the robot will not be taken control of on its charger
 
     def observe(self, frame: Frame) -> bool:
         """Take in a frame. True if it showed motion that nobody ordered, which is now stopped."""
         before, self._frame = self._frame, frame
         self._age += 1
         self._ignored += 1
-        if self._mode is not Mode.HELD or (before and self._obeys(before, frame)):
+        tripped_on_dock = frame.docked and not frame.in_control
+        if (
+            self._mode is not Mode.HELD
+            or tripped_on_dock
+            or (before and self._obeys(before, frame))
+        ):
             self._ignored, self._obeyed_at = 0, time.monotonic()
         elif self._ignored > _DEAF_FRAMES and time.monotonic() - self._obeyed_at > _DEAF_S:
             self._link.lose(
@@ -58,20 +69,37 @@ class Helm:
         """Send whatever it takes, which is usually nothing."""
         if not (frame := self._frame):
             return
-        astray = frame.in_control != (mode is Mode.HELD)
-        due = wheels != self.wheels or self._age >= _REPEAT_FRAMES
-        if mode is not self._mode or (astray and self._age >= _SETTLE_FRAMES):
-            self_driving = self._mode is Mode.DOCKING and mode is not self._mode
-            if mode is not self._mode:
-                self._mode, self._rolling = mode, _SETTLE_FRAMES
-            if mode is Mode.HELD or (self_driving and not frame.docked):
+        if mode is not self._mode:
+            self_driving = self._mode is Mode.DOCKING and not frame.docked
+            self._mode, self._rolling = mode, _SETTLE_FRAMES
+            self._tries_on_dock, self.refused_on_dock, self._seeking = 0, False, False
+            if self_driving:
                 self._send(self._driver.brake())
-            elif mode is Mode.DOCKING:
-                self._send(self._driver.drive(*STILL) + self._driver.seek_dock)
             else:
-                self._send(self._driver.release())
-        elif mode is Mode.HELD and frame.in_control and due:
+                self._change_mode(frame)
+        elif mode is Mode.DOCKING and not self._seeking:
+            if self._age >= _SETTLE_FRAMES:  # some robots seek only once they are in Passive
+                self._seeking = True
+                self._send(self._driver.seek_dock)
+        elif frame.in_control != (mode is Mode.HELD):
+            if self._age >= _SETTLE_FRAMES:
+                self._change_mode(frame)
+        elif mode is Mode.HELD and (wheels != self.wheels or self._age >= _REPEAT_FRAMES):
             self._send(self._driver.drive(*wheels), wheels)
+
+    def _change_mode(self, frame: Frame) -> None:
+        if self._mode is not Mode.HELD:
+            self._seeking = False
+            self._send(self._driver.release())
+            return
+        if frame.docked and self._tries_on_dock:
+            if time.monotonic() - self._sent_at < _TRY_ON_DOCK_S:
+                return
+            if self._tries_on_dock >= TRIES_ON_DOCK:
+                self.refused_on_dock = True
+                return
+        self._tries_on_dock += frame.docked
+        self._send(self._driver.brake())
 
     def _obeys(self, before: Frame, frame: Frame) -> bool:
         if not frame.in_control or frame.echo is None or frame.echo != before.echo:
@@ -80,5 +108,5 @@ class Helm:
         return max(abs(left - self.wheels[0]), abs(right - self.wheels[1])) <= _ECHO_MM_S
 
     def _send(self, command: bytes, wheels: Wheels = STILL) -> None:
-        self.wheels, self._age = wheels, 0
+        self.wheels, self._age, self._sent_at = wheels, 0, time.monotonic()
         self._link.write(command)

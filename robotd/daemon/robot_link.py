@@ -12,15 +12,19 @@ import serial
 
 from robotd.daemon.guard import BEAT_S, Guard, halt
 from robotd.errors import SettingsError, UserError
+from robotd.robots import stops
 from robotd.robots.driver import FRAMES_PER_S, Driver, Frame
-from robotd.robots.port import PortInUse, open_port, stop_mark
+from robotd.robots.port import BOOT_S, RESET_S, PortInUse, open_port
 
 SILENCE_S = 0.25
-HANDSHAKE_S = 4.0  # an Arduino reboots when its port opens, which takes up to 2 s
+HANDSHAKE_S = 4.0
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.04, 1.0
 _SLOWEST_MODE_CHANGE_S = 0.2
 _HEALTHY_FRAMES = 2 * FRAMES_PER_S  # after which the next loss is retried promptly again
 _WAKE_PULSE_S = 1.0  # three shorter pulses would switch a Create to 19200 baud
+# A pulse wakes a docked Create 2 only briefly, some 0.13 to 0.75 s later by its firmware. So it is
+# greeted again and again over that time.
+_WAKES_FROM_S, _WAKES_UNTIL_S, _WAKING_GAP_S = 0.13, 0.8, 0.06
 _KEPT_BYTES = 2048
 
 
@@ -35,8 +39,9 @@ class Link:
                 f"{driver.frame_bytes} bytes. Restart the robot, which then talks at {driver.baud}."
             )
         self.on_loss: Callable[[str], None] = lambda reason: None
-        self.told_to_stop = False  # by `robotd stop`
-        self.frames = self.reconnects = self._stop_mark = 0
+        self.mark = stops.UNMARKED  # as last read from the port
+        self.may_wake = True
+        self.frames = self.reconnects = 0
         self.port: serial.Serial | None = None
         self.up = False
         self._frames_at_loss = 0
@@ -44,6 +49,8 @@ class Link:
         self._greeting = deque(driver.greeting or [b""])
         self._due_at = self._pulsed_at = time.monotonic()
         self._heard_at: float | None = None
+        self._opened_at = self._waking_until = 0.0
+        self._booting = self._on_dock = False
         self._unframed = b""
         self.guard = Guard()
 
@@ -59,16 +66,17 @@ class Link:
                 time.sleep(BEAT_S)
         while not (frames := self._receive()):
             if time.monotonic() > deadline:
-                raise UserError(self._diagnosis())
+                # Trying again at a wrong baud would send more bytes that may arrive as "clean".
+                garbled = not (self._unframed.isascii() or self.driver.explain(self._unframed))
+                raise (SettingsError if garbled else UserError)(self._diagnosis())
             self._retry_s = min(self._retry_s, _SLOWEST_MODE_CHANGE_S)
             self.wait()
-        self.rest(brake=not frames[-1].docked)
+        self.rest()
         return frames[-1]
 
-    def rest(self, brake: bool) -> None:
+    def rest(self) -> None:
         """Let the robot stand until the next `read`, however late that comes."""
-        if brake:
-            self.write(self.driver.brake())
+        self.write(self._brake())
         self._arm_guard()
         self._heard_at = None
 
@@ -77,6 +85,21 @@ class Link:
 
     def read(self) -> list[Frame]:
         """The frames that have arrived. This is also the guard's heartbeat."""
+        self._beat()
+        was_on_dock = self._on_dock
+        frames = self._receive() if self.guard.ready else []
+        if self._on_dock != was_on_dock:
+            self._arm_guard()
+            self._beat()
+        return frames
+
+    def set_mark(self, mark: bytes) -> None:
+        self.mark = mark
+        if self.port:
+            with contextlib.suppress(termios.error):  # the next read finds it unplugged
+                stops.set_mark(self.port.fileno(), mark)
+
+    def _beat(self) -> None:
         try:
             if not self.guard.beat():
                 self.lose("the daemon stalled, so the wheel guard stopped the robot")
@@ -85,7 +108,6 @@ class Link:
             self.guard.close()
             self.guard = Guard()
             self._arm_guard()
-        return self._receive() if self.guard.ready else []
 
     def write(self, command: bytes) -> None:
         """Send `command`, unless the link is lost or the guard has tripped since it was decided."""
@@ -96,7 +118,7 @@ class Link:
         """Stop the robot, and shake hands again after a wait that grows with each failure."""
         # At a wrong baud, which only a frame rules out, any byte may arrive as "clean".
         if self.frames:
-            self._send(self.driver.brake())
+            self._send(self._brake())
             self._unframed = b""
         if self.frames - self._frames_at_loss > _HEALTHY_FRAMES:
             self._retry_s = _FIRST_RETRY_S
@@ -109,9 +131,9 @@ class Link:
         self.on_loss(reason)
 
     def close(self) -> None:
-        if self.port and self.frames:
+        if self.port and self.frames and not self._booting:
             with contextlib.suppress(OSError):
-                halt(self.port.fileno(), self.driver.brake(), self.driver.release())
+                halt(self.port.fileno(), self._brake(), self.driver.release())
         self.guard.close()
         if self.port:
             self.port.close()
@@ -122,6 +144,12 @@ class Link:
         data = self._drain() if self.port else b""
         if self._heard_at is None:  # what came while nobody listened is stale
             self._heard_at, data = now, b""
+        if self._booting and self.port:
+            if now - self._opened_at > (RESET_S if data else BOOT_S):
+                self._booting = False
+                self._arm_guard()
+                self._send(self._brake() if self.frames else b"")
+            return []
         if self._greeting:
             if now >= self._due_at:
                 self._greet(now)
@@ -129,9 +157,12 @@ class Link:
         if frames := self.driver.read(data):
             self.frames += len(frames)
             self.up, self._heard_at, self._unframed = True, now, b""
+            self._on_dock, self._waking_until = frames[-1].rests_on_dock, 0.0
             return frames
         self._unframed = (self._unframed + data)[-_KEPT_BYTES:]
-        if now - self._heard_at > SILENCE_S:
+        if now < self._waking_until and now >= self._due_at:
+            self._greeting = deque(self.driver.greeting)
+        elif now - self._heard_at > SILENCE_S:
             self.lose(self._diagnosis().replace("\n", " ").rstrip("."))
         return []
 
@@ -140,9 +171,7 @@ class Link:
         data = b""
         try:
             # This also fails once the port is unplugged, when a read may just come back empty.
-            mark = stop_mark(self.port.fileno())
-            self.told_to_stop |= mark != self._stop_mark
-            self._stop_mark = mark
+            self.mark = stops.read_mark(self.port.fileno())
             with contextlib.suppress(BlockingIOError):
                 while len(data) < 1 << 16 and (more := os.read(self.port.fileno(), 1 << 16)):
                     data += more
@@ -163,31 +192,45 @@ class Link:
             except (UserError, termios.error) as error:
                 self.lose(str(error).partition(".\n")[0])
             return
-        if self.driver.wakes_on_rts and self._retry_s > _FIRST_RETRY_S:
-            self._pulse(self.port, now)
+        asleep = self.driver.wakes_on_rts and self._retry_s > _FIRST_RETRY_S
+        if asleep and self.may_wake and self._pulse(self.port, now):
+            self._greeting = deque(self.driver.greeting)
+            self._due_at, self._waking_until = now + _WAKES_FROM_S, now + _WAKES_UNTIL_S
+            return
         self._send(self._greeting.popleft())
-        self._due_at = now + min(self._retry_s, _SLOWEST_MODE_CHANGE_S)
+        longest_gap_s = _WAKING_GAP_S if now < self._waking_until else _SLOWEST_MODE_CHANGE_S
+        self._due_at = now + min(self._retry_s, longest_gap_s)
         self._heard_at = now
         self.driver.restart()
 
-    def _pulse(self, port: serial.Serial, now: float) -> None:
-        """Cables wire the pin that wakes a Create to RTS, to DTR, or not at all."""
+    def _pulse(self, port: serial.Serial, now: float) -> bool:
+        """True if an edge was sent. Cables wire the waking pin to RTS, to DTR, or not at all."""
         if now - self._pulsed_at > _WAKE_PULSE_S:
             self._pulsed_at = now
             with contextlib.suppress(OSError):
-                port.rts = port.dtr = not port.rts
+                level = port.rts = not port.rts
+                with contextlib.suppress(OSError):
+                    port.dtr = level
+                return True
+        return False
 
     def _open_port(self) -> None:
-        port = open_port(self.path, self.baud)
-        self.port, self._stop_mark = port, stop_mark(port.fileno())
+        self.port = open_port(self.path, self.baud)
+        self._opened_at, self._booting = time.monotonic(), self.driver.boots_on_open
+
+    def _brake(self) -> bytes:
+        """The command that stops the robot. On its dock, `brake` would end its charging."""
+        return self.driver.release() if self._on_dock else self.driver.brake()
 
     def _arm_guard(self) -> None:
-        if self.port and self.frames:
-            self.guard.hold(self.port.fileno(), self.driver.brake(), self.driver.release())
+        if self.port and self.frames and not self._booting:
+            self.guard.hold(self.port.fileno(), self._brake(), self.driver.release())
 
     def _send(self, command: bytes) -> bool:
+        if not self.port or self._booting:
+            return False
         try:
-            return self.port is not None and os.write(self.port.fileno(), command) == len(command)
+            return os.write(self.port.fileno(), command) == len(command)
         except OSError:
             return False
 

@@ -14,17 +14,19 @@ import numpy as np
 from robotd import __version__
 from robotd.client import Map, runtime_folder
 from robotd.daemon.daemon import Daemon
-from robotd.daemon.folders import state_folder
+from robotd.daemon.holds import MANUAL, PAUSED, Holds
 from robotd.daemon.life import Life
 from robotd.daemon.live import LiveWorld, Simulated
 from robotd.daemon.log import Tick
-from robotd.daemon.recovery import recover
+from robotd.daemon.recovery import Recovered, recover
 from robotd.daemon.settings import DaemonSettings
 from robotd.daemon.sockets import Sockets
 from robotd.daemon.store import Store
 from robotd.errors import printable
+from robotd.files import state_folder
 from robotd.learn.agent import AgentSettings, ticks
 from robotd.learn.spec import CUT
+from robotd.robots.stops import SERVICE_NOTES
 
 
 @contextlib.contextmanager
@@ -33,7 +35,7 @@ def started(
     agent: AgentSettings,
     seed: int,
     place: Map,
-    open_world: Callable[[], LiveWorld],
+    open_world: Callable[[Holds], LiveWorld],
     behaviour: str | None = None,
 ) -> Iterator[Daemon]:
     """A daemon that is ready for its loop. `place` is the robot's or world's settings."""
@@ -50,9 +52,15 @@ def started(
         stack.callback(store.close)
         sockets = stack.enter_context(contextlib.closing(Sockets(settings, local)))
         say("Getting ready. The first start compiles the learner, and nothing moves until then.")
-        with contextlib.closing(open_world()) as world:
+        holds = Holds(folder)
+        with contextlib.closing(open_world(holds)) as world:
+            holds.count_start()
+            with contextlib.suppress(OSError):  # the daemon tries again, and warns
+                holds.save()
             _compile(Life(agent, world.spec, seed), behaviour)
-            life, part, warnings = recover(store, agent, world.spec, seed)
+            life, part, warnings, *_ = recovered = recover(store, agent, world.spec, seed)
+            with contextlib.suppress(OSError):
+                store.make_room()
             if part and part.header.world == place:
                 ordered = [record.ordered for record in part.records if isinstance(record, Tick)]
                 if isinstance(world, Simulated):
@@ -68,13 +76,11 @@ def started(
                 "pid": os.getpid(),
                 "version": __version__,
             }
-            daemon = Daemon(life, world, store, sockets, {"world": place, "status": status}, say)
+            about = {"world": place, "status": status}
+            daemon = Daemon(life, world, holds, store, sockets, about, say)
             for warning in warnings:
                 daemon.event("warning", warning)
-            if behaviour:
-                daemon.set_behaviour(behaviour)
-            if reason := store.saved_pause():
-                world.pause(reason)
+            _carry_on_holding(daemon, recovered, behaviour)
             daemon.event(
                 "start",
                 f"Running from tick {life.ticks}, publishing on {settings.pub}, state in {folder}.",
@@ -82,6 +88,27 @@ def started(
             yield daemon
         daemon.event("exit", f"Stopped at tick {daemon.life.ticks}.")
         daemon.finish()
+        holds.count_clean_exit()
+
+
+def _carry_on_holding(daemon: Daemon, recovered: Recovered, behaviour: str | None) -> None:
+    """Keep to `manual` until a person chooses otherwise, and name any other hold."""
+    holds, life = daemon.holds, daemon.life
+    was_manual = MANUAL in holds or recovered.last_behaviour == MANUAL
+    if behaviour:
+        daemon.set_behaviour(behaviour)
+    elif recovered.behaviour_edited and life.behaviour != MANUAL:
+        holds.pop(MANUAL, None)
+    elif MANUAL in life.agent.behaviours and (was_manual or life.behaviour == MANUAL):
+        daemon.set_behaviour(MANUAL)
+    elif was_manual:
+        holds.setdefault(MANUAL, "an earlier agent was left in manual")
+        holds.setdefault(PAUSED, "it was left in manual, which this agent does not have")
+    if holds.keys() - {MANUAL}:
+        daemon.world.stand()
+    if daemon.world.status()["state"] != "docked":  # which has its own message
+        for kind in holds.keys() - {MANUAL}:
+            daemon.event("hold", f"Still {kind} ({holds[kind]}). `robotd ctl resume` carries on.")
 
 
 def _places(name: str, chosen: Path | None) -> tuple[Path, Path]:
@@ -89,6 +116,9 @@ def _places(name: str, chosen: Path | None) -> tuple[Path, Path]:
     # Other services' processes inherit these variables too, so they count only for our own.
     service = os.environ.get("RUNTIME_DIRECTORY", "")
     if name == "robot" and Path(service).name == "robotd":
+        with contextlib.suppress(OSError):
+            SERVICE_NOTES.mkdir(exist_ok=True)
+            SERVICE_NOTES.chmod(0o770)
         return chosen or Path(os.environ["STATE_DIRECTORY"]), Path(service, "robot.ctl")
     folder = (chosen or state_folder(name)).resolve()
     if folder != state_folder(name).resolve():

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from pydantic import Field, model_validator
 
-from robotd.daemon.robot_helm import Mode
+from robotd.daemon.holds import MANUAL, PARKED, PAUSED, STUCK, Holds
+from robotd.daemon.robot_helm import TRIES_ON_DOCK, Mode
 from robotd.robots.driver import FRAMES_PER_S, STILL, Frame, Wheels
 from robotd.settings import Settings
 
@@ -44,18 +45,22 @@ class BatterySettings(Settings):
 
 
 class Machine:
+    """In `manual` it starts no manoeuvre, except to leave the dock when told to."""
+
     def __init__(
-        self, settings: BatterySettings, can_dock: bool, on_change: Callable[[str], None]
+        self,
+        settings: BatterySettings,
+        holds: Holds,
+        can_dock: bool,
+        on_change: Callable[[str], None],
     ) -> None:
         """`on_change` is given the state that was left."""
         self.state, self.reason = "connecting", "starting"
-        self._settings, self._on_change = settings, on_change
+        self._settings, self._holds, self._on_change = settings, holds, on_change
         self._dock_frames = can_dock * settings.dock_timeout_s * FRAMES_PER_S
         self._frame: Frame | None = None
         self._moves: deque[Wheels] = deque()  # a frame each
-        self._pause = ""
-        self._given_up: State | None = None  # lasts until `resume`, through a lost link too
-        self._told_to_leave = self._failed_to_leave = False
+        self._interrupted = False  # the state's manoeuvre was cut short by a person
         self._age = self._low_frames = self._strain = self._tries = 0
         self._grounded_frames = _SET_DOWN_FRAMES
 
@@ -64,8 +69,13 @@ class Machine:
         if self.state == "docking":
             return Mode.DOCKING
         tripped = self._frame and (self._frame.lifted or self._frame.cliff) and not self._moves
-        resting = tripped or self.state in ("lifted", "docked", "parked")
+        resting = tripped or self.saving_battery or self.state in ("lifted", "docked", "parked")
         return Mode.RELEASED if resting else Mode.HELD
+
+    @property
+    def saving_battery(self) -> bool:
+        """Whether the robot is held with a low battery, and so should be left to sleep."""
+        return self._low_frames >= _LOW_FRAMES and bool(self._holds.keys() - {MANUAL})
 
     def step(self, frame: Frame, trying: bool) -> Wheels:
         """Take in a frame, and return a manoeuvre's speeds. `trying`: the agent wants to move."""
@@ -73,8 +83,8 @@ class Machine:
         self._age += 1
         self._grounded_frames = 0 if frame.lifted else self._grounded_frames + 1
         low = frame.battery and frame.battery.charge < self._settings.low_battery
-        self._low_frames = self._low_frames + 1 if low else 0
-        if self.state == "running" and trying:
+        self._low_frames = self._low_frames + 1 if low and not frame.docked else 0
+        if self.state == "running" and trying and MANUAL not in self._holds:
             touching = frame.bump_left or frame.bump_right
             self._strain += _STRAIN_OF_STALL if frame.stalled else 1 if touching else -1
             if self._strain <= 0:
@@ -91,16 +101,25 @@ class Machine:
         if (self.state, self.reason) != ("connecting", reason):
             self._enter("connecting", reason)
 
-    def pause(self, reason: str) -> None:
-        self._pause, self._told_to_leave = reason or "paused", False
+    def stand(self) -> None:
+        """End any manoeuvre: there is a new hold."""
         self._moves.clear()
+        self._interrupted, self._strain = True, 0
         self._decide()
 
     def resume(self) -> None:
-        self._pause, self._given_up = "", None
-        self._told_to_leave = self.state in ("docked", "connecting")
+        """The holds are lifted. Only a robot that is seen on its dock right now leaves it."""
         self._strain = self._tries = 0
+        if self.state == "docked":
+            self._enter("undocking", "told to resume")
         self._decide()
+
+    def give_up_undocking(self) -> None:
+        self._holds[STUCK] = (
+            f"Safe mode would not hold on this dock, in {TRIES_ON_DOCK} tries. It goes on "
+            "charging. Lift it off, and resume"
+        )
+        self._enter("docked", self._holds[STUCK])
 
     def _decide(self) -> None:
         if self._frame and (chosen := self._choose(self._frame))[0] != self.state:
@@ -108,65 +127,63 @@ class Machine:
 
     def _choose(self, frame: Frame) -> State:
         """The state that this frame calls for. Earlier rules outrank later ones."""
-        stay = self.state, self.reason
+        stay, holds = (self.state, self.reason), self._holds
         leaving = self.state == "undocking" and bool(self._moves)
         lifted = self._grounded_frames < _SET_DOWN_FRAMES
         if frame.docked and not leaving and not lifted:
             return self._choose_on_dock(frame)
-        if self._pause:
-            return "paused", self._pause
+        if PAUSED in holds:
+            return PAUSED, holds[PAUSED]
         if lifted:
             return "lifted", "a wheel has dropped"
-        if self._given_up:
-            return self._given_up
-        if self.state == "docking":
+        for kind in (STUCK, PARKED):
+            if kind in holds:
+                return kind, holds[kind]
+        if self.state == "docking" and MANUAL not in holds:
             late = self._age > self._dock_frames
-            return ("parked", "the battery is low, and no dock was found") if late else stay
+            return (PARKED, "the battery is low, and no dock was found") if late else stay
         if frame.cliff and not leaving:
             return "cliff", "there is a drop ahead"
         if self._moves:
             return stay
+        if self._low_frames >= _LOW_FRAMES:
+            seeks = self._dock_frames and MANUAL not in holds
+            return "docking" if seeks else PARKED, "the battery is low"
         if not frame.in_control:
             return "connecting", "the robot is not in Safe mode"
-        if self._low_frames >= _LOW_FRAMES:
-            return "docking" if self._dock_frames else "parked", "the battery is low"
         if self._strain >= _MOST_STRAIN:
             cause = "the wheels stall or slip" if frame.stalled else "the bumper stays pressed"
             if self._tries < _TRIES:
                 return "freeing", cause
-            return "stuck", f"{cause}, after {_TRIES} tries to get free. Move it, or resume"
+            return STUCK, f"{cause}, after {_TRIES} tries to get free. Move it, or resume"
         return "running", _CARRYING_ON.get(self.state, "the robot obeys")
 
     def _choose_on_dock(self, frame: Frame) -> State:
-        if self.state == "undocking" and not self._pause:
-            return "docked", "it could not back off the dock. Move it, and resume"
-        if self._told_to_leave:
-            return "undocking", "told to resume"
+        if self.state == "undocking" and not self._interrupted:
+            self._holds[STUCK] = "it could not back off the dock. Move it, and resume"
         enough = self._settings.leave_dock_at
         charged = enough and frame.battery and frame.battery.charge >= enough
-        if charged and self.state == "docked" and not (self._pause or self._failed_to_leave):
+        if charged and self.state == "docked" and self._holds.keys() <= {PARKED}:
             return "undocking", "the battery is charged"
-        return "docked", "it is on its charger. Resume to leave"
+        return "docked", self._holds.get(STUCK, "it is on its charger. Resume to leave")
 
     def _enter(self, state: str, reason: str) -> None:
         left, self.state, self.reason = self.state, state, reason
-        self._age = 0
+        self._age, self._interrupted = 0, False
         self._moves.clear()
-        if state != "connecting":
-            self._told_to_leave = False
-        if state in ("cliff", "freeing", "undocking"):
+        if state == "undocking" or (state in ("cliff", "freeing") and MANUAL not in self._holds):
             turn = [_RIGHT if self._tries % 2 else _LEFT] * (150 if state == "undocking" else 100)
             self._moves.extend([STILL] * 16 + [_BACK] * 54 + [STILL] * 16 + turn)
         if state == "freeing":
             self._tries += 1
             self._strain = _MOST_STRAIN // 2
-        elif state in ("stuck", "parked"):
-            self._given_up = state, reason
+        elif state in (STUCK, PARKED):
+            self._holds[state] = reason
         elif state == "docked":
-            self._given_up = "parked", "it came off its charger. Resume to drive"
-            self._failed_to_leave |= left == "undocking" and not self._pause
+            self._holds[PARKED] = "it came off its charger. Resume to drive"
         elif state == "undocking":
-            self._given_up, self._failed_to_leave = None, False
-        elif state == "lifted" and self._given_up and self._given_up[0] == "stuck":
-            self._given_up, self._strain, self._tries = None, 0, 0
+            self._holds.pop(PARKED, None)
+        elif state == "lifted" and STUCK in self._holds:
+            del self._holds[STUCK]
+            self._strain = self._tries = 0
         self._on_change(left)

@@ -4,10 +4,9 @@ log/SEGMENT/PART.npz   the agent as the part began
 log/SEGMENT/PART.log   what happened next
 saved/NAME.npz         named states and backups
 damaged/               checkpoints that failed their checksums
-paused                 exists during a pause, and holds its reason
 """
 
-import contextlib
+import errno
 import fcntl
 import itertools
 import os
@@ -17,20 +16,25 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from robotd.daemon import checkpoint, log
-from robotd.daemon.folders import sync
 from robotd.daemon.life import Life
 from robotd.errors import UserError
+from robotd.files import sync
+from robotd.learn.arrays import Arrays
 
 _RECORD_REPLAY_S = 40e-6  # to read a record back and hand it to the agent
 _USUAL_AGENT_BYTES = 16e6
-_RETRY_S = 30.0
+_FIRST_RETRY_S, _RETRY_S = 0.1, 30.0
+_LARGEST_PART_BYTES = 4e6
+# Of the disk that the log could fill, this much is left to other programs.
+_SPARED_SHARE, _MOST_SPARED_BYTES = 0.1, 100e6
 
 
 class Store:
     def __init__(self, folder: Path, cap_bytes: float, tail_s: float) -> None:
         self.folder, self._cap_bytes, self._tail_s = folder, cap_bytes, tail_s
+        self._room_bytes = cap_bytes  # for the log: less than its cap, if the disk is small
+        self._retry_s = _FIRST_RETRY_S
         self._lock = _lock(folder)
-        self._max_part_bytes = min(cap_bytes / 32, 4e6)
         for partial in folder.rglob("*.npz.partial"):
             partial.unlink()
         files = sorted(folder.glob(f"log/{log.NUMBER}/{log.NUMBER}.*"))
@@ -48,6 +52,10 @@ class Store:
     def error(self) -> str | None:
         return self._writer.error or self._checkpoint_error
 
+    @property
+    def _max_part_bytes(self) -> float:
+        return min(max(self._room_bytes, 1e6) / 32, _LARGEST_PART_BYTES)
+
     def checkpoints(self) -> list[Path]:
         return sorted(self.folder.glob(f"log/{log.NUMBER}/{log.NUMBER}.npz"))
 
@@ -63,14 +71,16 @@ class Store:
     def due(self) -> bool:
         """Whether it is time for a new part."""
         if self.error:
-            return time.monotonic() - self._began > _RETRY_S
+            return time.monotonic() - self._began > self._retry_s
         return self.unsaved_s > self._allowed_s or self._part_bytes > self._max_part_bytes
 
     def begin(self, life: Life, about: dict[str, object], name: str | None) -> Future[None]:
         """Begin a part with a checkpoint, also kept as `name`. The worker must be idle."""
         header = life.header()
         self.number += 1
-        if self.end is None or self.error or self._segment_bytes > self._cap_bytes / 16:
+        failing = self.error and time.monotonic() - self._began < 2 * _RETRY_S
+        self._retry_s = min(2 * self._retry_s, _RETRY_S) if failing else _FIRST_RETRY_S
+        if self.end is None or self.error or self._segment_bytes > self._room_bytes / 16:
             self._segment, self._segment_bytes = self.folder / "log" / f"{self.number:08}", 0
         path = self._segment / f"{self.number:08}.npz"
         self._writer.begin(path.with_suffix(".log"))
@@ -80,7 +90,7 @@ class Store:
         self.unsaved_s, self._part_bytes = 0.0, 0.0
         self._segment_bytes += len(opening)
         # A large agent trades a slower restart for less wear on the disk.
-        size = sum(array.nbytes for array in life.arrays().values())
+        size = sum(array.nbytes for array in life.agent.arrays().values())
         self._allowed_s = self._tail_s * max(1.0, size / _USUAL_AGENT_BYTES) ** 2
         life.marked.clear()
         return self.worker.submit(self._checkpoint, life, header, path, name)
@@ -93,20 +103,65 @@ class Store:
 
     def backup_name(self, why: str) -> str:
         # A board with no clock repeats its dates, but part numbers only grow.
-        return f"before-{why}-{time.strftime('%Y%m%d-%H%M')}-{self.number}"
+        names = (
+            f"before-{why}-{time.strftime('%Y%m%d-%H%M')}-{n}" for n in itertools.count(self.number)
+        )
+        return next(name for name in names if not self.saved_path(name).exists())
 
-    def saved_pause(self) -> str | None:
-        path = self.folder / "paused"
-        return path.read_text(errors="replace") or "paused earlier" if path.exists() else None
+    def backups(self, why: str) -> list[Path]:
+        """Oldest first."""
+        paths = self.folder.glob(f"saved/before-{why}-*.npz")
+        return sorted(paths, key=lambda path: path.stem.rpartition("-")[2].zfill(8))
 
-    def save_pause(self, reason: str | None) -> None:
-        """A change waits for the disk, so make it only while the robot stands still."""
-        path = self.folder / "paused"
-        # On a full disk, the empty file that is left still marks the pause.
-        with contextlib.suppress(OSError):
-            if path.exists() != bool(reason):
-                path.write_text(reason) if reason else path.unlink()
-                sync(self.folder)
+    def save(self, name: str, header: log.Header, arrays: Arrays) -> None:
+        self._write(self.saved_path(name), header, arrays)
+        self.list_saved()
+
+    def set_aside(self, name: str) -> str | None:
+        """Keep the state saved as `name`, if any, under a backup's name, which is returned."""
+        if not (path := self.saved_path(name)).exists():
+            return None
+        self.keep(path, backup := self.backup_name("save"))
+        return backup
+
+    def keep(self, path: Path, name: str) -> None:
+        """Save a copy of the checkpoint at `path`, whatever is in it."""
+        self.make_room(_size(path))
+        self.saved_path(name).parent.mkdir(exist_ok=True)
+        partial = self.saved_path(name).with_suffix(".npz.partial")
+        try:
+            sync(shutil.copyfile(path, partial))
+            partial.replace(self.saved_path(name))
+        finally:
+            partial.unlink(missing_ok=True)
+        self.list_saved()
+
+    def make_room(self, more_bytes: float = 0) -> None:
+        """Delete the oldest log, to fit its cap and the disk until the next checkpoint."""
+        if not (checkpoints := self.checkpoints()):
+            return
+        # Keep the two newest checkpoints, and each segment's first.
+        for before, path in itertools.pairwise(checkpoints[:-2]):
+            if before.parent == path.parent:
+                path.unlink()
+        segments = sorted(self.folder.glob(f"log/{log.NUMBER}"))
+        sizes = [sum(map(_size, segment.iterdir())) for segment in segments]
+        disk_bytes = sum(sizes) + self._free_bytes() - more_bytes
+        spared = min(_SPARED_SHARE * disk_bytes, _MOST_SPARED_BYTES)
+        self._room_bytes = min(self._cap_bytes, disk_bytes - spared)
+        coming = 2 * (_size(checkpoints[-1]) + self._max_part_bytes)
+        excess = sum(sizes) + coming - self._room_bytes
+        for segment, size in zip(segments, sizes, strict=True):
+            if excess <= 0 or segment >= checkpoints[-2:][0].parent:
+                break
+            shutil.rmtree(segment)
+            excess -= size
+        # If the disk is still short, the segment in use gives way too.
+        for kept in checkpoints[-2:]:
+            if self._free_bytes() < coming + more_bytes:
+                for path in self.folder.glob(f"log/{log.NUMBER}/{log.NUMBER}.*"):
+                    if path.stem < kept.stem:
+                        path.unlink()
 
     def close(self) -> None:
         self.worker.shutdown()
@@ -116,31 +171,26 @@ class Store:
     def _checkpoint(self, life: Life, header: log.Header, path: Path, name: str | None) -> None:
         life.mark()
         try:
-            checkpoint.write(path, header, life.good)
-            self._prune()
+            self._write(path, header, life.good)
+            self.make_room()
             self._checkpoint_error = None
         except OSError as error:
             self._checkpoint_error = error.strerror
             raise
         if name:
-            checkpoint.write(self.saved_path(name), header, life.good)
-            self.list_saved()
+            self.save(name, header, life.good)
 
-    def _prune(self) -> None:
-        """Keep the two newest checkpoints and each segment's first, then drop old segments."""
-        checkpoints = self.checkpoints()
-        for before, path in itertools.pairwise(checkpoints[:-2]):
-            if before.parent == path.parent:
-                path.unlink()
-        segments = sorted(self.folder.glob(f"log/{log.NUMBER}"))
-        sizes = [sum(map(_size, segment.iterdir())) for segment in segments]
-        # Leave room for all that is written before the next pruning.
-        excess = sum(sizes) + 2 * (_size(checkpoints[-1]) + self._max_part_bytes) - self._cap_bytes
-        for segment, size in zip(segments, sizes, strict=True):
-            if excess <= 0 or segment >= checkpoints[-2:][0].parent:
-                break
-            shutil.rmtree(segment)
-            excess -= size
+    def _write(self, path: Path, header: log.Header, arrays: Arrays) -> None:
+        try:
+            checkpoint.write(path, header, arrays)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            self.make_room(sum(array.nbytes for array in arrays.values()))
+            checkpoint.write(path, header, arrays)
+
+    def _free_bytes(self) -> int:
+        return shutil.disk_usage(self.folder).free
 
 
 def _size(path: Path) -> int:

@@ -52,6 +52,7 @@ class Agent:
     # `state.predictions` starts with these. The rest, a large set, are published as one array.
     prediction_names: tuple[str, ...] = ()
     set_names: tuple[str, ...] = ()
+    unsaved: tuple[str, ...] = ()  # attributes that the last snapshot could not hold
 
     def __init__(self, state: Any, layout: object) -> None:
         self.state = state

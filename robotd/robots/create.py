@@ -20,12 +20,16 @@ _BLAME_BUTTON = 0b100  # Dock, or Advance
 # Wheels answer within 8 frames, and below this speed a frame may show no travel.
 _STALL_FRAMES = 16
 _SURE_SPEED_MM_S = 80
+# From a turn or a reverse, the caster takes up to 20 frames to be rolling forward.
+_SLIP_FRAMES = 24
+_CASTER_PROOF_FRAMES = 3  # a dead sensor may still give a stray reading
 
 Packets = dict[int, int]
 
 
 class _Create(Driver):
     seek_dock = bytes([Op.SEEK_DOCK])
+    boots_on_open = False
     _own_packets: tuple[int, ...]
     _sensor_packets: tuple[int, ...]
     _praise_button: int
@@ -56,7 +60,7 @@ class _Create(Driver):
         return _FILLER + self.drive(*STILL) + bytes([Op.SAFE]) + self.drive(*STILL)
 
     def release(self) -> bytes:
-        return self.drive(*STILL) + bytes([Op.START])
+        return _FILLER + self.drive(*STILL) + bytes([Op.START])
 
     def acknowledge(self, reward: float) -> bytes:
         colour, song = (0, 0) if reward > 0 else (255, 1)
@@ -84,7 +88,8 @@ class _Create(Driver):
         pressed, self._buttons = packets[18] & ~self._buttons, packets[18]
         battery = None
         if packets[26]:
-            charge = min(packets[25] / packets[26], 1.0)
+            # On an empty battery the count wraps below zero.
+            charge = 0.0 if packets[25] & 0x8000 else min(packets[25] / packets[26], 1.0)
             battery = Battery(charge, packets[22] / 1000, 1 <= packets[21] <= 3)
         return Frame(
             bump_left=bool(packets[7] & 2),
@@ -117,12 +122,17 @@ class Create2(_Create):
     _own_packets = (43, 44, 58)
     _sensor_packets = (46, 47, 48, 49, 50, 51)
     _praise_button = 0b10  # Spot
+    _checks_slip = True
 
     def restart(self) -> None:
         super().restart()
         self._counts: tuple[int, int] | None = None
         self._caster_works = False
-        self._caster_idle_frames = 0
+        self._caster_idle_frames = self._caster_rolling_frames = 0
+
+    def distrust_slip_sensor(self, for_good: bool) -> None:
+        self._caster_works = False
+        self._checks_slip &= not for_good
 
     def _travel_mm(self, packets: Packets, echo: Wheels) -> tuple[float, float]:
         counts = packets[43], packets[44]
@@ -131,12 +141,12 @@ class Create2(_Create):
 
     def _slipping(self, packets: Packets, echo: Wheels) -> bool:
         """The caster shows forward progress, but on some robots never does, or is disabled."""
-        if packets[58]:
-            self._caster_works = packets[58] == 1
+        self._caster_rolling_frames = self._caster_rolling_frames + 1 if packets[58] == 1 else 0
+        if packets[58] > 1 or self._caster_rolling_frames >= _CASTER_PROOF_FRAMES:
+            self._caster_works = packets[58] == 1 and self._checks_slip
         idle = not packets[58] and echo[0] == echo[1] >= _SURE_SPEED_MM_S
         self._caster_idle_frames = self._caster_idle_frames + 1 if idle else 0
-        # From a turn or a reverse, it takes up to 20 frames to be rolling forward.
-        return self._caster_works and self._caster_idle_frames > 24
+        return self._caster_works and self._caster_idle_frames > _SLIP_FRAMES
 
 
 class Create1(_Create):

@@ -34,6 +34,10 @@ class Frame(NamedTuple):
     press: float = 0.0  # the reward of a button that has just gone down
     battery: Battery | None = None
 
+    @property
+    def rests_on_dock(self) -> bool:
+        return self.docked and not (self.left_mm or self.right_mm)
+
 
 class Driver(ABC):
     """Built with no arguments. Only `read` and `drive` are required."""
@@ -44,6 +48,7 @@ class Driver(ABC):
     greeting: tuple[bytes, ...] = ()  # sent with a pause between, to start the frames
     seek_dock = b""
     wakes_on_rts = False
+    boots_on_open = True  # as an Arduino does: it is sent nothing until it has spoken, or for 2 s
     bad_frames = 0
     skipped_bytes = 0
 
@@ -69,6 +74,9 @@ class Driver(ABC):
 
     def restart(self) -> None:  # noqa: B027
         """Forget the stream so far: what follows answers a new greeting."""
+
+    def distrust_slip_sensor(self, for_good: bool) -> None:  # noqa: B027
+        """Report no slip, for good or until the sensor next shows progress."""
 
     def explain(self, received: bytes) -> str:
         """Why these bytes held no frame, and the fix, if the baud is not to blame."""

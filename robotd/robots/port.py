@@ -1,15 +1,19 @@
-"""Opening a serial port, and stopping the robot on one that a daemon may hold."""
+"""Opening a serial port, and saying why one cannot be opened."""
 
 import contextlib
 import errno
 import grp
-import os
 import termios
 from pathlib import Path
 
 import serial
 
 from robotd.errors import UserError
+
+# Opening its port reboots an Arduino, and a byte in the next second keeps a Mega 2560 in its
+# bootloader. So a board is sent nothing until it has spoken, or for BOOT_S. What arrives within
+# RESET_S was sent before the reboot.
+BOOT_S, RESET_S = 2.0, 0.05
 
 
 class PortInUse(UserError):
@@ -26,26 +30,6 @@ def open_port(path: str, baud: int) -> serial.Serial:
     with contextlib.suppress(ValueError):
         port.set_low_latency_mode(True)
     return port
-
-
-def stop_mark(descriptor: int) -> int:
-    """A count of the `robotd stop`s on this port.
-
-    It is kept as the terminal's width, which a serial line has no use for. So whoever may open
-    the port can pause its daemon, even a frozen one, without knowing the daemon's sockets.
-    """
-    return termios.tcgetwinsize(descriptor)[1]
-
-
-def open_to_stop(path: str, baud: int) -> int:
-    """A descriptor for the port. If a daemon holds it, its baud is kept and it is told to pause."""
-    try:
-        with open_port(path, baud) as port:
-            return os.dup(port.fileno())
-    except PortInUse:
-        descriptor = os.open(path, os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK)
-        termios.tcsetwinsize(descriptor, (0, (stop_mark(descriptor) + 1) % 0x10000))
-        return descriptor
 
 
 def _explain(path: str, error: Exception) -> UserError:

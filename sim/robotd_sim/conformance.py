@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from robotd.errors import UserError
-from robotd.learn.agent import Agent, copy_arrays
+from robotd.learn.agent import Agent
 from robotd.learn.kinds import agent_settings
 from robotd.settings import Table
 from robotd_sim.worlds.kinds import world_settings
@@ -15,7 +15,7 @@ _TICKS = 1000
 
 
 def check_agent(table: Table, world: Table | None = None) -> list[str]:
-    """Raises UserError at the first fault. Returns the names of the arrays that are saved."""
+    """Raises UserError at the first fault. Returns the names of what is saved."""
     world = world or {"kind": "mountain-car", "cutoff": 100}
     settings, spec = agent_settings(table), world_settings(world).build(0).spec
     stream = _stream(world, 0)
@@ -31,15 +31,15 @@ def check_agent(table: Table, world: Table | None = None) -> list[str]:
             raise UserError("the agent's values or predictions are not finite.")
     if _shapes(agent) != shapes:
         raise UserError("the agent's arrays changed name or shape. Make them all in __init__.")
-    copy_arrays(agent.arrays(), restored.arrays())
+    restored.restore(agent.snapshot())
     for each in (agent, restored):
         each.tick(*stream[0])
     if not all(map(np.array_equal, _outputs(agent), _outputs(restored))):
         raise UserError(
-            "an agent restored from its arrays has other values, so a restart would forget. "
-            "Keep all that it learns in NumPy arrays: attributes, or those that arrays() returns."
+            "a restored agent has other values, so a restart would forget. Keep all that it learns "
+            "in attributes of plain data, or in the NumPy arrays that arrays() returns."
         )
-    return list(shapes)
+    return list(agent.snapshot())
 
 
 def check_world(table: Table) -> None:
@@ -60,7 +60,7 @@ def _stream(table: Table, seed: int) -> list[tuple[Any, ...]]:
     life, stream = new_life(world), []
     for action in np.random.default_rng(0).integers(len(world.spec.actions), size=_TICKS):
         reward, applied, flow = advance(life, int(action))
-        stream.append((world.state.signals.copy(), reward, applied, flow))
+        stream.append((world.state.signals.copy(), reward, applied, flow, action))
     return stream
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from robotd.body import senses
+from robotd.daemon.holds import PAUSED, Holds
 from robotd.daemon.live import Step
 from robotd.errors import UserError
 from robotd.learn.arrays import named_arrays
@@ -19,7 +20,7 @@ _CATCH_UP_S = 0.05
 class PacedWorld:
     """`pace` is in times real time, and 0 is flat out. This world waits, so a pause is no cut."""
 
-    def __init__(self, settings: WorldSettings, seed: int, pace: float) -> None:
+    def __init__(self, settings: WorldSettings, seed: int, pace: float, holds: Holds) -> None:
         world = settings.build(seed)
         self.spec = world.spec
         self.events: list[dict[str, Any]] = []
@@ -28,7 +29,7 @@ class PacedWorld:
         self._arrays = named_arrays(self._life) | {"action": np.zeros(1, np.int64)}
         self._period_s = self.spec.tick_s / pace if pace else 0.0
         self._due = 0.0
-        self._paused = ""
+        self._holds, self._paused = holds, ""
         self._episodes = 0
         self._return, self._last_return = 0.0, 0.0
         # A world written in Python has state that no array holds, and nothing to compile.
@@ -39,6 +40,7 @@ class PacedWorld:
             if self._body:
                 self.press(0.0)
             self.restore(blank, [])
+        self.stand()
 
     def wait_for(self) -> tuple[None, float]:
         return None, 1.0 if self._paused else self._due - time.monotonic()
@@ -54,7 +56,7 @@ class PacedWorld:
             if self._life.now[0]["over"]:
                 self._episodes += 1
                 self._return, self._last_return = 0.0, self._return
-        return Step(self._life.world.signals, reward, applied, flow)
+        return Step(self._life.world.signals, reward, applied, flow, int(self._arrays["action"][0]))
 
     def act(self, action: int) -> None:
         self._arrays["action"][0] = action
@@ -66,8 +68,11 @@ class PacedWorld:
             raise UserError("there is nothing to reward: the world is paused.")
         senses.press(self._body, value)
 
-    def pause(self, reason: str) -> None:
-        self._change(reason)
+    def stand(self) -> None:
+        self._change(self._holds.get(PAUSED, ""))
+
+    def remember_stop(self) -> None:
+        pass
 
     def resume(self) -> None:
         self._change("")

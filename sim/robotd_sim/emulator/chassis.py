@@ -30,6 +30,10 @@ class Chassis(ABC):
     def frame(self) -> bytes:
         """Live for one frame, and return what is sent in it."""
 
+    def wakes_to(self, data: bytes) -> bool:
+        """Whether these bytes wake the robot, if it is asleep."""
+        return False
+
     def _roll(self) -> tuple[float, float]:
         """Move and sense for one frame. Returns how far each wheel turned, in mm."""
         now, top = self._now, 0 if self.stalled else self.top_speed_mm_s

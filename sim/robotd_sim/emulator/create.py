@@ -2,9 +2,10 @@
 
 import math
 import struct
+import time
 from collections import Counter
 
-from robotd.body.senses import WHEEL_BASE_MM
+from robotd.body.safety import WHEEL_BASE_MM
 from robotd.robots import oi
 from robotd.robots.driver import FRAMES_PER_S, STILL, Wheels
 from robotd.robots.oi import Op
@@ -15,6 +16,7 @@ FLASH_TEXT = b"    Flash CRC successful: 0x0 (0x0)\n\r"
 CAPACITY_MAH = 2696
 _BAUDS = (300, 600, 1200, 2400, 4800, 9600, 14400, 19200, 28800, 38400, 57600, 115200)
 _SLEEP_FRAMES = 300 * FRAMES_PER_S
+_LISTENS_FROM_S, _LISTENS_UNTIL_S = 0.1, 0.3  # after a pulse, as a docked Create 2 may
 
 # Each group's first and last packet, and each opcode's count of data bytes, if it has any.
 _GROUPS = {0: (7, 26), 1: (7, 16), 2: (17, 20), 3: (21, 26), 4: (27, 34), 5: (35, 42), 6: (7, 42)}
@@ -40,6 +42,10 @@ class Create(Chassis):
         # How far the robot must back off to be clear of a cliff, and of the dock.
         self.cliff_mm = self.dock_mm = 0.0
         self.finds_dock_s = 10.0  # the dock has no place in the room: seeking it takes this long
+        self.dock_trips_safe = False  # as the specifications say; some robots stay in Safe
+        self.charges = True
+        self.safe_ends_charging = False  # for good, as on a Create 1 until it is reset
+        self.wraps_when_flat = False  # the charge then reads just under 65,536 mAh
         self.counts = [0.0, 0.0]
         self.stream: list[int] = []
         self.streaming = False
@@ -60,6 +66,7 @@ class Create(Chassis):
         self._songs: dict[int, int] = {}
         self._odometry = [0.0, 0.0]  # mm and degrees since each was read
         self._frames = self._self_driven_frames = self._idle_frames = self._song_ends = 0
+        self._pulsed_at: float | None = None
         self._sense(0.0)
 
     def receive(self, data: bytes) -> bytes:
@@ -85,7 +92,8 @@ class Create(Chassis):
         if self.self_driving:
             self._drive_itself()
         over_cliff = self.cliff_mm > 0 and max(self.wheels) > 0
-        if self.mode == oi.SAFE and (self.lifted or over_cliff):
+        on_charger = self.dock_mm > 0 and self.dock_trips_safe
+        if self.mode == oi.SAFE and (self.lifted or over_cliff or on_charger):
             self._set_mode(oi.PASSIVE)
         left_mm, right_mm = self._roll()
         forward_mm = (left_mm + right_mm) / 2
@@ -104,9 +112,17 @@ class Create(Chassis):
         return (self._stream_frame() if self.streaming else b"") + self._text()
 
     def sleep(self) -> None:
-        """Until `asleep` is cleared: a pseudo-terminal has no wire to wake it with."""
+        """Until `asleep` is cleared, or a `pulse` is followed by Start."""
         self._obey(Op.RESET, b"")
         self.asleep = True
+
+    def pulse(self) -> None:
+        """An edge on the waking pin, for which a pseudo-terminal has no wire."""
+        self._pulsed_at = time.monotonic()
+
+    def wakes_to(self, data: bytes) -> bool:
+        since_s = math.inf if self._pulsed_at is None else time.monotonic() - self._pulsed_at
+        return Op.START in data and _LISTENS_FROM_S <= since_s <= _LISTENS_UNTIL_S
 
     def _obey(self, opcode: int, data: bytes) -> bytes:
         match opcode:
@@ -119,6 +135,9 @@ class Create(Chassis):
                 self.mode = oi.PASSIVE
             case Op.SAFE | Op.CONTROL | Op.FULL:
                 self._set_mode(oi.FULL if opcode == Op.FULL else oi.SAFE)
+                self.charges &= not (self.safe_ends_charging and self.dock_mm > 0)
+            case Op.SEEK_DOCK if self.mode != oi.PASSIVE:
+                pass  # some robots are reported to seek only from Passive
             case Op.SPOT | Op.CLEAN | Op.MAX | Op.SEEK_DOCK:
                 self._set_mode(oi.PASSIVE, Op(opcode))
             case Op.BAUD if data[0] < len(_BAUDS):
@@ -174,7 +193,7 @@ class Create(Chassis):
 
     def _sense(self, forward_mm: float) -> None:
         packets, moving, docked = self.packets, self.wheels != STILL, self.dock_mm > 0
-        charging = docked and self.mode <= oi.PASSIVE
+        charging = docked and self.mode <= oi.PASSIVE and self.charges
         current_ma = 1200 if charging else -350 if moving else -150
         self.charge_mah += current_ma / 3600 / FRAMES_PER_S
         self.charge_mah = min(max(self.charge_mah, 0), CAPACITY_MAH)
@@ -188,6 +207,8 @@ class Create(Chassis):
         packets[18], packets[21], packets[34] = self.buttons, 2 * charging, 2 * docked
         packets[22] = int(13000 + 3700 * self.charge_mah / CAPACITY_MAH)
         packets[23], packets[25] = current_ma, int(self.charge_mah)
+        if self.wraps_when_flat and self.charge_mah < 1:
+            packets[25] = 65_500
         packets[37] = self._frames < self._song_ends
         for wheel in (0, 1):
             packets[43 + wheel] = (round(self.counts[wheel]) + 0x8000) % 0x10000 - 0x8000

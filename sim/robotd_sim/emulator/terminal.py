@@ -15,6 +15,7 @@ from typing import Self
 from robotd.errors import SettingsError, UserError
 from robotd.robots.driver import FRAMES_PER_S, Wheels
 from robotd.robots.kinds import DRIVERS
+from robotd.robots.stops import clear_notes
 from robotd.settings import check, suggest
 from robotd_sim.emulator.board import Board
 from robotd_sim.emulator.chassis import Chassis
@@ -72,6 +73,7 @@ class Emulator:
     def __enter__(self) -> Self:
         self.robot.frame()  # compiles
         self.plug()
+        clear_notes(self.port)  # this is another robot than any that was stopped under its name
         self._thread.start()
         return self
 
@@ -138,6 +140,7 @@ class Emulator:
             data = os.read(self._ends[0], 4096)
         except BlockingIOError:
             return
+        self.robot.asleep &= not self.robot.wakes_to(data)
         if self.robot.asleep or self.robot.deaf:
             return
         self._send(self.robot.receive(data) if self._baud_agrees() else data)

@@ -10,8 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from robotd.body import sensors
-from robotd.body.safety import FRAME_S
-from robotd.body.senses import WHEEL_BASE_MM
+from robotd.body.safety import FRAME_S, WHEEL_BASE_MM
 from robotd.learn.arrays import Floats, Scalars, constant, scalars
 from robotd.learn.jit import inline, inner, kernel
 from robotd.learn.rng import Rng, normal, seeded, uniform

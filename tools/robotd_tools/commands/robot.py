@@ -1,6 +1,7 @@
 """Commands that talk to a serial port or play a robot on one."""
 
 import contextlib
+import os
 import signal
 import tomllib
 from pathlib import Path
@@ -24,26 +25,33 @@ _PAUSE_TIMEOUT_S = 1.0
 
 @app.command()
 def stop(port: Port = None, robot: Kind = None, baud: Baud = None, config: Config = None) -> None:
-    """Stop the wheels, and pause the robot's daemon, if any, until `robotd ctl resume`.
+    """Stop the wheels, and hold the robot until `robotd ctl resume`, with or without a daemon.
 
-    Without a port, pause every daemon on this machine.
+    Without a port, hold every robot that you run on this machine.
     """
-    from robotd.daemon.guard import halt
+    from robotd.daemon.stop import stop_after_exit, stop_and_hold
     from robotd.robots.kinds import new_driver
-    from robotd.robots.port import open_to_stop
+    from robotd.robots.stops import leave_note
 
     port, robot, baud = _choose(port, robot, baud, config)
-    driver = new_driver(robot)
+    # systemd sets this for the commands that it runs after a service has exited, and no others.
+    if port and (result := os.environ.get("SERVICE_RESULT")):
+        driver = new_driver(robot)
+        killed = result not in ("success", "exit-code")
+        stop_after_exit(driver, port, baud or driver.baud, killed)
+        return
+    noted = leave_note(port)
     try:
         if not port:
             raise UserError("no daemon answers. To stop a robot without one, give its --port.")
-        descriptor = open_to_stop(port, baud or driver.baud)
-        for _ in range(2):  # a Create whose interface is off obeys only the first halt's last byte
-            halt(descriptor, driver.brake(), driver.release())
-        print(f"Told the robot on {printable(port)} to stop.")
-    except UserError:
+        driver = new_driver(robot)
+        stop_and_hold(driver, port, baud or driver.baud)
+    except UserError as error:
         if not _pause_daemons(port):
-            raise
+            held = "\nThe next start will wait for `robotd ctl resume`." * noted
+            raise type(error)(f"{error}{held}") from None
+    else:
+        print(f"Told the robot on {printable(port)} to stop, until `robotd ctl resume`.")
 
 
 @app.command()
@@ -59,7 +67,7 @@ def doctor(
 ) -> None:
     """Check the port, baud, model, frame rate, battery, cache and disk. Moves nothing."""
     from robotd.daemon.doctor import examine
-    from robotd.daemon.folders import state_folder
+    from robotd.files import state_folder
 
     port, robot, baud = _choose(port, robot, baud, config)
     ask = (lambda question: typer.confirm(question, default=None)) if wiring else None
@@ -120,7 +128,7 @@ def _pause_daemons(port: str | None) -> bool:
     paused = False
     for endpoint in client.local_daemons():
         daemon = client.Controller(endpoint, timeout_s=_PAUSE_TIMEOUT_S)
-        with contextlib.suppress(client.NoDaemon):
+        with contextlib.suppress(client.NoDaemon, client.Refused):
             if not port or daemon.request("status").get("port") == port:
                 daemon.request("pause")
                 print(f"Paused the daemon at {endpoint}. `robotd ctl resume` carries on.")

@@ -2,14 +2,17 @@
 
 import contextlib
 import ctypes
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from robotd.errors import UserError
+from robotd.errors import UserError, printable
+from robotd.files import state_folder
 from robotd_sim.emulator import Emulator
 from robotd_tools.monitor.sources import Live
 
@@ -48,6 +51,9 @@ def running(
     with tempfile.TemporaryDirectory(prefix="robotd-demo-") as folder, emulator:
         pub, said = pub or f"ipc://{folder}/pub", Path(folder, "stderr")
         places = [f"--port={emulator.port}", f"--state-dir={state_dir or folder}", f"--pub={pub}"]
+        if not state_dir:  # the demo starts blank, but what a person saves in it is kept
+            (kept := state_folder("demo") / "saved").mkdir(parents=True, exist_ok=True)
+            Path(folder, "saved").symlink_to(kept)
         with said.open("wb") as stderr:
             daemon = subprocess.Popen(
                 [sys.executable, "-m", "robotd_tools", "run", *places, *options],
@@ -67,6 +73,18 @@ def running(
             with contextlib.suppress(subprocess.TimeoutExpired):
                 daemon.wait(10)
             daemon.kill()
+            if not state_dir:
+                _keep_saves(Path(folder), said.read_text(errors="replace"))
+
+
+def _keep_saves(folder: Path, said: str) -> None:
+    """A save with no name is only a checkpoint, which would go with the temporary folder."""
+    if "Saved." in said.splitlines():
+        name = f"demo-{time.strftime('%Y%m%d-%H%M%S')}.npz"
+        shutil.copyfile(max(folder.glob("log/*/*.npz")), folder / "saved" / name)
+    if "\nSaved" in said:
+        kept = printable(str((folder / "saved").resolve()))
+        print(f"What you saved is in {kept}. The next demo can load it.")
 
 
 def _end_with_parent() -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib.ticker import FuncFormatter, MultipleLocator
 
 from robotd.client import Map
-from robotd.daemon.log import messages
+from robotd.daemon.log import steady_messages
 from robotd.errors import UserError
 from robotd_tools.report.page import Block, Heading, Plot, Report, Table
 from robotd_tools.report.plotting import COLOURS, panels, pen
@@ -88,7 +88,7 @@ def report_night(path: Path) -> Report:
 def _read(path: Path) -> Night:
     night, numbers = Night(), array("d")
     alive, seen = False, 0.0
-    for topic, fields in messages(path):
+    for topic, fields in steady_messages(path):
         now = fields["time"]
         if topic == "tick":
             sensors, predictions = fields["sensors"], fields["predictions"]

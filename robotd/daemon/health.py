@@ -1,0 +1,63 @@
+"""Troubles that stop nothing by themselves, but that a person should hear of. Each is told once."""
+
+import time
+from collections.abc import Callable
+
+from robotd.robots.driver import FRAMES_PER_S, Frame
+
+RATE_TOLERANCE = 0.15
+_RATE_WINDOW_S = 5.0
+# TurtleBot's driver takes a docked Create 1 under this charge to be in need of charging.
+_NEEDS_CHARGE = 0.93
+_NOT_CHARGING_FRAMES = 10 * FRAMES_PER_S
+NOT_CHARGING = "Set it on the dock again, or switch it off and on: a Create 1 may need that."
+
+
+def should_be_charging(frame: Frame) -> bool:
+    battery = frame.battery
+    return bool(
+        frame.docked and battery and not battery.charging and battery.charge < _NEEDS_CHARGE
+    )
+
+
+class Health:
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn = warn
+        self._told: set[str] = set()
+        self._uncharged_frames = 0
+        self.restart()
+
+    def restart(self) -> None:
+        """Measure the frame rate afresh, after a gap."""
+        self._since: float | None = None
+        self._frames = 0
+
+    def observe(self, frame: Frame, saving_battery: bool) -> None:
+        self._uncharged_frames = self._uncharged_frames + 1 if should_be_charging(frame) else 0
+        self._tell(
+            self._uncharged_frames > _NOT_CHARGING_FRAMES,
+            f"The robot is on its dock, but is not charging. {NOT_CHARGING}",
+        )
+        self._tell(
+            saving_battery,
+            "The battery is low and the robot is held, so it is left to sleep. Put it on its dock.",
+        )
+        self._frames += 1
+        now = time.monotonic()
+        if self._since is None:
+            self._since = now
+        elif now - self._since > _RATE_WINDOW_S and "rate" not in self._told:
+            if (rate := self._frames / (now - self._since)) < FRAMES_PER_S * (1 - RATE_TOLERANCE):
+                self._told.add("rate")
+                self._warn(
+                    f"The robot sends {rate:.0f} frames a second, not {FRAMES_PER_S}, so its ticks "
+                    "are long and its distances read short. Look for a sensor read that blocks."
+                )
+            self.restart()
+
+    def _tell(self, troubled: bool, text: str) -> None:
+        if not troubled:
+            self._told.discard(text)
+        elif text not in self._told:
+            self._told.add(text)
+            self._warn(text)

@@ -1,0 +1,49 @@
+"""The limit on reversing, kept by the wall clock and across restarts.
+
+`body/safety.py` counts frames, and starts each life with the whole allowance.
+"""
+
+import contextlib
+import math
+import time
+from pathlib import Path
+
+from robotd.body.safety import FRAME_S, MAX_REVERSE_MM
+from robotd.learn.arrays import Scalars
+from robotd.robots.driver import Wheels
+
+
+class Reversing:
+    def __init__(self, safety: Scalars, folder: Path) -> None:
+        self._safety = safety[0]
+        # This file exists while some of the allowance is used. A restart then has none.
+        self._file = folder / "reversed"
+        self._used = self._file.exists()
+        self._safety.reversed_mm = MAX_REVERSE_MM * self._used
+        self._late_s, self._counted_at = 0.0, time.monotonic()
+
+    def count_time(self, wheels: Wheels, frames: int) -> bool:
+        """Count the reversing that late frames have not shown yet. True if there was any.
+
+        `wheels` have been in force, and `frames` have come, since the last call.
+        """
+        now, speed_mm_s = time.monotonic(), -sum(wheels) / 2
+        elapsed_s, self._counted_at = now - self._counted_at, now
+        self._late_s = self._late_s + elapsed_s - frames * FRAME_S if speed_mm_s > 0 else 0.0
+        if self._late_s <= 0:
+            return False
+        self._safety.reversed_mm += speed_mm_s * self._late_s
+        self._late_s = 0.0
+        return True
+
+    def save(self, wheels: Wheels) -> None:
+        """Call it before `wheels` are sent."""
+        owed = self._safety.reversed_mm > 0 and abs(self._safety.turned_rad) < math.pi
+        if (used := sum(wheels) < 0 or (self._used and owed)) != self._used:
+            self._used = used
+            with contextlib.suppress(OSError):
+                self._file.touch() if used else self._file.unlink()
+
+    def renew(self) -> None:
+        """The floor behind the robot is known to be clear."""
+        self._safety.reversed_mm = 0.0

@@ -1,0 +1,82 @@
+"""`robotd stop`: halting the robot on a port, whether or not a daemon has that port open."""
+
+import contextlib
+import os
+import select
+import termios
+import time
+from collections.abc import Iterator
+
+from robotd.daemon.guard import MODE_CHANGE_S, halt
+from robotd.robots import stops
+from robotd.robots.driver import Driver, Frame
+from robotd.robots.port import BOOT_S, RESET_S, PortInUse, open_port
+
+_DAEMON_ANSWERS_S = 0.06  # a running daemon reads its port at least every 20 ms
+_LISTEN_S = 0.1
+_FRAMES_TO_SEE_MOTION = 2
+
+
+def stop_and_hold(driver: Driver, path: str, baud: int) -> None:
+    """A person's stop. The mark holds any daemon that has the port, or that opens it later."""
+    with _opened(path, baud) as (descriptor, shared):
+        stops.set_mark(descriptor, stops.ASKED)
+        deadline = time.monotonic() + _DAEMON_ANSWERS_S * shared
+        while time.monotonic() < deadline:
+            if stops.read_mark(descriptor) == stops.TAKEN:
+                return
+            time.sleep(0.002)
+        _halt(descriptor, driver, just_opened=not shared)
+
+
+def stop_after_exit(driver: Driver, path: str, baud: int, killed: bool) -> None:
+    """The service's own stop, which holds nothing and leaves another daemon's robot alone.
+
+    A start that failed may have had the wrong baud, at which any byte can arrive as "clean". So
+    unless the daemon was killed, nothing is sent without first hearing a valid frame.
+    """
+    with _opened(path, baud) as (descriptor, shared):
+        if not shared and (killed or _listen(descriptor, driver)):
+            _halt(descriptor, driver, just_opened=True)
+
+
+def _halt(descriptor: int, driver: Driver, just_opened: bool) -> None:
+    if just_opened and driver.boots_on_open:
+        time.sleep(RESET_S)
+        termios.tcflush(descriptor, termios.TCIFLUSH)
+        select.select([descriptor], [], [], BOOT_S)
+    halt(descriptor, b"", driver.release())
+    if driver.brake() == driver.release():
+        return
+    # Only `brake` stops a robot that drives itself, but it also ends a docked robot's charging.
+    for greeting in driver.greeting:
+        time.sleep(MODE_CHANGE_S)
+        halt(descriptor, b"", greeting)
+    frames = _listen(descriptor, driver)
+    if not (frames and all(frame.rests_on_dock for frame in frames)):
+        halt(descriptor, driver.brake(), driver.release())
+
+
+def _listen(descriptor: int, driver: Driver) -> list[Frame]:
+    termios.tcflush(descriptor, termios.TCIFLUSH)
+    frames: list[Frame] = []
+    deadline = time.monotonic() + _LISTEN_S
+    while len(frames) < _FRAMES_TO_SEE_MOTION and (left_s := deadline - time.monotonic()) > 0:
+        if select.select([descriptor], [], [], left_s)[0]:
+            with contextlib.suppress(BlockingIOError):  # whoever shares the port read it first
+                frames += driver.read(os.read(descriptor, 1 << 16))
+    return frames if len(frames) >= _FRAMES_TO_SEE_MOTION else []
+
+
+@contextlib.contextmanager
+def _opened(path: str, baud: int) -> Iterator[tuple[int, bool]]:
+    """A descriptor for the port, and whether another program has it. If so, its baud is kept."""
+    try:
+        with open_port(path, baud) as port:
+            descriptor, shared = os.dup(port.fileno()), False
+    except PortInUse:
+        descriptor, shared = os.open(path, os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK), True
+    try:
+        yield descriptor, shared
+    finally:
+        os.close(descriptor)
