@@ -1,4 +1,5 @@
 import os
+import subprocess
 import time
 from pathlib import Path
 
@@ -18,6 +19,28 @@ def own_folders(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("h")
     monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(home))
+
+
+@pytest.fixture
+def home():
+    """This test's own folder, short enough for a socket's path."""
+    return Path(os.environ["XDG_RUNTIME_DIR"])
+
+
+@pytest.fixture
+def small_disk(home):
+    """Mounts a disk of the given options, such as "size=20m", and returns its folder."""
+    folder = home / "disk"
+
+    def mount(options):
+        folder.mkdir()
+        if subprocess.run(["mount", "-t", "tmpfs", "-o", options, "none", folder]).returncode:
+            pytest.skip("needs the right to mount a tmpfs")
+        return folder
+
+    yield mount
+    if folder.is_mount():
+        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+from conftest import wait_until
 from robotd.client import Controller, NoDaemon, Subscriber
 from robotd.daemon import log
 from robotd.daemon.settings import DaemonSettings
@@ -40,10 +41,13 @@ class Daemon:
         self.options = options
         self.request = Controller(self.ctl, timeout_s=20).request
 
-    def start(self, *more):
+    def launch(self, *more):
         command = [*ROBOTD, "run", *map(str, [*self.flags, *more])]
         with self.errors.open("w") as errors:
             self.process = subprocess.Popen(command, stderr=errors, **self.options)
+
+    def start(self, *more):
+        self.launch(*more)
         while True:
             assert self.process.poll() is None, self.errors.read_text()
             with contextlib.suppress(NoDaemon):
@@ -54,6 +58,21 @@ class Daemon:
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)
         return self.process.wait(60)
+
+    def restart(self, *more):
+        """After a kill."""
+        self.stop(signal.SIGKILL)
+        return self.start(*more)
+
+    def said(self):
+        return self.errors.read_text()
+
+    def until_state(self, state):
+        wait_until(lambda: self.status()["state"] == state)
+
+    def until_ticks(self, more):
+        goal = self.status()["ticks"] + more
+        wait_until(lambda: self.status()["ticks"] >= goal)
 
     def status(self):
         return self.request("status")
@@ -66,6 +85,34 @@ class Daemon:
 
     def __exit__(self, *error):
         self.stop(signal.SIGKILL)
+
+
+def wait_frames(emulator, frames):
+    later = emulator.frames + frames
+    wait_until(lambda: emulator.frames > later)
+
+
+@contextlib.contextmanager
+def watching(emulator):
+    """The set of the wheels' commands, over the frames of the block."""
+    commands = set()
+    emulator.each_frame = lambda: commands.add(emulator.wheels)
+    yield commands
+    emulator.each_frame = lambda: None
+
+
+@contextlib.contextmanager
+def standing(emulator, frames=150):
+    """Once the wheels have stopped, they stay so through the block and for `frames` after it."""
+    wait_until(lambda: emulator.wheels == (0, 0))
+    with watching(emulator) as commands:
+        yield
+        wait_frames(emulator, frames)
+    assert commands == {(0, 0)}
+
+
+def until_moving(emulator):
+    wait_until(lambda: emulator.wheels != (0, 0))
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robotd.body import safety, senses
-from robotd.body.senses import BACK, FORWARD, LEFT, STOP, BodySettings, new_body
+from robotd.body.senses import BACK, FORWARD, LEFT, RIGHT, STOP, BodySettings, new_body
 from robotd.errors import SettingsError
 from robotd.settings import check
 from robotd_sim.worlds.arena import ArenaSettings
@@ -85,6 +85,22 @@ def test_no_mix_of_backing_and_stopping_reverses_over_100_mm(actions):
     for action in [*actions, STOP, STOP, STOP]:
         step(arena, action)
     assert WALL_X - 100 - arena.physics.now[0].x_mm <= 100
+
+
+@pytest.mark.parametrize("wiggle_ticks", [2, 10, 20])
+def test_backing_with_a_wiggle_earns_no_more_reverse(wiggle_ticks):
+    arena = in_pen(100)
+    for action in ([BACK] * 12 + [LEFT] * wiggle_ticks + [RIGHT] * wiggle_ticks) * 10:
+        step(arena, action)
+    now = arena.physics.now[0]
+    assert math.dist((now.x_mm, now.y_mm), (WALL_X - 100, 750)) <= 100
+
+
+def test_half_a_turn_earns_reversing_back():
+    arena = in_pen(500)
+    for action in [BACK] * 15 + [LEFT] * 30:
+        step(arena, action)
+    assert [step(arena, BACK)[1] for _ in range(15)].count(BACK) == pytest.approx(9, abs=1)
 
 
 def test_dead_encoders_do_not_extend_a_reverse():

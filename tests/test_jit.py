@@ -73,3 +73,12 @@ def test_kernels_count_no_references_and_cannot_allocate():
     assert "NRT_" not in first.inspect_llvm(first.signatures[0])
     with pytest.raises(NumbaError, match=r"NRT|returning of array"):
         allocate()
+
+
+def test_a_kernel_is_compiled_again_when_a_callee_in_another_package_changes(start, tmp_path):
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other" / "__init__.py").write_text(CALLEE.format(1))
+    (tmp_path / "kernels" / "caller.py").write_text(CALLER.replace("kernels.callee", "other"))
+    assert [start(), start()] == ["1 compiled", "1 cached"]
+    (tmp_path / "other" / "__init__.py").write_text(CALLEE.format(2))
+    assert start() == "2 compiled"

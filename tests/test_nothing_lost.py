@@ -1,0 +1,255 @@
+"""What was learned outlasts full disks, edits and mistakes. All from outside."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import robotd_sim
+from conftest import wait_until
+from daemons import ROBOTD, Daemon, logged, robotd, standing, wait_frames
+from robotd.client import Controller, NoDaemon, Refused
+from robotd_sim.emulator import Emulator
+
+ROOT = Path(__file__).parents[1]
+ARENA = "--world", "arena", "--pace", 0
+GLARE = "--set", 'agent.questions=[{name="glare", cumulant="light_left", horizon_s=2}]'
+# Those of the released Create 2.
+QUESTIONS = """agent.questions=[
+    {name="room_ahead", cumulant="forward_mm", horizon_s=3, until="bump_any", action="forward"},
+    {name="glare", cumulant="light_left", horizon_s=1}]"""
+SETS = 'agent.question_sets=[{cumulants=["turn_deg"], horizons_s=[0.5, 2]}]'
+
+
+def run(home, *flags, steps=1, **options):
+    """Live some ticks, and return those of this life and what the daemon said."""
+    places = "--state-dir", home / "state", "--pub", f"ipc://{home}/pub"
+    done = robotd("run", *places, "--steps", steps, *flags, **options)
+    assert done.returncode == 0, done.stderr
+    ticks = logged(home / "state", "tick")
+    return [tick for tick in ticks if tick["started"] == ticks[-1]["started"]], done.stderr
+
+
+def test_old_log_gives_way_to_the_agent_on_a_small_disk(home, small_disk):
+    disk = small_disk("size=8m")
+    with Daemon(home, *ARENA, "--state-dir", disk) as daemon:
+        daemon.until_ticks(40_000)  # some 10 MB of log
+        assert daemon.request("save", name="lesson")["ok"]
+        # Another program takes whatever is left.
+        subprocess.run(["dd", "if=/dev/zero", f"of={disk}/other", "bs=4k"], capture_output=True)
+        daemon.until_ticks(2000)
+        wait_until(lambda: not daemon.status()["disk_error"], 20)
+        daemon.request("pause")
+        ticks = daemon.status()["ticks"]
+        wait_until(lambda: logged(disk, "tick")[-1]["ticks"] == ticks, 20)
+        assert daemon.restart().first_status["ticks"] == ticks
+
+
+def test_undoing_an_edit_brings_back_what_it_dropped(home):
+    before, _ = run(home, *ARENA, *GLARE, steps=500)
+    run(home, *ARENA, steps=10)
+    after, said = run(home, *ARENA, *GLARE)
+    assert "brought back" in said
+    assert after[0]["ticks"] == 510
+    assert (
+        after[0]["predictions"]["glare"]
+        > 0.1 * min(t["predictions"]["glare"] for t in before[-99:])
+        > 0
+    )
+
+
+def test_two_robots_can_share_a_folder(home):
+    other = *ARENA, "--set", "world.sensors=range"
+    run(home, *ARENA, steps=700)
+    run(home, *other, steps=300)
+    for flags, ticks in ((ARENA, 700), (other, 300)):
+        first = run(home, *flags)[0][0]
+        assert first["ticks"] == ticks and any(first["values"].values())
+
+
+def test_save_keeps_what_it_replaces_and_load_refuses_a_misfit(home):
+    with Daemon(home, *ARENA, "--set", "world.tick_frames=3") as daemon:
+        daemon.request("save", name="other")
+    with Daemon(home, "--world", "arena", "--pace", 30) as daemon:
+        daemon.until_ticks(50)
+        daemon.request("pause")
+        daemon.request("save", name="lesson")
+        status = daemon.status()
+        with pytest.raises(Refused, match="nothing was loaded"):
+            daemon.request("load", name="other")
+        assert daemon.status()["verified"] == status["verified"]
+        daemon.request("forget")
+        daemon.request("load", name=daemon.request("save", name="lesson")["backup"])
+        assert daemon.status()["ticks"] == status["ticks"]
+
+
+COUNTER = """
+import collections, random, threading
+import numpy as np
+
+Step = collections.namedtuple("Step", "reward flow")
+
+class Layer:
+    def __init__(self):
+        self.weights = np.zeros(2)
+
+class Counter:
+    prediction_names = ("list", "dict", "deque", "layer", "number", "rate", "random")
+
+    def __init__(self, spec, seed, rate=1.0):
+        self.list, self.rate, self.number, self.random = [0] * SIZE, rate, 0, random.Random(seed)
+        self.dict = collections.defaultdict(lambda: np.zeros(2))
+        self.deque, self.layers = collections.deque(maxlen=1000), [Layer()]
+        self.lock = threading.Lock()
+        MORE
+
+    def tick(self, signals, reward, applied, flow):
+        self.list[-1] += 1
+        self.dict[(1, "a")] += 1
+        self.deque.append(Step(reward, flow))
+        self.layers[0].weights += 1
+        self.number += 1
+        counts = self.list[-1], self.dict[(1, "a")][0], sum(s.flow < 9 for s in self.deque)
+        counts += self.layers[0].weights[0], self.number
+        self.predictions = np.array([*counts, self.rate, self.random.random()])
+        return 0
+"""
+
+
+def test_a_users_agent_keeps_its_lists_and_dicts_through_edits(home):
+    def live(*flags, kind="counter:Counter", size=3, more=""):
+        (home / "counter.py").write_text(COUNTER.replace("SIZE", str(size)).replace("MORE", more))
+        flags = "--world", "bandit", "--pace", 0, "--set", f"agent.kind={kind}", *flags
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+        ticks, said = run(home, *flags, steps=10, cwd=home, env=environment)
+        return [*ticks[-1]["predictions"].values()], said
+
+    first, said = live()
+    assert "will lose the agent's lock" in said
+    second, _ = live(more="self.added = np.zeros(3)")
+    assert first[0] + 10 <= second[0] and second[:5] == [second[0]] * 5
+    assert second[-1] != first[-1]
+    third, _ = live("--set", "agent.rate=2.0", more="self.added = np.zeros(3)")
+    assert third[0] > second[0] and third[5] == 2
+    assert "no place for" in live("--set", "agent.rate=2.0", size=5)[1]
+
+    (home / "counter.py").unlink()
+    assert "cannot rebuild" in run(home, "--world", "bandit", cwd=home)[1]
+
+
+def test_what_is_saved_in_the_demo_outlasts_it(home):
+    def answers():
+        try:
+            return Controller().request("status")
+        except NoDaemon:
+            return None
+
+    for request in ({"cmd": "save", "name": "lesson"}, {"cmd": "load", "name": "lesson"}):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
+        with subprocess.Popen([*ROBOTD, "demo"], **pipes) as demo:
+            try:
+                wait_until(answers)
+                assert Controller().request(**request)["ok"]
+            finally:
+                demo.send_signal(signal.SIGTERM)
+
+
+def test_runs_of_edited_robotd_code_are_not_reused(tmp_path):
+    """In a copy of robotd, whose edit is only a comment so that nothing need compile."""
+    shutil.copytree(ROOT / "robotd", tmp_path / "robotd")
+    (tmp_path / "helper.py").write_text("ARM = 0")
+    (tmp_path / "mine.py").write_text(
+        "from helper import ARM\nclass A:\n"
+        "    def __init__(self, spec, seed): pass\n    def tick(self, *inputs): return ARM"
+    )
+    plan = (
+        "import robotd_sim.experiment as e, pathlib\n"
+        "table = dict(steps=1, world=dict(kind='mine:W'), agents=dict(a=dict(kind='mine:A')))\n"
+        "print(e.plan(table, '', pathlib.Path()).sources)"
+    )
+    with (tmp_path / "mine.py").open("a") as file:
+        file.write(
+            "\nfrom robotd.learn.spec import Spec\nclass W:\n"
+            "    spec, reset, step = Spec((), ('a', 'b')), None, None\n"
+            "    def __init__(self, seed): pass"
+        )
+    digests = set()
+    for edited in ("", "robotd/learn/control/traces.py", "helper.py"):
+        if edited:
+            with (tmp_path / edited).open("a") as file:
+                file.write("\n# edited\n")
+        digests.add(subprocess.check_output([sys.executable, "-B", "-c", plan], cwd=tmp_path))
+    assert len(digests) == 3
+
+
+@pytest.fixture
+def released(home):
+    """State folders and results as 0.1 wrote them. released/make.py says what each holds."""
+    with tarfile.open(Path(__file__).parent / "released" / "0.1.tar.xz") as tar:
+        tar.extractall(home / "0.1", filter="data")
+    return home / "0.1"
+
+
+def test_a_lesson_saved_by_0_1_is_followed(home, released):
+    shutil.copytree(released / "taught" / "saved", home / "state" / "saved")
+    with Daemon(home, "--world", "arena", "--pace", 50, "--behaviour", "teach") as daemon:
+        assert daemon.request("load", name="spin")["lost"] == []
+        daemon.until_ticks(300)
+    assert np.mean([tick["action"] == 1 for tick in logged(daemon.state, "tick")[-200:]]) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("sarsa", ["--world", "mountain-car"]),
+        ("own", ["--world", "own_classes:Corridor", "--set", "agent.kind=own_classes:TableQ"]),
+    ],
+)
+def test_an_agent_of_0_1_carries_on_from_its_last_tick(home, released, name, flags):
+    last = logged((released / name).rename(home / "state"), "tick")[-1]
+    ticks, said = run(home, *flags, "--pace", 0, steps=30, cwd=ROOT / "examples")
+    assert re.search(rf"from tick {last['ticks']},", said) and "Not carried" not in said
+    assert min(min(tick["values"].values()) for tick in ticks) < -1
+
+
+def test_a_robot_of_0_1_keeps_its_pause_its_age_and_its_answers(home, released):
+    old = logged((released / "create2").rename(home / "state"), "tick")
+    flags = "--set", QUESTIONS, "--set", SETS
+    with Emulator(pace=20) as emulator, Daemon(home, "--port", emulator.port, *flags) as daemon:
+        assert (daemon.first_status["state"], daemon.first_status["ticks"]) == (
+            "paused",
+            old[-1]["ticks"],
+        )
+        assert daemon.first_status["verified"]["glare"]["count"] > 2000
+        daemon.request("resume")
+        daemon.until_ticks(600)
+        status = daemon.status()
+    assert "Not carried" not in daemon.said()
+    assert status["bumps"] < 3 and status["distance_m"] > 5
+    first = logged(home / "state", "tick")[len(old)]["predictions"]
+    assert first["room_ahead"] > 100 and abs(first["glare"]) > 10
+
+
+def test_manual_in_0_1_holds_another_agent(home, released):
+    (released / "line").rename(home / "state")
+    with Emulator("line", pace=6) as emulator, standing(emulator, 0):
+        with Daemon(home, "--robot", "line", "--port", emulator.port, "--set", "agent.kind=sarsa"):
+            wait_frames(emulator, 150)
+        assert emulator.frames > 150
+
+
+def test_logs_and_results_of_0_1_are_read(home, released):
+    log, ticks = released / "create2", len(logged(released / "create2", "tick"))
+    assert len(robotd("export", log).stdout.splitlines()) == ticks + 1 > 2900
+    assert "Trained on 2,9" in robotd("replay", log, "--set", "agent.replay=8").stdout
+    for folder in (log, released / "results" / "bumps"):
+        assert robotd("report", folder, "--out", home / folder.name).returncode == 0
+    for name in ("bandits", "mountain-car"):
+        assert len(robotd_sim.load(released / "results" / name).read(0).table) == 3
