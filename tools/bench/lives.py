@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from robotd.body import senses
 from robotd.learn.agent import tick
 from robotd.learn.jit import kernel
-from robotd.learn.robot.settings import RobotSettings
+from robotd.learn.kinds import agent_settings
 from robotd.learn.spec import CUT
 from robotd_sim.worlds.arena import ArenaSettings
 from robotd_sim.worlds.world import reset, score, step
@@ -14,7 +15,9 @@ TICK = np.dtype(
         ("truths", float, 4),
         ("predictions", float, 4),
         ("touching", bool),
+        ("asked", int),
         ("action", int),
+        ("reward", float),
         ("bumps", float),
         ("metres", float),
         ("followed", float),
@@ -29,13 +32,14 @@ TICK = np.dtype(
 def _live(arena, robot, action, ticks):
     for t in range(len(ticks)):
         now = ticks[t]
-        for q in range(4):
+        for q in range(min(len(robot.predictions), 4)):
             now.truths[q], now.predictions[q] = arena.truths[q], robot.predictions[q]
         now.touching = arena.signals[0] + arena.signals[1] > 0
         now.x, now.y = arena.physics.now[0].x_mm, arena.physics.now[0].y_mm
         reward, applied, flow = step(arena, action)
         score(arena, robot, reward)
         now.action, now.bumps, now.metres = applied, arena.measures[1], arena.measures[2]
+        now.asked, now.reward = action, reward
         now.followed, now.near = arena.measures[4], arena.teacher.now[0].near
         action = tick(robot, arena.signals, reward, applied, flow, action)
     return action
@@ -44,7 +48,7 @@ def _live(arena, robot, action, ticks):
 class Life:
     def __init__(self, seed, world=None, **agent):
         self.world = ArenaSettings(**{"room": "random"} | (world or {})).build(seed)
-        self.agent = RobotSettings(**agent).build(self.world.spec, seed + 10**6)
+        self.agent = agent_settings({"kind": "robot"} | agent).build(self.world.spec, seed + 10**6)
         reset(self.world.state)
         self._action = self.agent.tick(self.world.state.signals, 0.0, 0, CUT)
 
@@ -53,6 +57,10 @@ class Life:
         ticks = np.zeros(round(minutes * 60 / self.world.spec.tick_s), TICK)
         self._action = _live(self.world.state, self.agent.state, self._action, ticks)
         return ticks
+
+    def press(self, value):
+        """A person's press, which lands in the next tick."""
+        senses.press(self.world.state.body, float(value))
 
 
 def explained(ticks):

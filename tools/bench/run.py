@@ -16,6 +16,7 @@ PAGE = HERE.parents[1] / "docs" / "figures.md"
 SECTIONS = {
     "learning": "Learning",
     "teaching": "Teaching",
+    "strays": "Stray presses and added actions",
     "end_to_end": "Through the port and the sockets",
     "stopping": "Stopping",
     "kills": "Kills and restarts",

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from robotd.body.senses import BACK, FORWARD, LEFT, RIGHT, STOP
 from robotd.learn.arrays import Floats, Indices, Scalars, Singles
 from robotd.learn.jit import inner
-from robotd.learn.rng import Rng, uniform
-from robotd.learn.robot.driver import allowed
-from robotd.learn.robot.lessons import Lessons
+from robotd.learn.rng import Rng, below, uniform
+from robotd.learn.robot.driver import available
+from robotd.learn.robot.lessons import Lessons, trust
 from robotd.learn.robot.pupil import TEACHER_GONE_S, follow
 from robotd.learn.robot.questions import ANY_SOON, LEFT_SOON, RIGHT_SOON
 
@@ -16,6 +16,12 @@ AUTO, EXPLORE, LEARN, PAVLOV, TEACH, MANUAL = range(6)
 
 _HALF_TURN_S = 2.5
 _LONG_TURNS = 0.15  # the share of turns that go on for a random while, to learn and to roam
+_TAUGHT = 0.2  # the trusted chance of being wanted, above which a long turn is no rut
+_BARRED_S = 1.5  # of other actions, before one that safety refused is asked for again
+_ADDED = STOP + 1  # the first of the actions that a user added
+_TRIAL_S = 1.0  # the longest that an added action is held, to learn its value
+# The mean time between such trials grows by a step with each, from the first figure to the last.
+_FIRST_GAP_S, _GAP_STEP_S, _LAST_GAP_S = 2.0, 0.05, 30.0
 
 
 class Habits(NamedTuple):
@@ -25,6 +31,7 @@ class Habits(NamedTuple):
     back_off_s: float
     flinch: float  # pavlov turns when the prediction of any bump passes this
     human_weight: float
+    barred_s: Floats  # [action], how long until it may be asked for again
     now: Scalars
     pupil: Scalars
 
@@ -36,6 +43,25 @@ def committed(habits: Habits) -> bool:
 
 
 @inner
+def note_outcome(habits: Habits, asked: int, applied: int, advanced: bool) -> None:
+    """Take in what became of the last action. Both are -1 after a cut.
+
+    A refused action leaves `last` as it was, so a turn or a back-off goes on from where it stood.
+    """
+    now = habits.now[0]
+    now.advanced = advanced
+    if applied == STOP and asked != STOP:
+        now.back_s = now.hold_s = 0.0
+        # The bumper itself tells when forward is refused, and the turns are the way out.
+        if asked not in (FORWARD, LEFT, RIGHT):
+            habits.barred_s[asked] = _BARRED_S
+        return
+    now.last = applied
+    for action in range(len(habits.barred_s)):
+        habits.barred_s[action] = max(habits.barred_s[action] - habits.tick_s, 0.0)
+
+
+@inner
 def choose(
     habits: Habits,
     lessons: Lessons,
@@ -44,7 +70,6 @@ def choose(
     values: Floats,
     side: float,
     bumped: bool,
-    applied: int,
     rng: Rng,
 ) -> int:
     """`values` come from the controller, and leave as those that the action was chosen by.
@@ -52,7 +77,7 @@ def choose(
     `side` is that of the last bump, +1 for left.
     """
     now = habits.now[0]
-    hit = bumped and not now.bumped
+    hit, last = bumped and not now.bumped, now.last
     now.bumped = bumped
     now.acting = _auto(habits, lessons, hit) if now.behaviour == AUTO else now.behaviour
     now.hold_s -= habits.tick_s
@@ -61,45 +86,68 @@ def choose(
     if now.acting == TEACH:
         for action in range(len(values)):
             values[action] = lessons.wanted[action]
-        return follow(habits.pupil, lessons, bumped, applied, rng)
+        return follow(habits.pupil, lessons, bumped, habits.barred_s, last, rng)
     if hit:
         now.back_s, now.hold_s = habits.back_off_s, 0.0
     if now.back_s > 0:
-        now.back_s -= habits.tick_s
+        now.back_s, now.last = now.back_s - habits.tick_s, BACK
         return BACK
+    trial = _trial(habits, last, rng) if now.behaviour in (AUTO, LEARN) else -1
+    if trial >= 0:
+        return trial
     if now.acting == EXPLORE:
-        return _explore(habits, side, applied, rng)
+        return _explore(habits, side, last, rng)
 
+    trusted = trust(lessons)
     if now.acting == PAVLOV:
         side = side if bumped else predictions[LEFT_SOON] - predictions[RIGHT_SOON]
-        _flinch(habits.flinch, predictions[ANY_SOON], side, applied, values)
+        _flinch(habits.flinch, predictions[ANY_SOON], side, last, values)
     else:
         for action in range(len(values)):
-            values[action] += habits.human_weight * lessons.wanted[action]
-    return _steer(habits, lessons.wanted, choices, values, applied, rng)
+            values[action] += habits.human_weight * trusted * lessons.wanted[action]
+    taught = last >= 0 and trusted * lessons.wanted[last] > _TAUGHT
+    return _steer(habits, taught, choices, values, last, rng)
 
 
 @inner
-def _flinch(threshold: float, soon: float, side: float, applied: int, values: Floats) -> None:
+def _trial(habits: Habits, last: int, rng: Rng) -> int:
+    """Now and then an added action, whose value is learned in no other way. Otherwise -1."""
+    now, added = habits.now[0], len(habits.barred_s) - _ADDED
+    if not added or now.bumped:
+        return -1
+    if last >= _ADDED and now.hold_s > 0:
+        return last
+    gap_s = min(_FIRST_GAP_S + _GAP_STEP_S * now.trials / added, _LAST_GAP_S)
+    if now.hold_s > 0 or last == BACK or uniform(rng) > habits.tick_s / gap_s:
+        return -1
+    now.trials, now.hold_s = now.trials + 1, uniform(rng) * _TRIAL_S
+    return _ADDED + below(rng, added)
+
+
+@inner
+def _flinch(threshold: float, soon: float, side: float, last: int, values: Floats) -> None:
     """A fixed response in the form of values: go on while no bump is near, or else turn away."""
     for action in range(len(values)):
         values[action] = -10.0
-    values[FORWARD] = 10 * (threshold * (0.6 if applied in (LEFT, RIGHT) else 1.0) - soon)
+    values[FORWARD] = 10 * (threshold * (0.6 if last in (LEFT, RIGHT) else 1.0) - soon)
     values[RIGHT] = 1e-3 * side
     values[LEFT] = -values[RIGHT]
 
 
 @inner
 def _steer(
-    habits: Habits, wanted: Floats, choices: Indices, values: Floats, applied: int, rng: Rng
+    habits: Habits, taught: bool, choices: Indices, values: Floats, last: int, rng: Rng
 ) -> int:
-    """The best action, except where that would keep the robot in a rut."""
-    now, turning = habits.now[0], applied in (LEFT, RIGHT)
-    unbidden = turning and wanted[applied] < 0.5
+    """The best action, except where that would keep the robot in a rut.
+
+    `taught` is whether a teacher wants the last action.
+    """
+    now, turning = habits.now[0], last in (LEFT, RIGHT)
+    unbidden = (turning or (last >= _ADDED and not now.advanced)) and not taught
     now.turned_s = max(now.turned_s + (1 if unbidden else -3) * habits.tick_s, 0.0)
-    if now.hold_s > 0 and applied in (FORWARD, LEFT, RIGHT):
-        return applied
-    best = _best(values, choices, applied, now.bumped)
+    if now.hold_s > 0 and last in (FORWARD, LEFT, RIGHT):
+        return last
+    best = _best(values, choices, last, now.bumped, habits.barred_s)
     # Where every way looks bad, the least bad is tried in the end. A false fear is unlearned so.
     impatience = max(now.turned_s / _HALF_TURN_S - 1.5, 0.0) ** 3
     if best != FORWARD and not now.bumped and values[FORWARD] + impatience > values[best]:
@@ -111,10 +159,12 @@ def _steer(
 
 
 @inner
-def _best(values: Floats, choices: Indices, last: int, bumped: bool) -> int:
+def _best(values: Floats, choices: Indices, last: int, bumped: bool, barred_s: Floats) -> int:
     best = -1
     for action in choices:
-        if allowed(action, last, bumped) and (best < 0 or values[action] > values[best]):
+        if available(action, last, bumped, barred_s) and (
+            best < 0 or values[action] > values[best]
+        ):
             best = action
     return best
 
@@ -134,16 +184,16 @@ def _auto(habits: Habits, lessons: Lessons, hit: bool) -> int:
 
 
 @inner
-def _explore(habits: Habits, side: float, applied: int, rng: Rng) -> int:
+def _explore(habits: Habits, side: float, last: int, rng: Rng) -> int:
     """Go until a bump, then turn away until the bumper is free, and a random angle more."""
     now = habits.now[0]
-    if not (now.bumped or applied == BACK):
-        return applied if now.hold_s > 0 and applied in (LEFT, RIGHT) else FORWARD
+    if not (now.bumped or last == BACK):
+        return last if now.hold_s > 0 and last in (LEFT, RIGHT) else FORWARD
     if habits.back_off_s:
         # Small turns meet the same wall again, which is the one thing a blind robot can foresee.
         now.hold_s = uniform(rng) ** 2 * _HALF_TURN_S
     else:
         now.hold_s = (0.1 + 0.6 * uniform(rng)) * _HALF_TURN_S
-    if applied in (LEFT, RIGHT):
-        return applied
+    if last in (LEFT, RIGHT):
+        return last
     return RIGHT if side > 0 or (side == 0 and uniform(rng) < 0.5) else LEFT

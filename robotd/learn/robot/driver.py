@@ -41,7 +41,7 @@ class Driver(NamedTuple):
     weights: Floats  # [action, feature], and a last row that all actions share
     outlook: Floats
     active: Indices  # [tick, tiling]
-    arrivals: Scalars  # [tick]: the action that led here or -1, its reward, whether it bumped
+    arrivals: Scalars  # [tick]: the action asked for or -1, its reward, whether it bumped
     now: Scalars
 
 
@@ -69,33 +69,43 @@ def allowed(action: int, last: int, bumped: bool) -> bool:
     return not (flips or (bumped and action == FORWARD))
 
 
+@inline
+def available(action: int, last: int, bumped: bool, barred_s: Floats) -> bool:
+    """Whether `action` is allowed, and safety has not just refused it."""
+    return allowed(action, last, bumped) and bool(barred_s[action] <= 0)
+
+
 @inner
 def evaluate(
     driver: Driver,
     predictions: Singles,
     bumped: bool,
-    applied: int,
+    asked: int,
+    advanced: bool,
     reward: float,
     rng: Rng,
     values: Floats,
 ) -> None:
-    """Learn, and fill `values` for the new state. `applied` is -1 after a cut."""
+    """Learn, and fill `values` for the new state.
+
+    `asked` is -1 after a cut. `advanced` is whether that action took the robot forward.
+    """
     outlook, weights, now = driver.outlook, driver.weights, driver.now[0]
     newest = now.written
-    if applied == FORWARD and bumped:
+    if asked == FORWARD and advanced and bumped:
         now.bumps += 1
         now.bump_reward += (reward - now.bump_reward) / min(now.bumps, 20)
-    elif applied == FORWARD:
+    elif advanced and not bumped:
         # Accidents are too rare to teach a safe distance, so a near miss costs part of a bump.
         reward += driver.caution * now.bump_reward * predictions[ANY_SOON]
     # The square root gives the faint first signs of a wall their own tiles.
     outlook[0] = np.sqrt(predictions[ANY_SOON])
     outlook[1] = (predictions[LEFT_SOON] - predictions[RIGHT_SOON]) / (predictions[ANY_SOON] + 0.02)
-    outlook[2] = (applied == LEFT) * 1.0 - (applied == RIGHT) * 1.0
+    outlook[2] = (asked == LEFT) * 1.0 - (asked == RIGHT) * 1.0
     outlook[3] = bumped
     encode(driver.tiles, outlook, driver.active[newest % _STORED_TICKS])
     arrival = driver.arrivals[newest % _STORED_TICKS]
-    arrival.action, arrival.reward, arrival.bumped = applied, reward, bumped
+    arrival.action, arrival.reward, arrival.bumped = asked, reward, bumped
     now.written += 1
 
     for _ in range(_UPDATES if newest else 0):

@@ -3,6 +3,8 @@
 As in TAMER (Knox & Stone 2009), a press is credited to the ticks 0.2 to 0.8 s before it. The model
 is the chance that each action is the one wanted, so praise for one action counts against the
 others. It is fitted to all stored presses, allowing for wrong ones.
+
+A cumulative sum (CUSUM) of the evidence against the model detects a change of mind.
 """
 
 import math
@@ -23,7 +25,15 @@ _ALPHA = 0.3
 _PRIOR_VARIANCE = 12.0  # of an action's log odds
 _SELDOM_WANTED = -2.0  # the log odds, at first, of backing up and of standing still
 _WRONG = 0.1
-_CHANGE_OF_MIND = 7.5  # log odds: four surprising presses in a row
+_HEAVIEST = 3.0  # the most that one verdict weighs
+_REPEAT_S = 0.4  # like presses closer than this are one verdict, as when a key is held down
+# Doubt is in log odds, and a press that flatly contradicts the model adds 2.2. The doubt that makes
+# a change of mind grows with the lesson, from four such presses in a row to nine.
+_LEAST_DOUBT, _MOST_DOUBT, _DOUBT_PER_PRESS = 7.5, 18.0, 0.2
+_SUSPECT = 7.5  # above this doubt, the presses that raised it are left out of the fit
+_DOUBT_FADES_S = 600.0  # so that stray presses on different days do not add up
+# Presses in like states that earn half of the full trust. Six earn 1%, and forty earn 86%.
+_HALF_TRUSTED, _TRUST_POWER = 24.0, 3.5
 _SOON_S, _LATE_S = PRESS_DELAY_S
 _WINDOW_S = _LATE_S - _SOON_S
 _LONGEST_NOTED_S = 30.0
@@ -36,7 +46,9 @@ class Lessons(NamedTuple):
     tick_s: float
     weights: Floats  # [action, feature]
     wanted: Floats  # [action], the chance of each in the present state
-    recent: Indices  # [ticks ago, (tilings..., the action applied there or -1)]
+    former_weights: Floats  # of the lesson that the last change of mind replaced
+    visits: Floats  # [feature], how many of the fitted presses were about states that have it
+    recent: Indices  # [ticks ago, (tilings..., the action asked for there or -1)]
     ticks: Indices  # [verdict], a copy of `recent`
     credits: Floats  # [verdict, ticks ago]
     verdicts: Scalars  # [verdict]: its weight, and its chance if the action was right, or wrong
@@ -51,6 +63,8 @@ def new_lessons(tiles: Tiles, actions: int, tick_s: float) -> Lessons:
         tick_s,
         np.zeros((actions, tiles.features)),
         np.zeros(actions),
+        np.zeros((actions, tiles.features)),
+        np.zeros(tiles.features),
         np.full((span, len(tiles.first) + 1), -1, np.int32),
         np.zeros((_STORED, span, len(tiles.first) + 1), np.int32),
         np.zeros((_STORED, span)),
@@ -69,6 +83,11 @@ def new_lessons(tiles: Tiles, actions: int, tick_s: float) -> Lessons:
             unnoted_s=0.0,
             doubt=0.0,  # the log odds that the teacher's mind changed at `doubted_from`
             doubted_from=0,
+            counted=0,  # `heard` when `visits` was last counted
+            lesson_presses=0.0,  # the presses that were counted then
+            changes_of_mind=0,
+            former_first=0,  # the verdicts of the lesson that the last one replaced
+            former_end=0,
         ),
     )
 
@@ -80,17 +99,50 @@ def only_praises(lessons: Lessons) -> bool:
 
 
 @inner
+def trust(lessons: Lessons) -> float:
+    """How far `wanted` rests on presses in states like the present one, from 0 to 1.
+
+    The harmonic mean is ruled by the features with the fewest presses, so many presses at walls
+    earn little trust on open floor.
+    """
+    active, total = lessons.recent[0, :-1], 0.0
+    for feature in active:
+        total += 1 / (1 + lessons.visits[feature])
+    odds = (max(len(active) / total - 1, 0.0) / _HALF_TRUSTED) ** _TRUST_POWER
+    return float(odds / (1 + odds))
+
+
+def restore_former(lessons: Lessons) -> None:
+    """Undo the last change of mind, and drop every verdict since it began."""
+    now = lessons.now[0]
+    if not now.former_end:
+        return
+    now.first = min(max(now.former_first, now.noted - _STORED), now.former_end)
+    now.heard = now.noted = now.doubted_from = now.former_end
+    now.doubt, now.silence_s, now.counted, now.former_end = 0.0, math.inf, -1, 0
+    lessons.weights[:] = lessons.former_weights
+
+
+@inner
 def listen(
-    lessons: Lessons, inputs: Floats, applied: int, press: float, age_s: float, rng: Rng
+    lessons: Lessons, inputs: Floats, asked: int, press: float, age_s: float, rng: Rng
 ) -> None:
-    """Take in a tick and its press, if any, and update `wanted`. `applied` is -1 after a cut."""
+    """Take in a tick and its press, if any, and update `wanted`. `asked` is -1 after a cut.
+
+    A press is credited to the action that was asked for. If blame for a refused action went to
+    `stop`, the robot would go on asking for it.
+    """
     now, recent = lessons.now[0], lessons.recent
-    recent[0, -1] = applied
-    for ago in range(len(recent) if applied < 0 else 0):
+    recent[0, -1] = asked
+    for ago in range(len(recent) if asked < 0 else 0):
         recent[ago, -1] = -1
     now.silence_s += lessons.tick_s
     now.unnoted_s += lessons.tick_s
-    if press:
+    latest = lessons.verdicts[(now.heard - 1) % _STORED]
+    if now.silence_s < _REPEAT_S and press * (latest.if_right - latest.if_wrong) > 0:
+        latest.weight = min(latest.weight + abs(press), _HEAVIEST)
+        now.presses += 1
+    elif press:
         _hear(lessons, press, age_s)
     elif now.unnoted_s >= _WINDOW_S and now.silence_s < _LONGEST_NOTED_S and only_praises(lessons):
         pressed = min(_WINDOW_S / now.gap_s, 0.5)
@@ -100,7 +152,9 @@ def listen(
         for place in range(recent.shape[1]):
             recent[ago, place] = recent[ago - 1, place]
     encode(lessons.tiles, inputs, recent[0])
-    if now.heard > now.first:
+    if now.counted != now.heard:
+        _count_visits(lessons)
+    if _fitted(lessons) > 0:
         _rehearse(lessons, rng)
     _chances(lessons.weights, recent[0], lessons.wanted)
 
@@ -108,25 +162,67 @@ def listen(
 @inner
 def _hear(lessons: Lessons, press: float, age_s: float) -> None:
     now = lessons.now[0]
-    if_right = 1 - _WRONG if press > 0 else _WRONG
-    _note(lessons, if_right, 1 - if_right, min(abs(press), 3.0), age_s)
+    if_right, weight = 1 - _WRONG if press > 0 else _WRONG, min(abs(press), _HEAVIEST)
+    _note(lessons, if_right, 1 - if_right, weight, age_s)
     now.after_lull = now.silence_s > 4 * now.gap_s
     now.surprised = _surprise(lessons, (now.noted - 1) % _STORED) > 1
-    if now.after_lull and not now.surprised:
-        # The teacher was away, or content: the silence meant nothing.
+    if press < 0 or (now.after_lull and not now.surprised):
+        # The teacher was away, or content, or is one who blames aloud: the silence meant nothing.
         now.noted = now.heard
-        _note(lessons, if_right, 1 - if_right, min(abs(press), 3.0), age_s)
+        _note(lessons, if_right, 1 - if_right, weight, age_s)
+    now.doubt *= math.exp(-now.silence_s / _DOUBT_FADES_S)
     for verdict in range(now.heard, now.noted):
         now.doubt = max(now.doubt + _surprise(lessons, verdict % _STORED), 0.0)
         if now.doubt == 0:
             now.doubted_from = verdict + 1
-    if now.doubt > _CHANGE_OF_MIND:
-        now.first, now.doubted_from, now.doubt = now.doubted_from, now.noted, 0.0
-        _shrink(lessons.weights, 0.0)
+    if now.doubt > min(max(_DOUBT_PER_PRESS * now.lesson_presses, _LEAST_DOUBT), _MOST_DOUBT):
+        _change_mind(lessons)
     now.presses += 1
     now.blames = 0.99 * now.blames + (press < 0)
     now.gap_s += 0.1 * (min(now.silence_s, 2 * now.gap_s) - now.gap_s)
     now.heard, now.silence_s = now.noted, 0.0
+
+
+@inner
+def _change_mind(lessons: Lessons) -> None:
+    """Start a new lesson from the verdicts that raised the doubt."""
+    now, weights = lessons.now[0], lessons.weights
+    now.changes_of_mind += 1
+    now.former_first, now.former_end = now.first, now.doubted_from
+    now.first, now.doubted_from, now.doubt = max(now.doubted_from, now.first), now.noted, 0.0
+    for action in range(len(weights)):
+        for feature in range(weights.shape[1]):
+            lessons.former_weights[action, feature] = weights[action, feature]
+            weights[action, feature] = 0.0
+
+
+@inner
+def _fitted(lessons: Lessons) -> int:
+    """How many verdicts, from `first` on, the model is fitted to.
+
+    Suspect ones wait until later presses show whether they were strays or a new lesson.
+    """
+    now = lessons.now[0]
+    return int((now.doubted_from if now.doubt > _SUSPECT else now.heard) - now.first)
+
+
+@inner
+def _count_visits(lessons: Lessons) -> None:
+    """A heavy press counts once, since it is still about one moment. Silences do not count."""
+    now, visits = lessons.now[0], lessons.visits
+    now.counted, now.lesson_presses = now.heard, 0.0
+    for feature in range(len(visits)):
+        visits[feature] = 0.0
+    for number in range(now.first, now.first + _fitted(lessons)):
+        slot = number % _STORED
+        verdict, credits = lessons.verdicts[slot], lessons.credits[slot]
+        if min(verdict.if_right, verdict.if_wrong) > 2 * _WRONG:
+            continue
+        now.lesson_presses += 1
+        for ago in range(len(credits)):
+            if credits[ago]:
+                for feature in lessons.ticks[slot, ago, :-1]:
+                    visits[feature] += min(verdict.weight, 1.0) * credits[ago]
 
 
 @inner
@@ -168,7 +264,7 @@ def _surprise(lessons: Lessons, slot: int) -> float:
 def _rehearse(lessons: Lessons, rng: Rng) -> None:
     """Climb the posterior of the weights, by the gradient of a few verdicts evenly spread."""
     now, weights, chances = lessons.now[0], lessons.weights, lessons.chances
-    count, tilings, offset = now.heard - now.first, lessons.recent.shape[1] - 1, uniform(rng)
+    count, tilings, offset = _fitted(lessons), lessons.recent.shape[1] - 1, uniform(rng)
     for update in range(_UPDATES):
         slot = (now.first + int((update + offset) / _UPDATES * count)) % _STORED
         verdict, credits, ticks = lessons.verdicts[slot], lessons.credits[slot], lessons.ticks[slot]

@@ -6,7 +6,7 @@ from robotd.body.senses import FORWARD, LEFT, RIGHT
 from robotd.learn.arrays import Floats, Scalars, scalars
 from robotd.learn.jit import inner
 from robotd.learn.rng import Rng, uniform
-from robotd.learn.robot.driver import allowed
+from robotd.learn.robot.driver import allowed, available
 from robotd.learn.robot.lessons import Lessons, only_praises
 
 TEACHER_GONE_S = 15.0
@@ -27,7 +27,9 @@ def new_pupil() -> Scalars:
 
 
 @inner
-def follow(pupil: Scalars, lessons: Lessons, bumped: bool, applied: int, rng: Rng) -> int:
+def follow(
+    pupil: Scalars, lessons: Lessons, bumped: bool, barred_s: Floats, applied: int, rng: Rng
+) -> int:
     now, heard, wanted = pupil[0], lessons.now[0], lessons.wanted
     now.trial_s -= lessons.tick_s
     now.turn_s -= lessons.tick_s
@@ -36,7 +38,7 @@ def follow(pupil: Scalars, lessons: Lessons, bumped: bool, applied: int, rng: Rn
     gone = heard.presses > 0 and heard.silence_s > TEACHER_GONE_S
     # A needless turn that nobody blames would keep forward from ever being praised.
     wary = heard.presses >= 8 and (gone or not only_praises(lessons))
-    best, sure = _favourite(wanted, last, bumped, wary)
+    best, sure = _favourite(wanted, last, bumped, barred_s, wary)
     if _offering(pupil, lessons, best, applied) and allowed(now.offer, FORWARD, bumped):
         return int(now.offer)
     if sure or gone:
@@ -45,17 +47,21 @@ def follow(pupil: Scalars, lessons: Lessons, bumped: bool, applied: int, rng: Rn
         now.trial_s = 0.0
         return best
     blamed = wanted[now.trial] < 0.4 * wanted[best]
-    if now.trial_s <= 0 or blamed or not allowed(now.trial, last, bumped):
-        now.trial, now.trial_s = _draw(wanted, last, bumped, rng), _HOLD_S
+    if now.trial_s <= 0 or blamed or not available(now.trial, last, bumped, barred_s):
+        now.trial, now.trial_s = _draw(wanted, last, bumped, barred_s, rng), _HOLD_S
     return int(now.trial)
 
 
 @inner
-def _favourite(wanted: Floats, last: int, bumped: bool, wary: bool) -> tuple[int, bool]:
+def _favourite(
+    wanted: Floats, last: int, bumped: bool, barred_s: Floats, wary: bool
+) -> tuple[int, bool]:
     """The action to take, and whether that is sure."""
     other = -1
     for action in range(LEFT, len(wanted)):
-        if allowed(action, last, bumped) and (other < 0 or wanted[action] > wanted[other]):
+        if available(action, last, bumped, barred_s) and (
+            other < 0 or wanted[action] > wanted[other]
+        ):
             other = action
     if bumped or wanted[FORWARD] <= wanted[other]:
         return other, wanted[other] > _SURE
@@ -94,11 +100,11 @@ def _offering(pupil: Scalars, lessons: Lessons, best: int, applied: int) -> bool
 
 
 @inner
-def _draw(wanted: Floats, last: int, bumped: bool, rng: Rng) -> int:
+def _draw(wanted: Floats, last: int, bumped: bool, barred_s: Floats, rng: Rng) -> int:
     """An action, with odds that go as the square of its chance of being wanted."""
     drawn, soonest = LEFT, math.inf
     for action in range(len(wanted)):
         wait = -math.log(1 - uniform(rng)) / wanted[action] ** 2
-        if allowed(action, last, bumped) and wait < soonest:
+        if available(action, last, bumped, barred_s) and wait < soonest:
             drawn, soonest = action, wait
     return drawn

@@ -14,6 +14,8 @@ from robotd.settings import Settings, suggest
 
 BUMP_GAMMA = 0.9
 MAX_QUESTIONS = 50_000
+# An estimate has diverged once it is this many times the largest that a true return could be.
+DIVERGED = 20.0
 
 _Horizon = Annotated[float, Field(gt=0, le=600)]
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from robotd.learn.arrays import Indices, Singles
 from robotd.learn.jit import inline, inner
 from robotd.learn.rng import Rng, below
-from robotd.learn.robot.questions import ANY_SOON, BUMP_GAMMA
+from robotd.learn.robot.questions import ANY_SOON, BUMP_GAMMA, DIVERGED
 
 SHELF_TICKS = 8192
 _LONGEST_RETURN = 30
@@ -143,7 +143,6 @@ def _output(weights: Singles, q: int, active: Active) -> float:
     total = np.float32(0.5 if q < ANY_SOON else 0.0)
     for feature in active:
         total += weights[q, feature]
-    # Written so that NaN comes through, to be caught.
-    if q <= ANY_SOON and (total < 0 or total > 1):
-        return 0.0 if total < 0 else 1.0
-    return float(total)
+    if q > ANY_SOON:
+        return float(total)
+    return min(max(float(total), 0.0), 1.0) if abs(total) < DIVERGED else np.nan

@@ -8,13 +8,13 @@ from pydantic import Field
 from robotd.body import senses
 from robotd.errors import SettingsError, UserError
 from robotd.learn.agent import Agent, AgentSettings, copy_arrays
-from robotd.learn.arrays import named_arrays, scalars
+from robotd.learn.arrays import Arrays, named_arrays, scalars
 from robotd.learn.predict.settings import PredictorSettings, weights_of
 from robotd.learn.rng import seeded
 from robotd.learn.robot import inputs, questions, verifier
 from robotd.learn.robot.behaviours import AUTO, BEHAVIOURS, EXPLORE, Habits
 from robotd.learn.robot.driver import new_driver
-from robotd.learn.robot.lessons import new_lessons
+from robotd.learn.robot.lessons import new_lessons, restore_former
 from robotd.learn.robot.pupil import new_pupil
 from robotd.learn.robot.questions import QuestionSettings, SetSettings
 from robotd.learn.robot.replay import new_replay
@@ -58,8 +58,8 @@ class RobotAgent(Agent):
         self.prediction_names, self.set_names = names[: len(named)], names[len(named) :]
 
         derived, described = inputs.new_inputs(spec)
-        askable = [signal.name for signal in described[: len(spec.signals) + inputs.BUMP_ANY + 1]]
-        asked = questions.new_questions(self._questions, askable, spec)
+        askable = described[: len(spec.signals) + inputs.BUMP_ANY + 1]
+        asked = questions.new_questions(self._questions, [s.name for s in askable], spec)
         tiles = bump_tiles = tile_coder(described, inputs.bump_groups(spec))
         if len(names) > len(questions.BUMPS):
             tiles = tile_coder(described, inputs.bump_groups(spec) + inputs.signal_groups(spec))
@@ -79,7 +79,16 @@ class RobotAgent(Agent):
             back_off_s,
             settings.flinch,
             settings.human_weight,
-            scalars(behaviour=behaviour, acting=behaviour, bumped=False, **clocks),
+            np.zeros(len(spec.actions)),
+            scalars(
+                behaviour=behaviour,
+                acting=behaviour,
+                bumped=False,
+                last=-1,  # the last action that safety allowed, or -1 after a cut
+                advanced=False,  # the last tick took the robot forward
+                trials=0,  # of added actions
+                **clocks,
+            ),
             new_pupil(),
         )
         teaching_tiles = tile_coder(described, inputs.teaching_groups(spec))
@@ -96,11 +105,28 @@ class RobotAgent(Agent):
             new_driver(spec, settings.alpha, settings.gamma, settings.caution),
             new_lessons(teaching_tiles, len(spec.actions), spec.tick_s),
             habits,
+            np.array([max(abs(signal.low), abs(signal.high)) for signal in askable], np.float64),
             np.zeros(len(names), np.float32),
             np.zeros(len(spec.actions)),
             seeded(seed),
         )
         super().__init__(robot, (spec.signals, spec.tick_s))
+
+    @property
+    def changes_of_mind(self) -> int:
+        return int(self.state.lessons.now[0].changes_of_mind)
+
+    def restore_lesson(self) -> None:
+        restore_former(self.state.lessons)
+        self.state.habits.pupil[:] = new_pupil()
+
+    def restore(self, saved: Arrays) -> list[str]:
+        # A snapshot may lack the arrays below, so they are worked out from those that it has.
+        self.state.lessons.now[0].counted = -1
+        misfits = super().restore(saved)
+        largest, reward = self.state.largest, len(self._spec.signals) + inputs.REWARD
+        largest[reward] = max(largest[reward], np.abs(self.state.driver.arrivals["reward"]).max())
+        return misfits
 
     def set_behaviour(self, name: str) -> None:
         if name not in BEHAVIOURS:
@@ -129,9 +155,11 @@ class RobotAgent(Agent):
         if old._spec.actions == self._spec.actions:
             for part in ("driver", "lessons"):
                 copy_arrays(*(named_arrays(getattr(a.state, part)) for a in (old, self)))
+            self.state.habits.now[0].trials = old.state.habits.now[0].trials
         else:
             lost.append("the controller and what it was taught, since the actions changed")
         self.state.habits.now[0].explored_s = old.state.habits.now[0].explored_s
+        self.state.largest[:] = old.state.largest
         self.state.rng[:] = old.state.rng
         return lost
 
