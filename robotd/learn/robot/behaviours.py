@@ -21,7 +21,7 @@ _BARRED_S = 1.5  # of other actions, before one that safety refused is asked for
 _ADDED = STOP + 1  # the first of the actions that a user added
 _TRIAL_S = 1.0  # the longest that an added action is held, to learn its value
 # The mean time between such trials grows by a step with each, from the first figure to the last.
-_FIRST_GAP_S, _GAP_STEP_S, _LAST_GAP_S = 2.0, 0.05, 30.0
+_FIRST_GAP_S, _GAP_STEP_S, _LAST_GAP_S = 2.0, 0.2, 30.0
 
 
 class Habits(NamedTuple):

@@ -28,10 +28,14 @@ _WRONG = 0.1
 _HEAVIEST = 3.0  # the most that one verdict weighs
 _REPEAT_S = 0.4  # like presses closer than this are one verdict, as when a key is held down
 # Doubt is in log odds, and a press that flatly contradicts the model adds 2.2. The doubt that makes
-# a change of mind grows with the lesson, from four such presses in a row to nine.
-_LEAST_DOUBT, _MOST_DOUBT, _DOUBT_PER_PRESS = 7.5, 18.0, 0.2
-_SUSPECT = 7.5  # above this doubt, the presses that raised it are left out of the fit
+# a change of mind grows with the lesson, from four such presses in a row to ten.
+_LEAST_DOUBT, _MOST_DOUBT, _DOUBT_PER_PRESS = 7.5, 20.0, 0.2
 _DOUBT_FADES_S = 600.0  # so that stray presses on different days do not add up
+_ESTABLISHED = 50  # presses, over a minute's teaching, after which a lesson is guarded from strays
+_USUALLY_RIGHT = 0.85  # how often the actions of such a lesson should be the ones wanted
+_SUSPECT = 1.0  # the doubt above which its latest verdicts are held back from the fit
+_MOST_HELD_BACK = 8  # verdicts: more than a few strays, and few enough that learning goes on
+PLAUSIBLE = 0.14  # the least chance of being wanted at which a lesson may pick an action
 # Presses in like states that earn half of the full trust. Six earn 1%, and forty earn 86%.
 _HALF_TRUSTED, _TRUST_POWER = 24.0, 3.5
 _SOON_S, _LATE_S = PRESS_DELAY_S
@@ -47,7 +51,7 @@ class Lessons(NamedTuple):
     weights: Floats  # [action, feature]
     wanted: Floats  # [action], the chance of each in the present state
     former_weights: Floats  # of the lesson that the last change of mind replaced
-    visits: Floats  # [feature], how many of the fitted presses were about states that have it
+    visits: Floats  # [feature], how many undoubted presses were about states that have it
     recent: Indices  # [ticks ago, (tilings..., the action asked for there or -1)]
     ticks: Indices  # [verdict], a copy of `recent`
     credits: Floats  # [verdict, ticks ago]
@@ -115,7 +119,7 @@ def trust(lessons: Lessons) -> float:
 def restore_former(lessons: Lessons) -> None:
     """Undo the last change of mind, and drop every verdict since it began."""
     now = lessons.now[0]
-    if not now.former_end:
+    if now.former_end <= now.former_first:
         return
     now.first = min(max(now.former_first, now.noted - _STORED), now.former_end)
     now.heard = now.noted = now.doubted_from = now.former_end
@@ -140,7 +144,6 @@ def listen(
     now.unnoted_s += lessons.tick_s
     latest = lessons.verdicts[(now.heard - 1) % _STORED]
     if now.silence_s < _REPEAT_S and press * (latest.if_right - latest.if_wrong) > 0:
-        latest.weight = min(latest.weight + abs(press), _HEAVIEST)
         now.presses += 1
     elif press:
         _hear(lessons, press, age_s)
@@ -187,7 +190,7 @@ def _hear(lessons: Lessons, press: float, age_s: float) -> None:
 def _change_mind(lessons: Lessons) -> None:
     """Start a new lesson from the verdicts that raised the doubt."""
     now, weights = lessons.now[0], lessons.weights
-    now.changes_of_mind += 1
+    now.changes_of_mind += now.doubted_from > now.first  # or else there was no lesson to replace
     now.former_first, now.former_end = now.first, now.doubted_from
     now.first, now.doubted_from, now.doubt = max(now.doubted_from, now.first), now.noted, 0.0
     for action in range(len(weights)):
@@ -200,23 +203,26 @@ def _change_mind(lessons: Lessons) -> None:
 def _fitted(lessons: Lessons) -> int:
     """How many verdicts, from `first` on, the model is fitted to.
 
-    Suspect ones wait until later presses show whether they were strays or a new lesson.
+    The latest ones that go against an established lesson wait, until more presses show that they
+    were not strays.
     """
     now = lessons.now[0]
-    return int((now.doubted_from if now.doubt > _SUSPECT else now.heard) - now.first)
+    suspect = now.doubt > _SUSPECT and now.lesson_presses > _ESTABLISHED
+    held_back = min(now.heard - now.doubted_from, _MOST_HELD_BACK) if suspect else 0
+    return int(now.heard - held_back - now.first)
 
 
 @inner
 def _count_visits(lessons: Lessons) -> None:
-    """A heavy press counts once, since it is still about one moment. Silences do not count."""
+    """A heavy press counts once, since it is still about one moment."""
     now, visits = lessons.now[0], lessons.visits
     now.counted, now.lesson_presses = now.heard, 0.0
     for feature in range(len(visits)):
         visits[feature] = 0.0
-    for number in range(now.first, now.first + _fitted(lessons)):
+    for number in range(now.first, now.doubted_from):
         slot = number % _STORED
         verdict, credits = lessons.verdicts[slot], lessons.credits[slot]
-        if min(verdict.if_right, verdict.if_wrong) > 2 * _WRONG:
+        if min(verdict.if_right, verdict.if_wrong) > 2 * _WRONG:  # a silence
             continue
         now.lesson_presses += 1
         for ago in range(len(credits)):
@@ -256,6 +262,9 @@ def _chance_right(lessons: Lessons, slot: int) -> float:
 def _surprise(lessons: Lessons, slot: int) -> float:
     """The log odds that a verdict gives against the model."""
     right, verdict = _chance_right(lessons, slot), lessons.verdicts[slot]
+    if lessons.now[0].lesson_presses > _ESTABLISHED and right > PLAUSIBLE:
+        # Otherwise a robot that is torn between two actions could be blamed for both without end.
+        right = max(right, _USUALLY_RIGHT)
     gain = (verdict.if_right - verdict.if_wrong) * right
     return math.log((verdict.if_right - gain) / (verdict.if_wrong + gain))
 

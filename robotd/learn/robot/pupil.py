@@ -7,12 +7,11 @@ from robotd.learn.arrays import Floats, Scalars, scalars
 from robotd.learn.jit import inner
 from robotd.learn.rng import Rng, uniform
 from robotd.learn.robot.driver import allowed, available
-from robotd.learn.robot.lessons import Lessons, only_praises
+from robotd.learn.robot.lessons import PLAUSIBLE, Lessons, only_praises
 
 TEACHER_GONE_S = 15.0
 _HOLD_S = 2.5  # long enough for a person to see an action and judge it
 _SURE = 0.6
-_ENOUGH_TO_TURN = 0.14
 _OFFER_S = 1.8
 _OFFER_EVERY_S = 25.0
 _OFFERING_S = 180.0
@@ -67,7 +66,7 @@ def _favourite(
         return other, wanted[other] > _SURE
     # Torn between going on and one other action, a wary robot errs on the side that hits nothing.
     sure = wanted[FORWARD] > _SURE
-    return other if sure and wanted[other] > _ENOUGH_TO_TURN and wary else FORWARD, sure
+    return other if sure and wanted[other] > PLAUSIBLE and wary else FORWARD, sure
 
 
 @inner
