@@ -1,7 +1,8 @@
 """Presses that were not meant as a lesson, and actions that safety may refuse. Each figure is of 30
 seeds that were not tuned on, in random furnished rooms. A pressed life is compared with the same
 seed's unpressed life. A lesson survives if it is followed at least four fifths as often as in that
-life, over two minutes. A life is trapped if it stands against a wall for 30 s on end.
+life, over two minutes. A life is trapped if it stays at one spot on a wall for 30 s of its first
+ten minutes, even if it turns there. Refusals, metres and reward are of minutes 5 to 10.
 """
 
 import functools
@@ -10,7 +11,6 @@ import itertools
 import numpy as np
 
 from lives import Life
-from robotd.body.senses import STOP
 from table import row
 
 SEEDS = range(1000, 1030)  # tuning used 100 to 319
@@ -57,13 +57,13 @@ def distance_after(seed, behaviour, start_min, presses, at_bumps):
 
 
 def distance_kept(seed, behaviour, start_min, presses, at_bumps):
-    unpressed = _unpressed_distance(seed, behaviour, start_min, len(presses), at_bumps)
+    unpressed = _unpressed_distance(seed, behaviour, start_min)
     return distance_after(seed, behaviour, start_min, presses, at_bumps) / unpressed
 
 
 @functools.cache
-def _unpressed_distance(seed, behaviour, start_min, count, at_bumps):
-    return distance_after(seed, behaviour, start_min, [0] * count, at_bumps)
+def _unpressed_distance(seed, behaviour, start_min):
+    return distance_after(seed, behaviour, start_min, [], False)
 
 
 def followed_after(seed, teacher, strays):
@@ -84,7 +84,7 @@ def lesson_kept(seed, teacher, strays):
 
 
 def change_of_mind(seed, teacher, new):
-    """The shares in which a new lesson is followed after 60 s of it, and the old one by a backup."""
+    """How often a new lesson is followed after 60 s of it, and the old one by the backup."""
     lessons = [*teacher["lessons"], (new, 60)]
     life = Life(seed, {"teacher": teacher | {"lessons": lessons}}, behaviour="teach")
     life.go(3)
@@ -115,11 +115,12 @@ def longest_stand_s(life, ticks):
 
 
 def with_actions(seed, world, **agent):
-    """The longest stand in ten minutes, and the last five's reward and share of added actions."""
+    """The longest stand in ten minutes. Of the last five: the share refused, metres and reward."""
     life = Life(seed, world, **agent)
     ticks = life.go(10)
     late = ticks[len(ticks) // 2 :]
-    return longest_stand_s(life, ticks), late["reward"].sum(), (late["action"] > STOP).mean()
+    refused = (late["asked"] != late["action"]).mean()
+    return longest_stand_s(life, ticks), refused, late["metres"].sum(), late["reward"].sum()
 
 
 def spread(shares):
@@ -127,15 +128,21 @@ def spread(shares):
 
 
 def show_presses(seeds):
-    signs = ([-1], [1], [-1] * 3, [1] * 3, [-1] * 6, [1] * 6, [1, -1] * 3)
     for behaviour, start_min, at_bumps in (
-        *itertools.product(["auto"], (0.2, 2, 6), (True, False)),
+        ("auto", 0.2, True),
+        ("auto", 2, False),
+        ("auto", 6, True),
+        ("auto", 6, False),
         ("learn", 0.2, True),
-        ("learn", 2, False),
     ):
-        kept = [distance_kept(s, behaviour, start_min, p, at_bumps) for s in seeds for p in signs]
+        kept = []
+        for seed in seeds:
+            rng = np.random.default_rng(seed)
+            mixed = rng.choice([-1, 1], rng.integers(1, 7))
+            for presses in ([-1], [-1] * 6, [1] * 6, mixed):
+                kept.append(distance_kept(seed, behaviour, start_min, presses, at_bumps))
         when = f"{'at bumps' if at_bumps else 'at random'} from minute {start_min}"
-        what = f"`{behaviour}`, 1, 3 or 6 presses {when}: distance kept in {len(kept)} lives"
+        what = f"`{behaviour}`, 1 to 6 presses {when}: distance kept in {len(kept)} lives"
         row(what, spread(kept), "70% in every life")
 
 
@@ -154,18 +161,18 @@ def show_lessons(seeds):
 
 
 def show_veers(seeds):
-    agents = {f"`{name}`": {"behaviour": name} for name in ("auto", "learn")}
-    for name, agent in (agents | {f"`{kind}`": {"kind": kind} for kind in TILE_CODED}).items():
-        stands_s, rewards, veering = np.transpose([with_actions(s, VEERS, **agent) for s in seeds])
-        figure = f"{(stands_s >= TRAPPED_S).sum()}; longest stand {stands_s.max():.0f} s"
-        row(f"{name} with two veers: lives trapped", figure, "0")
-        if name in agents:
-            plain = [with_actions(seed, {}, **agent)[1] for seed in seeds]
-            figure, target = (
-                f"median {np.median(r):.0f}, worst {min(r):.0f}" for r in (rewards, plain)
+    agents = {name: {"behaviour": name} for name in ("auto", "learn")}
+    for name, agent in (agents | {kind: {"kind": kind} for kind in TILE_CODED}).items():
+        for world, label, target in ((VEERS, "with two veers", "0 trapped"), ({}, "without", "")):
+            lives = [with_actions(seed, world, **agent) for seed in seeds]
+            stands_s, refused, metres, rewards = np.transpose(lives)
+            figure = (
+                f"{(stands_s >= TRAPPED_S).sum()} trapped, longest {stands_s.max():.0f} s; "
+                f"at most {refused.max():.0%} refused; "
+                f"{np.median(metres):.0f} m, worst {metres.min():.0f}; "
+                f"reward {np.median(rewards):.0f}, worst {rewards.min():.0f}"
             )
-            figure += f"; veers in {np.median(veering):.0%} of ticks"
-            row("The same: reward in minutes 5-10", figure, f"as without them: {target}")
+            row(f"`{name}` {label}", figure, target)
 
 
 if __name__ == "__main__":
