@@ -11,12 +11,12 @@ from pathlib import Path
 
 from conftest import wait_until
 from robotd.client import Controller, NoDaemon, Subscriber
-from robotd.daemon import log
+from robotd.daemon.log import messages
 from robotd.daemon.settings import DaemonSettings
 from robotd.daemon.startup import started
 from robotd.learn.kinds import agent_settings
 from robotd_sim.live import PacedWorld
-from robotd_sim.seeds import run_seeds
+from robotd_sim.runner.seeds import run_seeds
 from robotd_sim.worlds.kinds import world_settings
 
 ROBOTD = [sys.executable, "-m", "robotd_tools"]
@@ -28,7 +28,7 @@ def robotd(*arguments, **options):
 
 
 def logged(folder, topic):
-    return [message for each, message in log.messages(folder) if each == topic]
+    return [message for each, message in messages(folder) if each == topic]
 
 
 class Daemon:

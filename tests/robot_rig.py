@@ -7,8 +7,8 @@ from pathlib import Path
 
 from conftest import wait_until
 from robotd.body.senses import BUMP_LEFT, BUMP_RIGHT, FORWARD, LEFT
-from robotd.daemon.holds import PAUSED, Holds
-from robotd.daemon.robot import SerialSettings, open_robot
+from robotd.robots.holds import PAUSED, Holds
+from robotd.robots.serial_robot import SerialSettings, open_robot
 from robotd_sim.emulator import Emulator
 
 

@@ -21,7 +21,7 @@ from conftest import wait_until
 from daemons import Daemon, logged, robotd
 from robotd.client import Controller, Gap, NoDaemon, Questions, Refused, Subscriber, Tick, typed
 from robotd.daemon.keys import make_key
-from robotd.daemon.replay import reproduce
+from robotd.daemon.log.replay import reproduce
 from robotd.errors import UserError
 from robotd_sim.emulator import Emulator
 

@@ -12,12 +12,12 @@ import pytest
 
 from conftest import wait_until
 from robotd.client import Controller, NoDaemon
-from robotd.daemon.robot import SerialSettings
 from robotd.daemon.settings import DaemonSettings
 from robotd.learn.kinds import agent_settings
+from robotd.robots.serial_robot import SerialSettings
 from robotd.settings import check
 from robotd_sim.emulator import Emulator
-from robotd_sim.experiment import plan
+from robotd_sim.runner.experiment import plan
 from robotd_sim.worlds.arena import ArenaSettings
 
 ROOT = Path(__file__).parents[1]

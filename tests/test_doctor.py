@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from robot_rig import opened
-from robotd.daemon import doctor, robot_link
 from robotd.errors import UserError
+from robotd.robots import doctor, link
 from robotd.robots.kinds import DRIVERS
 from robotd.robots.line import Line, encode
 from robotd.robots.port import open_port
@@ -55,7 +55,7 @@ def test_a_port_in_use():
 
 
 def test_a_silent_robot_and_a_wrong_baud(monkeypatch):
-    monkeypatch.setattr(robot_link, "HANDSHAKE_S", 1.0)
+    monkeypatch.setattr(link, "HANDSHAKE_S", 1.0)
     with Emulator("create1") as emulator:
         assert "no valid frame at 115200 baud" in refusal(port=emulator.port)
         emulator.robot.asleep = True

@@ -14,12 +14,12 @@ from robotd.errors import SettingsError, UserError
 from robotd.learn.kinds import agent_settings
 from robotd.learn.spec import CUT
 from robotd.settings import read_toml
-from robotd_sim.experiment import plan
-from robotd_sim.results import join, row_settings
-from robotd_sim.seeds import run_seeds
-from robotd_sim.shipped import experiment_path, shipped
+from robotd_sim.runner.experiment import plan
+from robotd_sim.runner.results import join, row_settings
+from robotd_sim.runner.seeds import run_seeds
+from robotd_sim.runner.shipped import experiment_path, shipped
 from robotd_sim.worlds.kinds import world_settings
-from robotd_sim.worlds.life import advance, new_life
+from robotd_sim.worlds.stream import advance, new_stream
 
 ROBOTD = [sys.executable, "-m", "robotd_tools"]
 CAR = {
@@ -49,7 +49,7 @@ def by_hand(settings):
     """Each step's reward, and whether it was an episode's last, a tick at a time from Python."""
     world = world_settings(settings["world"]).build(settings["world_seed"])
     agent = agent_settings(settings["agent"]).build(world.spec, settings["agent_seed"])
-    life, action, steps = new_life(world), 0, []
+    life, action, steps = new_stream(world), 0, []
     while len(steps) < settings["steps"]:
         reward, applied, flow = advance(life, action)
         action = agent.tick(world.state.signals, reward, applied, flow, action)

@@ -7,10 +7,9 @@ import serial
 
 from robot_rig import opened, rig
 from robotd.body.senses import BACK, BUMP_LEFT, FORWARD, FORWARD_MM, LEFT, OWN, STOP, TURN_DEG
-from robotd.daemon import robot_link
 from robotd.errors import UserError
 from robotd.learn.spec import CUT
-from robotd.robots import oi
+from robotd.robots import link, oi
 from robotd_sim.emulator import Emulator
 from robotd_sim.emulator.create import FLASH_TEXT
 
@@ -19,7 +18,7 @@ from robotd_sim.emulator.create import FLASH_TEXT
 
 @pytest.fixture
 def short_handshake(monkeypatch):
-    monkeypatch.setattr(robot_link, "HANDSHAKE_S", 1.5)
+    monkeypatch.setattr(link, "HANDSHAKE_S", 1.5)
 
 
 def send_damaged(r, damage):

@@ -170,7 +170,7 @@ def test_runs_of_edited_robotd_code_are_not_reused(tmp_path):
         "    def __init__(self, spec, seed): pass\n    def tick(self, *inputs): return ARM"
     )
     plan = (
-        "import robotd_sim.experiment as e, pathlib\n"
+        "import robotd_sim.runner.experiment as e, pathlib\n"
         "table = dict(steps=1, world=dict(kind='mine:W'), agents=dict(a=dict(kind='mine:A')))\n"
         "print(e.plan(table, '', pathlib.Path()).sources)"
     )

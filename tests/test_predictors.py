@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from robotd.learn.predict.predictor import predict
 from robotd.learn.predict.settings import PredictorSettings, weights_of
 from robotd.learn.predict.traces import Traces
 from robotd.learn.predict.window import Window
-from robotd.learn.predictor import predict
 
 FEATURES, ACTIVE = 24, 5
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import robotd_sim
-from robotd_sim.results import blank_runs
+from robotd_sim.runner.results import blank_runs
 from robotd_tools.cli import main
 from robotd_tools.report.analysis import analyse
 from robotd_tools.report.study import Group, Study, _as_shown, from_experiment

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from daemons import Daemon, robotd
-from robotd.daemon.robot import SerialSettings
 from robotd.daemon.settings import DaemonSettings
 from robotd.learn.kinds import agent_settings
+from robotd.robots.serial_robot import SerialSettings
 from robotd.settings import check
 
 SYSTEMD = Path(__file__).parents[1] / "systemd"

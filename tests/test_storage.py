@@ -19,12 +19,13 @@ from mcap.reader import make_reader
 
 from conftest import wait_until
 from daemons import Daemon, live, logged, robotd, stepped
-from robotd.daemon import checkpoint, log, requests, store
+from robotd.daemon import requests
 from robotd.daemon.life import Life
-from robotd.daemon.replay import reproduce, retrain, same_arrays
+from robotd.daemon.log import checkpoint, records, store
+from robotd.daemon.log.replay import reproduce, retrain, same_arrays
 from robotd.errors import SettingsError, UserError
 from robotd.learn.kinds import agent_settings
-from robotd_sim import runner
+from robotd_sim.runner import pool as runner
 
 
 def ask(daemon, **request):
@@ -139,7 +140,7 @@ def test_any_damage_to_a_checkpoint_is_noticed(folder):
 def test_a_broken_log_is_not_read_past_the_break(folder):
     for path in sorted(folder.rglob("*.npz"))[1:]:
         path.unlink()
-    second = log.part_paths(folder)[1]
+    second = records.part_paths(folder)[1]
     flip(second, second.stat().st_size // 2)
     assert 200 < restarted(folder).ticks < 400
     assert "breaks off" in warnings(folder)
@@ -147,7 +148,7 @@ def test_a_broken_log_is_not_read_past_the_break(folder):
 
 def test_a_newer_format_is_refused_and_left_alone(folder, lived):
     path = max(folder.rglob("*.npz"))
-    checkpoint.write(path, lived[1].header().model_copy(update={"format": log.FORMAT + 1}), {})
+    checkpoint.write(path, lived[1].header().model_copy(update={"format": records.FORMAT + 1}), {})
     with pytest.raises(SettingsError, match="newer robotd"):
         restarted(folder)
     assert path.exists()
@@ -239,11 +240,13 @@ def test_a_failing_disk_does_not_stop_the_learner(folder, monkeypatch):
 
 
 def test_replay_notices_a_log_that_the_agent_did_not_write(folder):
-    path = log.part_paths(folder)[1]
-    _, header, records = log.read_part(path)
-    at = next(i for i, record in enumerate(records) if getattr(record, "ticks", 0) == 250)
-    records[at] = records[at]._replace(reward=5.0)
-    path.write_bytes(b"".join(log.frame(log.pack(x)) for x in (header.model_dump(), *records)))
+    path = records.part_paths(folder)[1]
+    _, header, entries = records.read_part(path)
+    at = next(i for i, record in enumerate(entries) if getattr(record, "ticks", 0) == 250)
+    entries[at] = entries[at]._replace(reward=5.0)
+    path.write_bytes(
+        b"".join(records.frame(records.pack(x)) for x in (header.model_dump(), *entries))
+    )
     done = robotd("replay", folder)
     assert done.returncode == 1
     assert "differs from the log, first at" in done.stderr
@@ -318,17 +321,17 @@ def test_bad_requests_are_refused(fields):
 
 
 def test_a_damaged_log_reads_as_a_start_of_the_sound_one(folder):
-    path = log.part_paths(folder)[0]
-    sound, records = path.read_bytes(), log.read_part(path).records
+    path = records.part_paths(folder)[0]
+    sound, entries = path.read_bytes(), records.read_part(path).records
 
     @given(
         st.integers(0, len(sound)),
         st.integers(0, 50),
-        st.binary() | JUNK.map(log.pack).map(log.frame),
+        st.binary() | JUNK.map(records.pack).map(records.frame),
     )
     def reads(at, dropped, inserted):
         path.write_bytes(sound[:at] + inserted + sound[at + dropped :])
-        if part := log.read_part(path):
-            assert part.records == records[: len(part.records)]
+        if part := records.read_part(path):
+            assert part.records == entries[: len(part.records)]
 
     reads()

@@ -14,9 +14,9 @@ import pytest
 
 from conftest import wait_until
 from robotd.client import Controller, NoDaemon
-from robotd.daemon.guard import halt
 from robotd.robots import oi
 from robotd.robots.create import Create2
+from robotd.robots.guard import halt
 from robotd.robots.line import Line
 from robotd.robots.port import open_port
 from robotd_sim.emulator import Emulator

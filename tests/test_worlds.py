@@ -6,7 +6,7 @@ from gymnasium.utils.env_checker import check_env
 from robotd.errors import SettingsError
 from robotd.learn.spec import CUT, ENDED, GOES_ON
 from robotd_sim.worlds.kinds import world_settings
-from robotd_sim.worlds.life import advance, new_life
+from robotd_sim.worlds.stream import advance, new_stream
 from robotd_sim.worlds.world import reset, step
 
 
@@ -81,7 +81,7 @@ def test_drifting_arms_walk_at_random():
     ],
 )
 def test_a_cut_off_truncates_and_never_terminates(kind, keys, length):
-    life = new_life(build(kind, **keys))
+    life = new_stream(build(kind, **keys))
     flows = [advance(life, 1)[2] for _ in range(2 * length + 2)]
     assert flows == [CUT, *[GOES_ON] * length] * 2
 

@@ -8,14 +8,14 @@ from concurrent.futures import Future
 from typing import Any
 
 from robotd.client import Map
-from robotd.daemon.holds import MANUAL, PAUSED, Holds
 from robotd.daemon.life import Life
 from robotd.daemon.live import LiveWorld, Simulated, Step
-from robotd.daemon.log import Note, Tick
+from robotd.daemon.log.records import Note, Tick
+from robotd.daemon.log.store import Store
 from robotd.daemon.sockets import Sockets
-from robotd.daemon.store import Store
 from robotd.errors import UserError
 from robotd.learn.spec import CUT, PRESS_DELAY_S
+from robotd.robots.holds import MANUAL, PAUSED, Holds
 
 # Slow work, as a generator that yields each future it waits for and is sent its result.
 Job = Generator[Future[Any], Any, Any]

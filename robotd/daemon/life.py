@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from pydantic import TypeAdapter
 
-from robotd.daemon import checkpoint
 from robotd.daemon.live import Step
-from robotd.daemon.log import Header, Note, Tick
+from robotd.daemon.log import checkpoint
+from robotd.daemon.log.records import Header, Note, Tick
 from robotd.errors import SettingsError, UserError
 from robotd.learn.agent import AgentSettings, copy_arrays
 from robotd.learn.arrays import Arrays

@@ -9,11 +9,11 @@ import msgpack
 
 from robotd.client import Map
 from robotd.daemon.daemon import Daemon, Job
-from robotd.daemon.holds import MANUAL
 from robotd.daemon.life import Life
-from robotd.daemon.log import Note
+from robotd.daemon.log.records import Note
 from robotd.errors import UserError
 from robotd.learn.spec import PRESS_DELAY_S
+from robotd.robots.holds import MANUAL
 from robotd.settings import suggest
 
 MAX_BYTES = 4096

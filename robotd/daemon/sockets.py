@@ -10,7 +10,7 @@ import zmq
 
 from robotd.client import WIRE_VERSION, Map, listening
 from robotd.daemon.keys import require_keys
-from robotd.daemon.log import pack
+from robotd.daemon.log.records import pack
 from robotd.daemon.settings import DaemonSettings
 from robotd.errors import UserError
 

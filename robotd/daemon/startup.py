@@ -14,19 +14,19 @@ import numpy as np
 from robotd import __version__
 from robotd.client import Map, runtime_folder
 from robotd.daemon.daemon import Daemon
-from robotd.daemon.holds import MANUAL, PAUSED, Holds
 from robotd.daemon.life import Life
 from robotd.daemon.live import LiveWorld, Simulated
-from robotd.daemon.log import Tick
-from robotd.daemon.recovery import Recovered, recover
+from robotd.daemon.log.records import Tick
+from robotd.daemon.log.recovery import Recovered, recover
+from robotd.daemon.log.store import Store
 from robotd.daemon.settings import DaemonSettings
 from robotd.daemon.sockets import Sockets
-from robotd.daemon.store import Store
 from robotd.errors import printable
 from robotd.files import state_folder
 from robotd.learn.agent import AgentSettings, ticks
 from robotd.learn.spec import CUT
-from robotd.robots.stops import SERVICE_NOTES
+from robotd.robots.holds import MANUAL, PAUSED, Holds
+from robotd.robots.stop_marks import SERVICE_NOTES
 
 
 @contextlib.contextmanager

@@ -33,7 +33,7 @@ tick = ticks.call
 
 
 @kernel_with(forceinline=True)
-def tame(outputs: NDArray[Any]) -> bool:
+def bounded(outputs: NDArray[Any]) -> bool:
     """Whether no number has diverged."""
     within = True
     for place in range(len(outputs)):
@@ -76,7 +76,7 @@ class Agent:
 
     def healthy(self) -> bool:
         """Whether the last tick's numbers are fit to steer by."""
-        return tame(self.state.predictions) and tame(self.state.values)
+        return bounded(self.state.predictions) and bounded(self.state.values)
 
     def snapshot(self, reuse: Arrays | None = None) -> Arrays:
         """A copy of all that the agent knows. `reuse` is an earlier one, to write over."""

@@ -9,7 +9,7 @@ from robotd.learn.agent import Agent
 from robotd.learn.kinds import agent_settings
 from robotd.settings import Table
 from robotd_sim.worlds.kinds import world_settings
-from robotd_sim.worlds.life import advance, new_life
+from robotd_sim.worlds.stream import advance, new_stream
 
 _TICKS = 1000
 
@@ -57,7 +57,7 @@ def check_world(table: Table) -> None:
 def _stream(table: Table, seed: int) -> list[tuple[Any, ...]]:
     """The inputs of each tick under random actions, as when a person overrules the agent."""
     world = world_settings(table).build(seed)
-    life, stream = new_life(world), []
+    life, stream = new_stream(world), []
     for action in np.random.default_rng(0).integers(len(world.spec.actions), size=_TICKS):
         reward, applied, flow = advance(life, int(action))
         stream.append((world.state.signals.copy(), reward, applied, flow, action))

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from robotd.body import senses
-from robotd.daemon.holds import PAUSED, Holds
 from robotd.daemon.live import Step
 from robotd.errors import UserError
 from robotd.learn.arrays import named_arrays
 from robotd.learn.spec import CUT
-from robotd_sim.worlds.life import advance, new_life
+from robotd.robots.holds import PAUSED, Holds
+from robotd_sim.worlds.stream import advance, new_stream
 from robotd_sim.worlds.world import WorldSettings, steps
 
 _CATCH_UP_S = 0.05
@@ -24,9 +24,9 @@ class PacedWorld:
         world = settings.build(seed)
         self.spec = world.spec
         self.events: list[dict[str, Any]] = []
-        self._life = new_life(world)
+        self._stream = new_stream(world)
         self._body = getattr(world.state, "body", None)
-        self._arrays = named_arrays(self._life) | {"action": np.zeros(1, np.int64)}
+        self._arrays = named_arrays(self._stream) | {"action": np.zeros(1, np.int64)}
         self._period_s = self.spec.tick_s / pace if pace else 0.0
         self._due = 0.0
         self._holds, self._paused = holds, ""
@@ -53,10 +53,12 @@ class PacedWorld:
         if flow != CUT:
             self._due = max(self._due, now - _CATCH_UP_S) + self._period_s
             self._return += reward
-            if self._life.now[0]["over"]:
+            if self._stream.now[0]["over"]:
                 self._episodes += 1
                 self._return, self._last_return = 0.0, self._return
-        return Step(self._life.world.signals, reward, applied, flow, int(self._arrays["action"][0]))
+        return Step(
+            self._stream.world.signals, reward, applied, flow, int(self._arrays["action"][0])
+        )
 
     def act(self, action: int) -> None:
         self._arrays["action"][0] = action
@@ -103,7 +105,7 @@ class PacedWorld:
             self.act(action)
 
     def _advance(self) -> tuple[float, int, int]:
-        return advance(self._life, int(self._arrays["action"][0]))
+        return advance(self._stream, int(self._arrays["action"][0]))
 
     def _state(self) -> dict[str, Any]:
         return {"state": "paused" if self._paused else "running", "reason": self._paused}

@@ -12,9 +12,9 @@ from pathlib import Path
 import msgpack
 import zmq
 
-from robotd.daemon import log
 from robotd.daemon.life import Life
-from robotd.daemon.replay import reproduce, retrain, same_arrays
+from robotd.daemon.log import messages, records
+from robotd.daemon.log.replay import reproduce, retrain, same_arrays
 from robotd.daemon.requests import Requests
 from robotd.errors import UserError
 from robotd_sim.emulator import Emulator
@@ -103,19 +103,24 @@ def fuzz_requests(folder):
 def fuzz_log(folder):
     with stepped(folder, {"kind": "mountain-car"}) as daemon:
         live(daemon, 2)
-    path = log.part_paths(folder)[0]
-    _, header, records = log.read_part(path)
-    sound, read = [log.frame(log.pack(value)) for value in (header.model_dump(), *records)], 0
+    path = records.part_paths(folder)[0]
+    _, header, entries = records.read_part(path)
+    sound, read = (
+        [records.frame(records.pack(value)) for value in (header.model_dump(), *entries)],
+        0,
+    )
     with path.open("r+b", buffering=0) as file:
         for _ in range(INPUTS):
             frames, at = sound.copy(), rng.randrange(len(sound))
             # Half get a right checksum, so as to reach the checks behind it.
             frames[at] = (
-                log.frame(mutated(frames[at][8:])) if rng.random() < 0.5 else mutated(frames[at])
+                records.frame(mutated(frames[at][8:]))
+                if rng.random() < 0.5
+                else mutated(frames[at])
             )
             file.truncate(os.pwrite(file.fileno(), b"".join(frames), 0))
             try:
-                read += sum(1 for _ in log.messages(path))
+                read += sum(1 for _ in messages(path))
             except UserError as error:
                 assert "newer robotd" in str(error)
     row(f"{INPUTS:,} fuzzed logs", f"no crash; {read:,} messages read", "no crash or hang")

@@ -12,8 +12,8 @@ from scipy.linalg.blas import sger
 from swifttd import SwiftTDBinaryFeatures
 
 import robotd
+from robotd.learn.predict.predictor import predict
 from robotd.learn.predict.settings import PredictorSettings
-from robotd.learn.predictor import predict
 from table import row
 
 GAMMA = LAMBDA = 0.9

@@ -9,7 +9,9 @@ from pydantic import Field
 from robotd.errors import SettingsError
 from robotd.learn.agent import Agent, AgentSettings, ticks
 from robotd.learn.arrays import Floats, Scalars, Singles, constant, scalars
-from robotd.learn.control.mlp import (
+from robotd.learn.control.policy import best, epsilon_greedy, expected
+from robotd.learn.jit import inline, inner, kernel
+from robotd.learn.networks.mlp import (
     Mlp,
     adam,
     backward,
@@ -19,8 +21,6 @@ from robotd.learn.control.mlp import (
     new_mlp,
     new_single,
 )
-from robotd.learn.control.policy import best, epsilon_greedy, expected
-from robotd.learn.jit import inline, inner, kernel
 from robotd.learn.rng import Rng, below, seeded
 from robotd.learn.spec import CUT, ENDED, Spec
 

@@ -10,8 +10,8 @@ from robotd.learn.agent import Agent, AgentSettings, copy_arrays, tick, ticks
 from robotd.learn.arrays import Floats, Indices, Singles, constant
 from robotd.learn.jit import Method, inline, kernel
 from robotd.learn.predict.blend import Blend, forecast, new_blend
+from robotd.learn.predict.predictor import predict
 from robotd.learn.predict.settings import Predictor, PredictorSettings, weights_of
-from robotd.learn.predictor import predict
 from robotd.learn.rng import Rng, seeded, uniform
 from robotd.learn.spec import CUT, ENDED, GOES_ON, Spec
 from robotd.learn.tiles import Group, Tiles, encode, tile_coder

@@ -20,8 +20,8 @@ from robotd.learn.predict.patterns import (
     new_patterns,
     observe,
 )
+from robotd.learn.predict.predictor import predict
 from robotd.learn.predict.settings import LAMBDA, Predictor, PredictorSettings
-from robotd.learn.predictor import predict
 
 _LEARNERS = 4  # of the signal, slow and quick, then of its changes
 _GUESSES = _LEARNERS + len(SPANS)

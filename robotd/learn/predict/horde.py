@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from robotd.learn.arrays import Indices, Singles
 from robotd.learn.jit import kernel
+from robotd.learn.predict.predictor import predict
 from robotd.learn.predict.step_sizes import Rule
 from robotd.learn.predict.traces import Traces, new_traces
 from robotd.learn.predict.window import MAX_SLOTS, Window, new_window, settle, slots_needed
-from robotd.learn.predictor import predict
 
 
 class Horde:

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from robotd.learn.arrays import Floats, Indices, Singles
 from robotd.learn.jit import inline, kernel
 from robotd.learn.predict.live import Live, drop, none_live, wake
+from robotd.learn.predict.predictor import predictors
 from robotd.learn.predict.window import ONE, ZERO, sum_rows
-from robotd.learn.predictor import predictors
 
 _FIELDS = (
     "alpha",

@@ -17,9 +17,9 @@ from robotd.learn.arrays import Floats, Indices, Scalars, Singles, constant, sca
 from robotd.learn.jit import inline, kernel
 from robotd.learn.predict import step_sizes
 from robotd.learn.predict.live import Live, drop, none_live, wake
+from robotd.learn.predict.predictor import predictors
 from robotd.learn.predict.step_sizes import CONSTANT, MEMORY, Rule, Update
 from robotd.learn.predict.window import NEGLIGIBLE, ONE, ZERO, sum_rows
-from robotd.learn.predictor import predictors
 
 
 class Rows(NamedTuple):

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from robotd.learn.arrays import Indices, Singles, constant
 from robotd.learn.jit import inline, kernel
-from robotd.learn.predictor import predictors
+from robotd.learn.predict.predictor import predictors
 
 # A trace is dropped once all that it would ever add up to, trace / (1 − γλ), is under this.
 NEGLIGIBLE = np.float32(5e-5)

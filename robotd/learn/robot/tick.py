@@ -6,8 +6,8 @@ from robotd.body.senses import HUMAN_AGE_S, HUMAN_REWARD
 from robotd.learn.agent import ticks
 from robotd.learn.arrays import Floats, Indices, Singles
 from robotd.learn.jit import kernel
+from robotd.learn.predict.predictor import predict
 from robotd.learn.predict.settings import Predictor
-from robotd.learn.predictor import predict
 from robotd.learn.rng import Rng
 from robotd.learn.robot.behaviours import Habits, choose, committed
 from robotd.learn.robot.driver import Driver, evaluate

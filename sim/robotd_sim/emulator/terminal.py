@@ -15,7 +15,7 @@ from typing import Self
 from robotd.errors import SettingsError, UserError
 from robotd.robots.driver import FRAMES_PER_S, Wheels
 from robotd.robots.kinds import DRIVERS
-from robotd.robots.stops import clear_notes
+from robotd.robots.stop_marks import clear_notes
 from robotd.settings import check, suggest
 from robotd_sim.emulator.board import Board
 from robotd_sim.emulator.chassis import Chassis

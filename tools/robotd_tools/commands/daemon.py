@@ -68,7 +68,7 @@ def run(
         usual = simulated.default_agent
         open_world: Any = partial(PacedWorld, simulated, world_seed, settings.pace)
     elif settings.robot:
-        from robotd.daemon.robot import SerialSettings, open_robot
+        from robotd.robots.serial_robot import SerialSettings, open_robot
 
         serial = check(SerialSettings, settings.robot, "robot")
         place, usual = serial.model_dump(mode="json"), {"kind": "robot"}
@@ -132,8 +132,8 @@ def replay(
 
     With --config or --set, train a blank agent with those settings on it instead.
     """
-    from robotd.daemon import replay as again
-    from robotd.daemon.log import parts
+    from robotd.daemon.log import replay as again
+    from robotd.daemon.log.records import parts
     from robotd.learn.kinds import agent_settings
 
     if config or sets:
@@ -173,8 +173,8 @@ def export(
     ] = None,
 ) -> None:
     """Write a log's ticks as CSV, or all its messages as MCAP."""
-    from robotd.daemon.export import write_csv, write_mcap
-    from robotd.daemon.log import parts
+    from robotd.daemon.log.export import write_csv, write_mcap
+    from robotd.daemon.log.records import parts
 
     parts(log)  # refuses, if there is no log, before `out` is overwritten
     if out is None:
@@ -206,7 +206,7 @@ def _settings(
     """The file's settings under --set and then `flags`, and the world's and the agent's seeds."""
     from robotd.daemon.settings import DaemonSettings
     from robotd.settings import check, override, read_toml
-    from robotd_sim.seeds import run_seeds
+    from robotd_sim.runner.seeds import run_seeds
 
     table = read_toml(config) if config else {}
     override(table, sets or [])

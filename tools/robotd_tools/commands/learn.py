@@ -36,7 +36,7 @@ def learn(
     from robotd.settings import Table as Keys
     from robotd.settings import check, override
     from robotd_sim.tables import Table
-    from robotd_tools.learn import learn_table
+    from robotd_tools.tables.learn import learn_table
 
     gammas = list(dict.fromkeys(map(_gamma, _split(gamma or ["0.95"], []))))
     keys: Keys = {}

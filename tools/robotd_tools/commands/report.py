@@ -45,7 +45,7 @@ def report(
         raise UserError(f"there is no {source}. Give a folder from `robotd sim`, or a table.")
     import matplotlib
 
-    from robotd.daemon.log import is_log
+    from robotd.daemon.log.records import is_log
     from robotd_tools.report import page, plotting
 
     out = out or (source if source.is_dir() else source.with_name(f"{source.stem}-report"))

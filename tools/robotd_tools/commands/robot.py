@@ -29,9 +29,9 @@ def stop(port: Port = None, robot: Kind = None, baud: Baud = None, config: Confi
 
     Without a port, hold every robot that you run on this machine.
     """
-    from robotd.daemon.stop import stop_after_exit, stop_and_hold
     from robotd.robots.kinds import new_driver
-    from robotd.robots.stops import leave_note
+    from robotd.robots.stop import stop_after_exit, stop_and_hold
+    from robotd.robots.stop_marks import leave_note
 
     port, robot, baud = _choose(port, robot, baud, config)
     # systemd sets this for the commands that it runs after a service has exited, and no others.
@@ -66,8 +66,8 @@ def doctor(
     ] = False,
 ) -> None:
     """Check the port, baud, model, frame rate, battery, cache and disk. Moves nothing."""
-    from robotd.daemon.doctor import examine
     from robotd.files import state_folder
+    from robotd.robots.doctor import examine
 
     port, robot, baud = _choose(port, robot, baud, config)
     ask = (lambda question: typer.confirm(question, default=None)) if wiring else None

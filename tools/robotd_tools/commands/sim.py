@@ -19,7 +19,7 @@ from robotd.errors import SettingsError, UserError, printable
 from robotd_tools.commands import daemon
 
 if TYPE_CHECKING:
-    from robotd_sim.results import Results
+    from robotd_sim.runner.results import Results
 
 app = typer.Typer()
 _MOST_ROWS = 40
@@ -45,7 +45,7 @@ def sim(
     show: Annotated[bool, Option("--show", help="Print a shipped one's file, to edit.")] = False,
 ) -> None:
     """Run an experiment: many seeded runs of agents in simulated worlds."""
-    from robotd_sim.shipped import experiment_path, shipped
+    from robotd_sim.runner.shipped import experiment_path, shipped
 
     if listing:
         _print_table([[name, description] for name, description in shipped().items()], left=2)
@@ -60,7 +60,7 @@ def sim(
     if not share or int(share[1]) > int(share[2]):
         raise SettingsError(f"--shard takes I/N, with I from 0 to N-1 or 1 to N, not {shard!r}.")
 
-    from robotd_sim.runner import run
+    from robotd_sim.runner.pool import run
 
     out = out or Path("results") / path.stem
     # Slurm ends a job that is out of time with SIGTERM.
@@ -92,8 +92,8 @@ def repeat(
     sets: _Sets = None,
 ) -> None:
     """Do one run of an experiment again, and compare it with its row."""
-    from robotd_sim import runner
-    from robotd_sim.results import read_row, row_settings
+    from robotd_sim.runner import pool as runner
+    from robotd_sim.runner.results import read_row, row_settings
 
     if watch:
         same = [f"{key}={_toml(value)}" for key, value in row_settings(folder, row).items()]

@@ -92,7 +92,8 @@ class Live(Source):
 
 class Playback(Source):
     def __init__(self, path: Path, pace: float) -> None:
-        from robotd.daemon.log import messages, parts
+        from robotd.daemon.log import messages
+        from robotd.daemon.log.records import parts
 
         super().__init__()
         parts(path)  # refuses a path with no log, before the screen is taken over

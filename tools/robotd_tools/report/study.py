@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from robotd.errors import UserError
 from robotd.learn.arrays import Floats
 from robotd.settings import suggest
-from robotd_sim import results
+from robotd_sim.runner import results
 
 # Larger scores are clipped, so that their squares and cubes stay finite.
 HUGE = 1e30

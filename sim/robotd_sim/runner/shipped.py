@@ -5,7 +5,7 @@ from pathlib import Path
 
 from robotd.errors import SettingsError
 
-SHIPPED = Path(__file__).parent / "experiments"
+SHIPPED = Path(__file__).parents[1] / "experiments"
 
 
 def shipped() -> dict[str, str]:

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from robotd.daemon.health import NOT_CHARGING, RATE_TOLERANCE, should_be_charging
-from robotd.daemon.robot_helm import Helm, Mode
-from robotd.daemon.robot_link import Link
 from robotd.errors import UserError
 from robotd.learn.jit import cache_root
-from robotd.robots import stops
+from robotd.robots import stop_marks
+from robotd.robots.commander import Commander, Mode
 from robotd.robots.driver import FRAMES_PER_S, STILL, Frame, Wheels
+from robotd.robots.health import NOT_CHARGING, RATE_TOLERANCE, should_be_charging
 from robotd.robots.kinds import new_driver
+from robotd.robots.link import Link
 
 _LISTEN_S = 2.0
 _PRESS_S = 20.0
@@ -37,8 +37,8 @@ def examine(
         try:
             link.open()
             yield True, "port", f"{port} opens, and no other program has locked it"
-            if link.mark != stops.UNMARKED or stops.notes_for(port):
-                link.set_mark(stops.TAKEN)
+            if link.mark != stop_marks.UNMARKED or stop_marks.notes_for(port):
+                link.set_mark(stop_marks.TAKEN)
                 yield True, "hold", "it was stopped, so a daemon will wait for `robotd ctl resume`"
             names = ", ".join(["two bump switches", *(s.name for s in link.driver.sensors)])
             yield True, "model", f"answers as {kind} at {link.baud} baud, with {names}"
@@ -126,16 +126,18 @@ def _wiring(link: Link, ask_user: Ask) -> Iterator[Finding]:
 
 
 def _frames(link: Link, duration_s: float, wheels: Wheels = STILL) -> Iterator[Frame]:
-    helm, end = Helm(link), time.monotonic() + duration_s
-    link.on_loss = lambda reason: helm.reset()
+    commander, end = Commander(link), time.monotonic() + duration_s
+    link.on_loss = lambda reason: commander.reset()
     while time.monotonic() < end:
         link.wait()
         for frame in link.read():
-            if link.mark == stops.ASKED:
+            if link.mark == stop_marks.ASKED:
                 raise UserError("`robotd stop` was run on this port.")
-            helm.observe(frame)
+            commander.observe(frame)
             resting = frame.docked or frame.lifted or frame.cliff
-            helm.order(Mode.RELEASED if resting else Mode.HELD, STILL if _closed(frame) else wheels)
+            commander.order(
+                Mode.RELEASED if resting else Mode.HELD, STILL if _closed(frame) else wheels
+            )
             yield frame
 
 

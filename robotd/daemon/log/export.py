@@ -9,7 +9,7 @@ from mcap.writer import Writer
 from pydantic_core import to_json
 
 from robotd.client import Map
-from robotd.daemon import log
+from robotd.daemon.log import records, steady_messages
 from robotd.learn.spec import CUT
 
 _COLUMNS = ("time", "ticks", "cut", "action", "reward", "next_action")
@@ -20,7 +20,7 @@ _JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string"}
 def write_csv(path: Path, file: TextIO) -> int:
     """A row for each tick. A column that only some parts have is blank in the others."""
     found = list(
-        dict.fromkeys(c for _, part in log.parts(path, limit=0) for c in _columns(part.header))
+        dict.fromkeys(c for _, part in records.parts(path, limit=0) for c in _columns(part.header))
     )
     titles = [prefix + name for prefix, name in found]
     # A spreadsheet would run a title that starts like a formula.
@@ -28,20 +28,20 @@ def write_csv(path: Path, file: TextIO) -> int:
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow([*_COLUMNS, *(f"sensor.{t}" if t in _COLUMNS else t for t in titles)])
     rows = 0
-    for _, part in log.parts(path):
+    for _, part in records.parts(path):
         own = _columns(part.header)
         places = [own.index(column) if column in own else len(own) for column in found]
         pick = itemgetter(*range(len(_COLUMNS)), *(len(_COLUMNS) + place for place in places))
         blanks = [None] * (len(own) + 1)  # for those, and for an agent that has no values
         for t in part.records:
-            if isinstance(t, log.Tick):
+            if isinstance(t, records.Tick):
                 first = [t.time, t.ticks, int(t.flow == CUT), t.applied, t.reward, t.ordered]
                 writer.writerow(pick(first + t.signals + t.predictions + t.values + blanks))
                 rows += 1
     return rows
 
 
-def _columns(header: log.Header) -> list[tuple[str, str]]:
+def _columns(header: records.Header) -> list[tuple[str, str]]:
     names = header.spec.signal_names, header.prediction_names, header.spec.actions
     return [(prefix, name) for prefix, each in zip(_PREFIXES, names, strict=True) for name in each]
 
@@ -52,7 +52,7 @@ def write_mcap(path: Path, file: BinaryIO) -> int:
     writer.start(library="robotd")
     channels: dict[str, int] = {}
     rows = 0
-    for topic, message in log.steady_messages(path):
+    for topic, message in steady_messages(path):
         if topic not in channels:
             schema = writer.register_schema(
                 f"robotd.{topic}", "jsonschema", to_json(_schema(message))

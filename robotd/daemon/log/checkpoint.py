@@ -12,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from robotd.daemon.log import Header, check_header
+from robotd.daemon.log.records import Header, check_header
 from robotd.errors import SettingsError, UserError
 from robotd.files import sync
 from robotd.learn.arrays import Arrays

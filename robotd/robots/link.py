@@ -10,10 +10,10 @@ from collections.abc import Callable
 
 import serial
 
-from robotd.daemon.guard import BEAT_S, Guard, halt
 from robotd.errors import SettingsError, UserError
-from robotd.robots import stops
+from robotd.robots import stop_marks
 from robotd.robots.driver import FRAMES_PER_S, Driver, Frame
+from robotd.robots.guard import BEAT_S, Guard, halt
 from robotd.robots.port import BOOT_S, RESET_S, PortInUse, open_port
 
 SILENCE_S = 0.25
@@ -39,7 +39,7 @@ class Link:
                 f"{driver.frame_bytes} bytes. Restart the robot, which then talks at {driver.baud}."
             )
         self.on_loss: Callable[[str], None] = lambda reason: None
-        self.mark = stops.UNMARKED  # as last read from the port
+        self.mark = stop_marks.UNMARKED  # as last read from the port
         self.may_wake = True
         self.frames = self.reconnects = 0
         self.port: serial.Serial | None = None
@@ -97,7 +97,7 @@ class Link:
         self.mark = mark
         if self.port:
             with contextlib.suppress(termios.error):  # the next read finds it unplugged
-                stops.set_mark(self.port.fileno(), mark)
+                stop_marks.set_mark(self.port.fileno(), mark)
 
     def _beat(self) -> None:
         try:
@@ -171,7 +171,7 @@ class Link:
         data = b""
         try:
             # This also fails once the port is unplugged, when a read may just come back empty.
-            self.mark = stops.read_mark(self.port.fileno())
+            self.mark = stop_marks.read_mark(self.port.fileno())
             with contextlib.suppress(BlockingIOError):
                 while len(data) < 1 << 16 and (more := os.read(self.port.fileno(), 1 << 16)):
                     data += more

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robotd.errors import UserError
-from robotd.learn.agent import Agent, tame, tick, ticks
+from robotd.learn.agent import Agent, bounded, tick, ticks
 from robotd.learn.arrays import Floats
 from robotd.learn.jit import inline, kernel
 from robotd.learn.kinds import agent_settings
 from robotd.learn.rng import restart, restarts
 from robotd.learn.spec import CUT, ENDED
-from robotd_sim.results import EPISODE, Condition, Runs, blank_runs
+from robotd_sim.runner.results import EPISODE, Condition, Runs, blank_runs
 from robotd_sim.worlds.kinds import world_settings
-from robotd_sim.worlds.life import Life, advance, new_life
+from robotd_sim.worlds.stream import Stream, advance, new_stream
 from robotd_sim.worlds.world import score
 from robotd_sim.worlds.world import steps as world_steps
 
@@ -55,12 +55,12 @@ def play(job: Job) -> tuple[Runs, Agent]:
         agent = agents.build(world.spec, int(run["agent_seed"]))
         sums, missed = np.zeros((2, 3, len(world.measures)))
         record = Record(by_episodes, edges, runs._replace(episodes=room), sums, missed)
-        life = new_life(world)
+        stream = new_stream(world)
         if restarts.compiled_for(world.state) and restarts.compiled_for(agent.state):
-            _live_all(life, agent.state, record)
+            _live_all(stream, agent.state, record)
             break
         compiled = world_steps.compiled_for(world.state) and ticks.compiled_for(agent.state)
-        (_live_compiled if compiled else _live)(life, agent.state, record, row)
+        (_live_compiled if compiled else _live)(stream, agent.state, record, row)
         if run["episodes"] > MAX_EPISODES:
             raise UserError(f"a run has over {MAX_EPISODES:,} episodes. Use fewer steps.")
         episodes.append(room[: run["episodes"]].copy())
@@ -72,9 +72,9 @@ def play(job: Job) -> tuple[Runs, Agent]:
 
 
 @inline
-def _live(life: Life, agent: Any, record: Record, row: int) -> None:
+def _live(stream: Stream, agent: Any, record: Record, row: int) -> None:
     """One run. From Python it runs as Python, for agents and worlds that are not compiled."""
-    world, over, length = life.world, life.now["over"], life.now["length"]
+    world, over, length = stream.world, stream.now["over"], stream.now["length"]
     runs, edges = record.runs, record.edges
     by_episodes, budget = record.by_episodes, int(edges[-1])
     final_from = budget * 9 // 10
@@ -83,7 +83,7 @@ def _live(life: Life, agent: Any, record: Record, row: int) -> None:
     for point in range(len(edges) - 1):
         steps_before, edge = steps, int(edges[point + 1])
         while clock < edge and not stopped:
-            reward, applied, flow = advance(life, action)
+            reward, applied, flow = advance(stream, action)
             if flow != CUT:
                 score(world, agent, reward)
                 _tally(record, world.measures, clock >= final_from)
@@ -94,13 +94,13 @@ def _live(life: Life, agent: Any, record: Record, row: int) -> None:
                     _note_episode(runs, row, episodes, length[0], gain, flow != ENDED)
                     episodes, cutoffs, gain = episodes + 1, cutoffs + (flow != ENDED), 0.0
                     stopped = episodes > MAX_EPISODES
-                elif by_episodes and not life.cutoff and length[0] >= ENDLESS_STEPS:
+                elif by_episodes and not stream.cutoff and length[0] >= ENDLESS_STEPS:
                     stopped = True
                 clock = episodes if by_episodes else steps
             action = tick(agent, world.signals, reward, applied, flow, action)
             # What diverges stays so, and looking at every step would slow a bandit down.
             if steps % 16 == 0 or clock == budget:
-                diverged = diverged or not (tame(agent.values) and tame(agent.predictions))
+                diverged = diverged or not (bounded(agent.values) and bounded(agent.predictions))
         # The world's measures come last, after the return if there is one.
         for measure in range(-len(world.measures), 0):
             runs.curves[row, measure, point] = _mean(record, _POINT, measure, steps - steps_before)
@@ -118,12 +118,12 @@ _live_compiled = kernel(_live)
 
 
 @kernel
-def _live_all(life: Life, agent: Any, record: Record) -> None:
+def _live_all(stream: Stream, agent: Any, record: Record) -> None:
     for row in range(len(record.runs.table)):
-        restart(life.world, record.runs.table[row]["world_seed"])
+        restart(stream.world, record.runs.table[row]["world_seed"])
         restart(agent, record.runs.table[row]["agent_seed"])
-        life.now[0].over = True
-        _live(life, agent, record, row)
+        stream.now[0].over = True
+        _live(stream, agent, record, row)
 
 
 @inline

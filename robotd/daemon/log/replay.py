@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from robotd.daemon import checkpoint, log
 from robotd.daemon.life import Life
+from robotd.daemon.log import checkpoint, records
 from robotd.errors import UserError
 from robotd.learn.agent import AgentSettings
 from robotd.learn.spec import CUT
@@ -23,7 +23,7 @@ class Replayed:
 def reproduce(path: Path) -> Replayed:
     """Replay from the log's own checkpoints, comparing every tick and every later checkpoint."""
     done, end = Replayed(), None
-    for part_path, part in log.parts(path):
+    for part_path, part in records.parts(path):
         saved = _load(part_path.with_suffix(".npz"), done)
         if not (done.life and end and part.header.follows == end):
             if not saved:
@@ -38,7 +38,7 @@ def reproduce(path: Path) -> Replayed:
         for record in part.records:
             if not done.life.redo(record) and not done.differences:
                 done.differences.append(f"tick {done.life.ticks}")
-            done.ticks += isinstance(record, log.Tick) and record.flow != CUT
+            done.ticks += isinstance(record, records.Tick) and record.flow != CUT
         end = part.end
     return done
 
@@ -46,7 +46,7 @@ def reproduce(path: Path) -> Replayed:
 def retrain(path: Path, settings: AgentSettings, seed: int | None) -> Replayed:
     """Teach a blank agent from the actions that were applied, whatever it would have chosen."""
     done, end, cut = Replayed(), None, True
-    for part_path, part in log.parts(path):
+    for part_path, part in records.parts(path):
         header = part.header
         life = done.life or Life(settings, header.spec, header.seed if seed is None else seed)
         done.life = life
@@ -58,7 +58,7 @@ def retrain(path: Path, settings: AgentSettings, seed: int | None) -> Replayed:
             life.keep_behaviour(header.behaviour)
         life.mark()
         for record in part.records:
-            if cut and isinstance(record, log.Tick):
+            if cut and isinstance(record, records.Tick):
                 record, cut = record._replace(flow=CUT), False
             life.redo(record)
             if life.rolled_back:

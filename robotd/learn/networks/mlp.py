@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from robotd.learn.arrays import Indices, Scalars, Singles, constant, scalars
-from robotd.learn.control.matmul import multiply, padded
 from robotd.learn.jit import inline, inner
+from robotd.learn.networks.matmul import multiply, padded
 
 _ADAM_EPSILON = np.float32(1e-8)
 # An idle unit's moments would decay into subnormal numbers, which are slow.

@@ -20,13 +20,13 @@ from robotd import __version__
 from robotd.errors import SettingsError, UserError
 from robotd.learn.agent import Agent
 from robotd.settings import Table, override, read_toml
-from robotd_sim.experiment import plan
-from robotd_sim.folder import Folder
-from robotd_sim.play import Job, play
-from robotd_sim.results import RUN, Results, Runs, load, read_row
-from robotd_sim.seeds import AGENT, WORLD, seeds
-from robotd_sim.shipped import experiment_path
-from robotd_sim.sources import own_digest
+from robotd_sim.runner.experiment import plan
+from robotd_sim.runner.folder import Folder
+from robotd_sim.runner.play import Job, play
+from robotd_sim.runner.results import RUN, Results, Runs, load, read_row
+from robotd_sim.runner.seeds import AGENT, WORLD, seeds
+from robotd_sim.runner.shipped import experiment_path
+from robotd_sim.runner.sources import own_digest
 
 _MOST_BATCH_POINTS = 2_000_000
 

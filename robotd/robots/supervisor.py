@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from pydantic import Field, model_validator
 
-from robotd.daemon.holds import MANUAL, PARKED, PAUSED, STUCK, Holds
-from robotd.daemon.robot_helm import TRIES_ON_DOCK, Mode
+from robotd.robots.commander import TRIES_ON_DOCK, Mode
 from robotd.robots.driver import FRAMES_PER_S, STILL, Frame, Wheels
+from robotd.robots.holds import MANUAL, PARKED, PAUSED, STUCK, Holds
 from robotd.settings import Settings
 
 _BACK, _LEFT, _RIGHT = (-100, -100), (-150, 150), (150, -150)
@@ -44,7 +44,7 @@ class BatterySettings(Settings):
         return self
 
 
-class Machine:
+class Supervisor:
     """In `manual` it starts no manoeuvre, except to leave the dock when told to."""
 
     def __init__(

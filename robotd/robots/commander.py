@@ -3,8 +3,8 @@
 import time
 from enum import Enum, auto
 
-from robotd.daemon.robot_link import Link
 from robotd.robots.driver import STILL, Frame, Wheels
+from robotd.robots.link import Link
 
 _REPEAT_FRAMES = 6  # a command may be lost, and a home-made board stops when they cease
 _SETTLE_FRAMES = 20  # for a mode to change, and for the wheels to roll to a stop
@@ -22,7 +22,7 @@ class Mode(Enum):
     DOCKING = auto()  # driving itself
 
 
-class Helm:
+class Commander:
     def __init__(self, link: Link) -> None:
         self._link, self._driver = link, link.driver
         self.reset()

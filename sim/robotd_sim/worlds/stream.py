@@ -8,29 +8,29 @@ from robotd.learn.spec import CUT, ENDED, GOES_ON
 from robotd_sim.worlds.world import World, reset, step
 
 
-class Life(NamedTuple):
+class Stream(NamedTuple):
     world: Any
     cutoff: int
     now: Scalars
 
 
-def new_life(world: World) -> Life:
-    return Life(world.state, world.cutoff, scalars(over=True, length=0))
+def new_stream(world: World) -> Stream:
+    return Stream(world.state, world.cutoff, scalars(over=True, length=0))
 
 
 @inline
-def advance(life: Life, action: int) -> tuple[float, int, int]:
-    """The next tick's reward, applied action and flow. Its signals are `life.world.signals`.
+def advance(stream: Stream, action: int) -> tuple[float, int, int]:
+    """The next tick's reward, applied action and flow. Its signals are `stream.world.signals`.
 
     A CUT begins an episode, ignores `action`, and is not a step.
     """
     # Fields are subscripted, which is much the faster way when this runs as Python.
-    over, length = life.now["over"], life.now["length"]
+    over, length = stream.now["over"], stream.now["length"]
     if over[0]:
-        reset(life.world)
+        reset(stream.world)
         over[0], length[0] = False, 0
         return 0.0, 0, CUT
-    reward, applied, flow = step(life.world, action)
+    reward, applied, flow = step(stream.world, action)
     length[0] += 1
-    over[0] = flow != GOES_ON or length[0] == life.cutoff
+    over[0] = flow != GOES_ON or length[0] == stream.cutoff
     return reward, applied, ENDED if flow == ENDED else GOES_ON

@@ -15,7 +15,7 @@ from typing import IO, Any
 import numpy as np
 
 from robotd.errors import UserError
-from robotd_sim.results import FORMAT, MANIFEST, RUN, Results, Runs, join, load
+from robotd_sim.runner.results import FORMAT, MANIFEST, RUN, Results, Runs, join, load
 
 _LOCK = ".lock"
 _SAVE_EVERY_S = 1.0

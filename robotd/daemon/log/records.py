@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-import math
 import queue
 import struct
 import threading
@@ -16,7 +15,7 @@ import msgpack
 from pydantic import BaseModel, TypeAdapter
 
 from robotd import __version__
-from robotd.client import WIRE_VERSION, Map
+from robotd.client import Map
 from robotd.errors import SettingsError, UserError
 from robotd.files import sync
 from robotd.learn.spec import CUT, ENDED, GOES_ON, Spec
@@ -147,29 +146,6 @@ def parts(path: Path, limit: int | None = None) -> Iterator[tuple[Path, Part]]:
             f"there is no log in {path}. Name a state folder, or a segment in its log/."
         )
     return ((each, part) for each in paths if (part := read_part(each, limit)))
-
-
-def messages(path: Path) -> Iterator[tuple[str, Map]]:
-    """The logged ticks, statuses and events, as they were published."""
-    for _, part in parts(Path(path)):
-        for record in part.records:
-            if isinstance(record, Tick):
-                stamp = {"v": WIRE_VERSION, "seq": record.seq, "time": record.time}
-                yield "tick", stamp | {"started": part.header.started} | record.fields(part.header)
-            elif record.topic != "request":
-                yield record
-
-
-def steady_messages(path: Path) -> Iterator[tuple[str, Map]]:
-    """`messages`, moved later wherever the clock stepped back, so that time never does.
-
-    A Raspberry Pi before the 5 has no clock of its own, and boots at the last time that it saved.
-    """
-    last, lost_s = -math.inf, 0.0
-    for topic, message in messages(path):
-        lost_s = max(lost_s, last - message["time"])
-        last = message["time"] = max(message["time"] + lost_s, last)
-        yield topic, message
 
 
 def frame(data: bytes) -> bytes:

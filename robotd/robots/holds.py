@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from robotd.files import sync
-from robotd.robots import stops
+from robotd.robots import stop_marks
 
 PAUSED, STUCK, PARKED, MANUAL = KINDS = ("paused", "stuck", "parked", "manual")
 MOST_CRASHES, CRASH_WINDOW_S = 5, 60
@@ -32,7 +32,7 @@ class Holds(dict[str, str]):
         if not (folder / "resumed").exists():  # a new folder is held by no stop before its time
             launched_ns = _launched_at() * 1e9
             self._resume_from(
-                [date for date in stops.every_robot_stopped_at() if date < launched_ns]
+                [date for date in stop_marks.every_robot_stopped_at() if date < launched_ns]
             )
 
     @property
@@ -54,14 +54,16 @@ class Holds(dict[str, str]):
 
     def every_robot_stopped(self) -> bool:
         """Whether `robotd stop` has been run with no port since the last `resume`."""
-        return any(str(date) not in self._resumed_from for date in stops.every_robot_stopped_at())
+        return any(
+            str(date) not in self._resumed_from for date in stop_marks.every_robot_stopped_at()
+        )
 
     def resume(self) -> None:
         """Lift every hold but `manual`, which a change of behaviour lifts."""
         for kind in (PAUSED, STUCK, PARKED):
             self.pop(kind, None)
         if self.every_robot_stopped():
-            self._resume_from(stops.every_robot_stopped_at())
+            self._resume_from(stop_marks.every_robot_stopped_at())
         self._forget_crashes()
 
     def count_start(self) -> None:

@@ -13,9 +13,9 @@ from pathlib import Path
 from types import ModuleType
 
 from robotd.learn.jit import source_digest
-from robotd_sim.results import Condition
+from robotd_sim.runner.results import Condition
 
-_HERE = Path(__file__).parent
+_HERE = Path(__file__).parents[1]
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 

@@ -15,8 +15,8 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from robotd.daemon import checkpoint, log
 from robotd.daemon.life import Life
+from robotd.daemon.log import checkpoint, records
 from robotd.errors import UserError
 from robotd.files import sync
 from robotd.learn.arrays import Arrays
@@ -37,7 +37,7 @@ class Store:
         self._lock = _lock(folder)
         for partial in folder.rglob("*.npz.partial"):
             partial.unlink()
-        files = sorted(folder.glob(f"log/{log.NUMBER}/{log.NUMBER}.*"))
+        files = sorted(folder.glob(f"log/{records.NUMBER}/{records.NUMBER}.*"))
         self.list_saved()
         self.number = int(files[-1].name[:8]) if files else 0
         self._segment = files[-1].parent if files else folder / "log" / f"{1:08}"
@@ -45,7 +45,7 @@ class Store:
         self.end: tuple[int, int] | None = None  # of the log, if the life is at that very point
         self.unsaved_s = self._part_bytes = self._began = self._allowed_s = 0.0
         self._checkpoint_error: str | None = None
-        self._writer = log.Writer()
+        self._writer = records.Writer()
         self.worker = ThreadPoolExecutor(1)
 
     @property
@@ -57,11 +57,11 @@ class Store:
         return min(max(self._room_bytes, 1e6) / 32, _LARGEST_PART_BYTES)
 
     def checkpoints(self) -> list[Path]:
-        return sorted(self.folder.glob(f"log/{log.NUMBER}/{log.NUMBER}.npz"))
+        return sorted(self.folder.glob(f"log/{records.NUMBER}/{records.NUMBER}.npz"))
 
-    def append(self, record: log.Tick | log.Note, replay_s: float = 0.0) -> None:
+    def append(self, record: records.Tick | records.Note, replay_s: float = 0.0) -> None:
         assert self.end
-        data = log.frame(log.pack(record))
+        data = records.frame(records.pack(record))
         self._writer.append(data)
         self.end = self.number, self.end[1] + 1
         self._part_bytes += len(data)
@@ -85,7 +85,7 @@ class Store:
         path = self._segment / f"{self.number:08}.npz"
         self._writer.begin(path.with_suffix(".log"))
         fields = header.model_dump() | about | {"follows": self.end}
-        self._writer.append(opening := log.frame(log.pack(fields)))
+        self._writer.append(opening := records.frame(records.pack(fields)))
         self.end, self._began = (self.number, 0), time.monotonic()
         self.unsaved_s, self._part_bytes = 0.0, 0.0
         self._segment_bytes += len(opening)
@@ -113,7 +113,7 @@ class Store:
         paths = self.folder.glob(f"saved/before-{why}-*.npz")
         return sorted(paths, key=lambda path: path.stem.rpartition("-")[2].zfill(8))
 
-    def save(self, name: str, header: log.Header, arrays: Arrays) -> None:
+    def save(self, name: str, header: records.Header, arrays: Arrays) -> None:
         self._write(self.saved_path(name), header, arrays)
         self.list_saved()
 
@@ -144,7 +144,7 @@ class Store:
         for before, path in itertools.pairwise(checkpoints[:-2]):
             if before.parent == path.parent:
                 path.unlink()
-        segments = sorted(self.folder.glob(f"log/{log.NUMBER}"))
+        segments = sorted(self.folder.glob(f"log/{records.NUMBER}"))
         sizes = [sum(map(_size, segment.iterdir())) for segment in segments]
         disk_bytes = sum(sizes) + self._free_bytes() - more_bytes
         spared = min(_SPARED_SHARE * disk_bytes, _MOST_SPARED_BYTES)
@@ -159,7 +159,7 @@ class Store:
         # If the disk is still short, the segment in use gives way too.
         for kept in checkpoints[-2:]:
             if self._free_bytes() < coming + more_bytes:
-                for path in self.folder.glob(f"log/{log.NUMBER}/{log.NUMBER}.*"):
+                for path in self.folder.glob(f"log/{records.NUMBER}/{records.NUMBER}.*"):
                     if path.stem < kept.stem:
                         path.unlink()
 
@@ -168,7 +168,7 @@ class Store:
         self._writer.close()
         os.close(self._lock)
 
-    def _checkpoint(self, life: Life, header: log.Header, path: Path, name: str | None) -> None:
+    def _checkpoint(self, life: Life, header: records.Header, path: Path, name: str | None) -> None:
         life.mark()
         try:
             self._write(path, header, life.good)
@@ -180,7 +180,7 @@ class Store:
         if name:
             self.save(name, header, life.good)
 
-    def _write(self, path: Path, header: log.Header, arrays: Arrays) -> None:
+    def _write(self, path: Path, header: records.Header, arrays: Arrays) -> None:
         try:
             checkpoint.write(path, header, arrays)
         except OSError as error:

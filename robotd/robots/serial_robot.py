@@ -10,19 +10,19 @@ from pydantic import Field
 
 from robotd.body import safety, senses
 from robotd.body.senses import STOP, BodySettings, new_body
-from robotd.daemon.guard import BEAT_S
-from robotd.daemon.health import Health
-from robotd.daemon.holds import PAUSED, STUCK, Holds
 from robotd.daemon.live import LiveWorld, Step
-from robotd.daemon.reversing import Reversing
-from robotd.daemon.robot_helm import Helm
-from robotd.daemon.robot_link import Link
-from robotd.daemon.states import BatterySettings, Machine
 from robotd.errors import SettingsError, UserError
 from robotd.learn.spec import CUT, GOES_ON
-from robotd.robots import stops
+from robotd.robots import stop_marks
+from robotd.robots.commander import Commander
 from robotd.robots.driver import STILL, Frame, Wheels
+from robotd.robots.guard import BEAT_S
+from robotd.robots.health import Health
+from robotd.robots.holds import PAUSED, STUCK, Holds
 from robotd.robots.kinds import new_driver
+from robotd.robots.link import Link
+from robotd.robots.reversing import Reversing
+from robotd.robots.supervisor import BatterySettings, Supervisor
 
 MAX_BACKLOG_FRAMES = 32
 _NOTES_EVERY_S = 0.1  # sooner than a lost link can come back
@@ -63,8 +63,8 @@ class SerialRobot:
             raise UserError("the driver's frames must hold one value for each of its `sensors`.")
         if not settings.detect_slip:
             link.driver.distrust_slip_sensor(for_good=True)
-        self._holds, self._helm = holds, Helm(link)
-        self._machine = Machine(settings, holds, bool(link.driver.seek_dock), self._changed)
+        self._holds, self._commander = holds, Commander(link)
+        self._supervisor = Supervisor(settings, holds, bool(link.driver.seek_dock), self._changed)
         self._health = Health(lambda text: self._tell("warning", text))
         self._frames: deque[Frame] = deque()
         self._draining = self._behind = False
@@ -81,7 +81,7 @@ class SerialRobot:
         if holds.get(PAUSED) == _EMULATOR_STOPPED:
             del holds[PAUSED]
         self._obey_stops()
-        self._machine.step(frame._replace(in_control=False), trying=False)
+        self._supervisor.step(frame._replace(in_control=False), trying=False)
 
     def wait_for(self) -> tuple[int | None, float]:
         port = self.link.port if self.link.guard.ready else None
@@ -105,7 +105,7 @@ class SerialRobot:
         return None
 
     def act(self, action: int) -> None:
-        if self._machine.state != "running":
+        if self._supervisor.state != "running":
             return
         if self._frames:
             # These were sensed under the last command. If they fill the tick, it is that command's.
@@ -118,34 +118,34 @@ class SerialRobot:
         self._order(self._wheels)
 
     def press(self, value: float) -> None:
-        if self._machine.state != "running":
-            raise UserError(f"there is nothing to reward: the robot is {self._machine.state}.")
+        if self._supervisor.state != "running":
+            raise UserError(f"there is nothing to reward: the robot is {self._supervisor.state}.")
         senses.press(self._body, float(value))
         self.link.write(self.link.driver.acknowledge(value))
 
     def stand(self) -> None:
-        self._machine.stand()
-        if self._machine.state != "running":
+        self._supervisor.stand()
+        if self._supervisor.state != "running":
             self._wheels = STILL
             self._order(STILL)
 
     def remember_stop(self) -> None:
-        self.link.set_mark(stops.TAKEN)
-        stops.leave_note(self.link.path)
+        self.link.set_mark(stop_marks.TAKEN)
+        stop_marks.leave_note(self.link.path)
 
     def resume(self) -> None:
-        self.link.set_mark(stops.UNMARKED)
+        self.link.set_mark(stop_marks.UNMARKED)
         with contextlib.suppress(OSError):  # the note then pauses it again, and says so
-            stops.clear_notes(self.link.path)
-        if self._machine.state == STUCK:  # the person may know better than the caster
+            stop_marks.clear_notes(self.link.path)
+        if self._supervisor.state == STUCK:  # the person may know better than the caster
             self.link.driver.distrust_slip_sensor(for_good=False)
-        self._machine.resume()
+        self._supervisor.resume()
 
     def status(self) -> dict[str, Any]:
         link, now, battery = self.link, self._body.now[0], self._frame.battery
         return {
-            "state": self._machine.state,
-            "reason": self._machine.reason,
+            "state": self._supervisor.state,
+            "reason": self._supervisor.reason,
             "robot": self._kind,
             "port": link.path,
             "link": {
@@ -164,23 +164,27 @@ class SerialRobot:
     def _read(self) -> None:
         frames = self.link.read()
         self._obey_stops()
-        if self._reversing.count_time(self._helm.wheels, len(frames)):
+        if self._reversing.count_time(self._commander.wheels, len(frames)):
             self._wheels = safety.limit(self._body.safety, *self._wheels)
         # A bump late in a burst does not wait for the ticks before it.
-        if sum(self._helm.wheels) > 0 and any(f.bump_left or f.bump_right for f in frames):
+        if sum(self._commander.wheels) > 0 and any(f.bump_left or f.bump_right for f in frames):
             self._order(STILL)
         self._frames.extend(frames)
         self._behind = len(frames) > MAX_BACKLOG_FRAMES
-        self.link.may_wake = not self._machine.saving_battery
+        self.link.may_wake = not self._supervisor.saving_battery
 
     def _obey_stops(self) -> None:
         paused, now = PAUSED in self._holds, time.monotonic()
-        stopped = self.link.mark == stops.ASKED or (self.link.mark == stops.TAKEN and not paused)
+        stopped = self.link.mark == stop_marks.ASKED or (
+            self.link.mark == stop_marks.TAKEN and not paused
+        )
         if not paused and now >= self._notes_due:
             self._notes_due = now + _NOTES_EVERY_S
-            stopped |= bool(stops.notes_for(self.link.path)) or self._holds.every_robot_stopped()
+            stopped |= (
+                bool(stop_marks.notes_for(self.link.path)) or self._holds.every_robot_stopped()
+            )
         if stopped:
-            emulated = stops.is_pseudo_terminal(self.link.path)
+            emulated = stop_marks.is_pseudo_terminal(self.link.path)
             self._holds.setdefault(PAUSED, _EMULATOR_STOPPED if emulated else _STOPPED)
             self.stand()
             self.remember_stop()
@@ -188,13 +192,13 @@ class SerialRobot:
 
     def _order(self, wheels: Wheels) -> None:
         self._reversing.save(wheels)
-        self._helm.order(self._machine.mode, wheels)
-        if self._helm.refused_on_dock and self._machine.state == "undocking":
-            self._machine.give_up_undocking()
+        self._commander.order(self._supervisor.mode, wheels)
+        if self._commander.refused_on_dock and self._supervisor.state == "undocking":
+            self._supervisor.give_up_undocking()
 
     def _take(self, frame: Frame) -> Step | None:
-        body, machine = self._body, self._machine
-        if frame.docked and not self._frame.docked and machine.state != "undocking":
+        body, supervisor = self._body, self._supervisor
+        if frame.docked and not self._frame.docked and supervisor.state != "undocking":
             self._reversing.renew()  # it came onto the dock forwards
         self._frame = frame
         whole = senses.sense(
@@ -205,11 +209,11 @@ class SerialRobot:
             float(frame.right_mm),
             bool(frame.stalled),
         )
-        if self._helm.observe(frame):
+        if self._commander.observe(frame):
             self._tell("launch", "stopped a motion that robotd did not order")
-        manoeuvre = machine.step(frame, self._asked != STOP) if self.link.up else STILL
-        self._health.observe(frame, machine.saving_battery)
-        if machine.state != "running":
+        manoeuvre = supervisor.step(frame, self._asked != STOP) if self.link.up else STILL
+        self._health.observe(frame, supervisor.saving_battery)
+        if supervisor.state != "running":
             self._wheels = safety.limit(body.safety, *manoeuvre)
             self._end_tick()
             return None
@@ -229,7 +233,7 @@ class SerialRobot:
         return senses.end_tick(self._body, self._sensors)
 
     def _changed(self, left: str) -> None:
-        state, reason = self._machine.state, self._machine.reason
+        state, reason = self._supervisor.state, self._supervisor.reason
         self._wheels, self._asked, self._unsent, self._flow = STILL, STOP, None, CUT
         self._applied = senses.begin_tick(self._body, STOP)
         save = state in ("docking", "parked")
@@ -239,9 +243,9 @@ class SerialRobot:
 
     def _lost(self, reason: str) -> None:
         self._frames.clear()
-        self._helm.reset()
+        self._commander.reset()
         self._health.restart()
-        self._machine.lose(reason)
+        self._supervisor.lose(reason)
 
     def _tell(self, kind: str, text: str, **more: Any) -> None:
         self.events.append({"kind": kind, "text": text, **more})

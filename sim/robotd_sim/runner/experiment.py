@@ -10,9 +10,9 @@ from robotd import __version__
 from robotd.errors import SettingsError
 from robotd.learn.kinds import agent_kinds, agent_settings
 from robotd.settings import Settings, Table, check, suggest
-from robotd_sim.results import Condition, Results
-from robotd_sim.sources import digest
-from robotd_sim.sweep import Sweep, sweep
+from robotd_sim.runner.results import Condition, Results
+from robotd_sim.runner.sources import digest
+from robotd_sim.runner.sweep import Sweep, sweep
 from robotd_sim.worlds.kinds import world_kinds, world_settings
 
 MAX_CONDITIONS = 10_000

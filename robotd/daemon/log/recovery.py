@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from robotd.daemon import checkpoint, log
 from robotd.daemon.life import CannotRebuild, Life
-from robotd.daemon.store import Store
+from robotd.daemon.log import checkpoint, records
+from robotd.daemon.log.store import Store
 from robotd.errors import UserError
 from robotd.learn.agent import AgentSettings
 from robotd.learn.spec import Spec
@@ -18,7 +18,7 @@ _MOST_BACKUPS_USED = 8  # each costs the start a tenth of a second
 class Recovered(NamedTuple):
     life: Life
     # The log's last part, if the life carries on from its very end.
-    part: log.Part | None
+    part: records.Part | None
     warnings: list[str]
     last_behaviour: str | None = None  # even if today's agent has no such behaviour
     behaviour_edited: bool = False
@@ -71,15 +71,15 @@ def recover(store: Store, settings: AgentSettings, spec: Spec, seed: int) -> Rec
         life.keep_behaviour(wanted)
     same = life is old and wanted == was and not old.misfits
     # Format 1 was written by other learners, so a replay must not run on from it.
-    unbroken = same and last and (last.number, last.header.format) == (store.number, log.FORMAT)
+    unbroken = same and last and (last.number, last.header.format) == (store.number, records.FORMAT)
     return Recovered(life, last if unbroken else None, warnings, last_behaviour, edited)
 
 
-def _catch_up(life: Life, saved_at: Path, store: Store, warnings: list[str]) -> log.Part | None:
+def _catch_up(life: Life, saved_at: Path, store: Store, warnings: list[str]) -> records.Part | None:
     """Live the log that follows a checkpoint. Returns the last part that was lived."""
     last = None
-    for tail in (each for each in log.part_paths(store.folder) if each.stem >= saved_at.stem):
-        part = log.read_part(tail)
+    for tail in (each for each in records.part_paths(store.folder) if each.stem >= saved_at.stem):
+        part = records.read_part(tail)
         if not part or not (
             part.header.follows == last.end if last else tail.stem == saved_at.stem
         ):

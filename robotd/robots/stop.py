@@ -7,9 +7,9 @@ import termios
 import time
 from collections.abc import Iterator
 
-from robotd.daemon.guard import MODE_CHANGE_S, halt
-from robotd.robots import stops
+from robotd.robots import stop_marks
 from robotd.robots.driver import Driver, Frame
+from robotd.robots.guard import MODE_CHANGE_S, halt
 from robotd.robots.port import BOOT_S, RESET_S, PortInUse, open_port
 
 _DAEMON_ANSWERS_S = 0.06  # a running daemon reads its port at least every 20 ms
@@ -20,10 +20,10 @@ _FRAMES_TO_SEE_MOTION = 2
 def stop_and_hold(driver: Driver, path: str, baud: int) -> None:
     """A person's stop. The mark holds any daemon that has the port, or that opens it later."""
     with _opened(path, baud) as (descriptor, shared):
-        stops.set_mark(descriptor, stops.ASKED)
+        stop_marks.set_mark(descriptor, stop_marks.ASKED)
         deadline = time.monotonic() + _DAEMON_ANSWERS_S * shared
         while time.monotonic() < deadline:
-            if stops.read_mark(descriptor) == stops.TAKEN:
+            if stop_marks.read_mark(descriptor) == stop_marks.TAKEN:
                 return
             time.sleep(0.002)
         _halt(descriptor, driver, just_opened=not shared)

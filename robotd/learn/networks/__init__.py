@@ -1,0 +1,1 @@
+"""Small neural networks, for any agent that needs one."""

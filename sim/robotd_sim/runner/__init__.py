@@ -1,0 +1,1 @@
+"""The experiment runner: from a file of settings to a folder of seeded runs."""

@@ -1,0 +1,1 @@
+"""Learning from tables that other programs wrote."""
