@@ -29,13 +29,16 @@ class Tick(NamedTuple):
     seq: int
     time: float
     ticks: int
-    action: int
+    action: int  # for a vector of outputs, the nearest named action
     next_action: int
     reward: float
     cut: bool
     sensors: dict[str, float]
     predictions: dict[str, float]
     values: dict[str, float]
+    outputs: dict[str, float] | None = None  # in a world that has any
+    next_outputs: dict[str, float] | None = None
+    waited_s: float = 0.0
 
 
 class Status(NamedTuple):

@@ -10,13 +10,13 @@ import time
 from pathlib import Path
 
 from conftest import wait_until
+from robotd.agent.kinds import agent_settings
 from robotd.client import Controller, NoDaemon, Subscriber
-from robotd.daemon import log
+from robotd.daemon.log import messages
 from robotd.daemon.settings import DaemonSettings
 from robotd.daemon.startup import started
-from robotd.learn.kinds import agent_settings
 from robotd_sim.live import PacedWorld
-from robotd_sim.seeds import run_seeds
+from robotd_sim.runner.seeds import run_seeds
 from robotd_sim.worlds.kinds import world_settings
 
 ROBOTD = [sys.executable, "-m", "robotd_tools"]
@@ -28,7 +28,7 @@ def robotd(*arguments, **options):
 
 
 def logged(folder, topic):
-    return [message for each, message in log.messages(folder) if each == topic]
+    return [message for each, message in messages(folder) if each == topic]
 
 
 class Daemon:
@@ -116,12 +116,12 @@ def until_moving(emulator):
 
 
 @contextlib.contextmanager
-def stepped(folder, world=None, agent=None, behaviour=None, **keys):
+def stepped(folder, world=None, agent=None, behaviour=None, seed=0, **keys):
     """A daemon in this process, with no loop, in a simulated world."""
     simulated = world_settings(world or {"kind": "arena"})
     place = simulated.model_dump(mode="json")
     settings = DaemonSettings(world=place, state_dir=folder, pub="tcp://127.0.0.1:*", **keys)
-    world_seed, agent_seed = run_seeds(0)
+    world_seed, agent_seed = run_seeds(seed)
     agent = agent_settings(agent or simulated.default_agent)
     open_world = functools.partial(PacedWorld, simulated, world_seed, 0)
     with started(settings, agent, agent_seed, place, open_world, behaviour) as daemon:
@@ -131,7 +131,7 @@ def stepped(folder, world=None, agent=None, behaviour=None, **keys):
 def live(daemon, steps):
     until = daemon.steps + steps
     while daemon.steps < until and (step := daemon.world.poll()):
-        daemon.tick(step)
+        daemon.tick(step, patience_s=None)
         daemon.between_ticks()
 
 

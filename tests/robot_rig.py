@@ -6,9 +6,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from conftest import wait_until
-from robotd.body.senses import BUMP_LEFT, BUMP_RIGHT, FORWARD, LEFT
-from robotd.daemon.holds import PAUSED, Holds
-from robotd.daemon.robot import SerialSettings, open_robot
+from places import BUMP_LEFT, BUMP_RIGHT
+from robotd.body.signals import FORWARD, LEFT
+from robotd.robots.holds import PAUSED, Holds
+from robotd.robots.serial_robot import SerialSettings, open_robot
 from robotd_sim.emulator import Emulator
 
 
@@ -46,7 +47,7 @@ class Rig:
 
     def pause(self):
         self.holds[PAUSED] = "asked"
-        self.world.stand()
+        self.world.obey_holds()
 
     def resume(self):
         self.holds.resume()

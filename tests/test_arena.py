@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robotd.body import safety, senses
-from robotd.body.senses import BACK, FORWARD, LEFT, RIGHT, STOP, BodySettings, new_body
+from robotd.body import frames, safety
+from robotd.body.description import Description
+from robotd.body.signals import BACK, FORWARD, LEFT, RIGHT, STOP, BodySettings
 from robotd.errors import SettingsError
 from robotd.settings import check
 from robotd_sim.worlds.arena import ArenaSettings
@@ -66,7 +67,7 @@ def test_the_robot_stays_in_its_room(room):
         step(arena, action)
         assert 165 < now.x_mm < arena.physics.room.width_mm - 165
         assert 165 < now.y_mm < arena.physics.room.height_mm - 165
-    assert arena.body.now[0].bumps > 5
+    assert arena.body.totals[0].bumps > 5
 
 
 @pytest.mark.parametrize(
@@ -103,31 +104,46 @@ def test_half_a_turn_earns_reversing_back():
     assert [step(arena, BACK)[1] for _ in range(15)].count(BACK) == pytest.approx(9, abs=1)
 
 
-def test_dead_encoders_do_not_extend_a_reverse():
-    guard, frames = safety.new_safety(), 0
-    while safety.limit(guard, -100, -100) != (0, 0):
-        safety.observe(guard, False, 0.0, 0.0)
-        frames += 1
-        assert frames * 100 * safety.FRAME_S < 100
-    assert frames > 40
+@pytest.mark.parametrize("frame_hz", [20, 64, 100])
+def test_dead_encoders_do_not_extend_a_reverse(frame_hz):
+    limits, backed_mm = safety.new_safety(Description(frame_hz=frame_hz)), 0
+    while safety.limit(limits, -100.0, -100.0, False) != (0, 0):
+        safety.observe(limits, False, 0.0, 0.0)
+        backed_mm += 100 / frame_hz
+        assert backed_mm < 90
+    assert backed_mm > 70
 
 
 def test_speed_is_capped_along_the_same_arc():
-    assert safety.limit(safety.new_safety(), 600, 300) == (300, 150)
+    limits = safety.new_safety(Description())
+    assert safety.limit(limits, 600.0, 300.0, False) == (300, 150)
+    assert safety.limit(limits, -300.0, -100.0, False) == (-180, -60)
+
+
+@given(st.floats(), st.floats(), st.booleans(), st.booleans())
+def test_safety_takes_only_the_forbidden_part_of_any_vector(left, right, touching, spent):
+    limits = safety.new_safety(Description(top_speed_mm_s=250))
+    limits[0].touching, limits[0].reversed_mm = touching, 100 * spent
+    sent = safety.limit(limits, left, right, True)
+    assert max(map(abs, sent)) <= 250
+    assert (0 if spent else -241) <= sum(sent) <= (0 if touching else 500)
+    if max(abs(left), abs(right)) <= 120 and not math.isnan(left + right):
+        assert sent[0] - sent[1] == pytest.approx(left - right, abs=2)
 
 
 def test_a_one_frame_bump_and_a_press_reach_the_tick():
-    body, spec = new_body(BodySettings(), ())
-    senses.begin_tick(body, FORWARD)
+    body, spec = frames.new_body(BodySettings(), Description())
+    frames.put_in_force(body, FORWARD)
     for frame in range(6):
-        senses.sense(body, frame == 1, False, 3.0, 3.0, False)
-        assert senses.wheel_speeds(body) == ((200, 200) if frame == 0 else (0, 0))
+        frames.take_frame(body, frame == 1, False, 3.0, 3.0, False)
+        assert frames.command(body) == ((200, 200) if frame == 0 else (0, 0))
         if frame == 3:
-            senses.press(body, -1.0)
-    senses.end_tick(body, np.zeros(0))
+            frames.press(body, -1.0)
+    frames.end_tick(body, np.zeros(0))
     signals = dict(zip(spec.signal_names, body.signals, strict=True))
     assert (signals["bump_left"], signals["bump_right"], signals["bump_both"]) == (1, 0, 0)
     assert (signals["human_reward"], signals["human_age_s"]) == (-1, 2 / 64)
+    assert (signals["bump"], signals["left_mm_s"]) == (1, 0)
 
 
 def test_stop_cannot_be_made_to_move():

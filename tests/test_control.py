@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp, softmax
 
+from robotd.agent.kinds import agent_settings
 from robotd.errors import SettingsError
-from robotd.learn.agent import copy_arrays
-from robotd.learn.kinds import AGENTS, agent_settings
+from robotd.learn.arrays import copy_arrays
+from robotd.learn.kinds import AGENTS
 from robotd.learn.spec import CUT, ENDED, GOES_ON, Signal, Spec
 from robotd.learn.tiles import encode
 

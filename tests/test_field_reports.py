@@ -5,12 +5,12 @@ import random
 import pytest
 import serial
 
+from places import BUMP_LEFT, FORWARD_MM, OWN, TURN_DEG
 from robot_rig import opened, rig
-from robotd.body.senses import BACK, BUMP_LEFT, FORWARD, FORWARD_MM, LEFT, OWN, STOP, TURN_DEG
-from robotd.daemon import robot_link
+from robotd.body.signals import BACK, FORWARD, LEFT, STOP
 from robotd.errors import UserError
 from robotd.learn.spec import CUT
-from robotd.robots import oi
+from robotd.robots import link, oi
 from robotd_sim.emulator import Emulator
 from robotd_sim.emulator.create import FLASH_TEXT
 
@@ -19,7 +19,7 @@ from robotd_sim.emulator.create import FLASH_TEXT
 
 @pytest.fixture
 def short_handshake(monkeypatch):
-    monkeypatch.setattr(robot_link, "HANDSHAKE_S", 1.5)
+    monkeypatch.setattr(link, "HANDSHAKE_S", 1.5)
 
 
 def send_damaged(r, damage):
@@ -51,7 +51,7 @@ def test_light_signals_never_turn_to_nonsense_after_text():
             sent.add(tuple(r.robot.physics.readings))
             r.run()
             sent.add(tuple(r.robot.physics.readings))
-        assert {tuple(step.signals[OWN:]) for step in r.steps[-8:]} <= sent
+        assert {tuple(step.signals[OWN]) for step in r.steps[-8:]} <= sent
 
 
 def test_text_after_a_cliff_is_not_read_as_a_mode():

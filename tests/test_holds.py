@@ -11,6 +11,7 @@ import zmq
 
 from conftest import wait_until
 from daemons import Daemon, logged, robotd, standing, until_moving, wait_frames, watching
+from robotd.body.description import MM_PER_COUNT
 from robotd.client import Refused
 from robotd.robots import oi
 from robotd_sim.emulator import Emulator
@@ -42,7 +43,7 @@ def resumes(daemon, emulator):
 
 
 def reversed_mm(emulator):
-    return -sum(emulator.robot.counts) / 2 * oi.MM_PER_COUNT
+    return -sum(emulator.robot.counts) / 2 * MM_PER_COUNT
 
 
 def test_a_stop_of_a_hung_daemon_outlasts_its_kill(daemon, emulator):

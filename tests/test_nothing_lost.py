@@ -75,7 +75,7 @@ def test_two_robots_can_share_a_folder(home):
 
 
 def test_save_keeps_what_it_replaces_and_load_refuses_a_misfit(home):
-    with Daemon(home, *ARENA, "--set", "world.tick_frames=3") as daemon:
+    with Daemon(home, *ARENA, "--set", "world.sensors=range") as daemon:
         daemon.request("save", name="other")
     with Daemon(home, "--world", "arena", "--pace", 30) as daemon:
         daemon.until_ticks(50)
@@ -170,7 +170,7 @@ def test_runs_of_edited_robotd_code_are_not_reused(tmp_path):
         "    def __init__(self, spec, seed): pass\n    def tick(self, *inputs): return ARM"
     )
     plan = (
-        "import robotd_sim.experiment as e, pathlib\n"
+        "import robotd_sim.runner.experiment as e, pathlib\n"
         "table = dict(steps=1, world=dict(kind='mine:W'), agents=dict(a=dict(kind='mine:A')))\n"
         "print(e.plan(table, '', pathlib.Path()).sources)"
     )

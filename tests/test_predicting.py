@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import robotd_sim
+from robotd.agent.kinds import agent_settings
 from robotd.errors import SettingsError
-from robotd.learn.kinds import agent_settings
 from robotd.learn.predict.settings import weights_of
 from robotd.learn.spec import CUT, ENDED, GOES_ON, Signal, Spec
 from robotd_sim.worlds.baird import FEATURES, GAMMA, LOWER, WEIGHTS
@@ -72,7 +72,7 @@ def test_expected_sweeps_give_the_books_figures_11_2_and_11_5(table, expected, t
     agent = build(spec, **table | rates | {"lambda": 0, "policy": [0, 1]})
     predictor = agent.state.learner.predictor
     vectors = [predictor.weights, predictor.h] if "kind" in table else [predictor.weights]
-    assert spec.task.gammas == (GAMMA,) and tuple(predictor.weights[:, 0]) == WEIGHTS
+    assert spec.prediction_task.gammas == (GAMMA,) and tuple(predictor.weights[:, 0]) == WEIGHTS
     means = np.array(vectors, float)
     for _ in range(1000):
         moves = np.zeros_like(means)

@@ -1,6 +1,5 @@
 """Stray presses, refused actions and divergence, seen through the robot agent's ticks."""
 
-import io
 import tarfile
 from pathlib import Path
 
@@ -9,8 +8,10 @@ import pytest
 
 import strays
 from lives import Life
-from robotd.body.senses import BACK, BUMP_LEFT, FORWARD, HUMAN_REWARD, LEFT, RIGHT, STOP
-from robotd.learn.agent import tame
+from places import BUMP_LEFT, HUMAN_REWARD
+from robotd.body.signals import BACK, FORWARD, LEFT, RIGHT, STOP
+from robotd.daemon import life as daemon_life
+from robotd.learn.agent import bounded
 from robotd.learn.spec import CUT, GOES_ON
 
 SEEDS = range(2000, 2004)
@@ -53,11 +54,11 @@ def test_with_no_change_of_mind_there_is_nothing_to_undo():
 
 
 @pytest.mark.parametrize("behaviour", ["teach", "learn"])
-def test_a_lesson_saved_by_the_first_release_is_followed(behaviour):
+def test_a_lesson_saved_by_the_first_release_is_followed(behaviour, tmp_path):
     with tarfile.open(Path(__file__).parent / "released" / "0.1.tar.xz") as tar:
-        saved = np.load(io.BytesIO(tar.extractfile("taught/saved/spin.npz").read()))
+        tar.extract("taught/saved/spin.npz", tmp_path, filter="data")
     life = Life(0)
-    assert life.agent.restore({name: saved[name] for name in saved if name != "header.json"}) == []
+    assert life.agent.inherit(daemon_life.Life.load(tmp_path / "taught/saved/spin.npz").agent) == []
     life.agent.set_behaviour(behaviour)
     assert (life.go(1)["action"] == LEFT).mean() > 0.8
 
@@ -132,14 +133,14 @@ def test_divergence_is_unhealthy_while_the_numbers_are_still_small(settings):
         assert state.predictions[:4].max() <= 1
         assert max(abs(state.predictions).max(), abs(state.values).max()) < 1e4
     assert (life.go(0.1)["action"] == STOP).all()
-    assert not tame(state.values)
+    assert not bounded(state.values)
     life.agent.restore(sound)
     assert life.agent.healthy()
 
 
 def test_clipping_does_not_hide_huge_replayed_predictions():
     life = Life(0)
-    life.agent.state.replay.weights[:] = 1e3
+    life.agent.core.predictions.replay.weights[:] = 1e3
     life.agent.tick(life.world.state.signals, 0.0, FORWARD, CUT)
     assert not life.agent.healthy()
 
@@ -149,7 +150,7 @@ def test_large_rewards_are_no_divergence():
     settings = {"question_sets": [{"horizons_s": [0.1, 8, 600]}], "gamma": 0.99}
     life, twin = Life(0, world, **settings), Life(0, world, **settings)
     life.go(30)
-    twin.agent.restore({k: v for k, v in life.agent.snapshot().items() if k != "largest"})
+    twin.agent.restore(life.agent.snapshot())
     twin.go(1)
     assert life.agent.healthy()
     assert twin.agent.healthy()

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from lives import Life, bumps_per_metre, explained
-from robotd.body.senses import LEFT, STOP
+from robotd.agent import replay, verifier
+from robotd.agent.settings import RobotSettings
+from robotd.body.signals import LEFT, STOP
 from robotd.errors import SettingsError
-from robotd.learn.agent import copy_arrays
+from robotd.learn.arrays import copy_arrays
 from robotd.learn.rng import seeded
-from robotd.learn.robot import replay, verifier
-from robotd.learn.robot.settings import RobotSettings
 from robotd.learn.spec import CUT, GOES_ON
 from robotd.settings import check
 
@@ -73,7 +73,7 @@ def test_a_press_credits_the_ticks_from_200_to_800_ms_before_it():
         life.agent.tick(signals, 0.0, LEFT, GOES_ON)
     signals[5:7] = 1, 0.05
     life.agent.tick(signals, 0.0, LEFT, GOES_ON)
-    seconds = life.agent.state.lessons.credits[0] * 0.6
+    seconds = life.agent.core.teacher.credits[0] * 0.6
     assert seconds == pytest.approx([0, 0, 0.125, 0.125, 0.125, 0.125, 0.1, 0, 0])
 
 
@@ -116,7 +116,7 @@ def test_the_arrays_are_all_that_the_agent_knows():
     life, twin = taught(0, [("avoid", 30)], "auto"), Life(0, {"teacher": {"lessons": []}})
     copy_arrays(life.agent.arrays(), twin.agent.arrays())
     for signals in (
-        np.random.default_rng(0).uniform(0, 1, (50, 13)).round() * life.world.state.signals
+        np.random.default_rng(0).uniform(0, 1, (50, 16)).round() * life.world.state.signals
     ):
         assert life.agent.tick(signals, 0.1, 0, GOES_ON) == twin.agent.tick(
             signals, 0.1, 0, GOES_ON
@@ -133,34 +133,34 @@ def test_changed_questions_keep_the_other_answers():
         life.agent.tick(old.world.state.signals, 0.0, 0, CUT)
     before, after = old.agent.state.predictions, new.agent.state.predictions
     assert after[[0, 1, 2, 3, 5]] == pytest.approx(before[[0, 1, 2, 3, 5]], rel=1e-4, abs=0.03)
-    assert before[5] > 1
-    assert "everything" in Life(0, {"tick_frames": 3}).agent.inherit(old.agent)[0]
+    assert abs(before[5]) > 1
+    assert "the predictions" in Life(0, {"tick_frames": 3}).agent.inherit(old.agent)[0]
 
 
 def test_a_diverged_bump_prediction_is_not_hidden_by_clipping():
     life = Life(0)
-    life.agent.state.replay.weights[:] = np.nan
+    life.agent.core.predictions.replay.weights[:] = np.nan
     life.agent.tick(life.world.state.signals, 0.0, 0, CUT)
     assert not life.agent.healthy()
 
 
-def test_replay_converges_to_the_returns_of_a_chain_across_shelves():
+def test_replay_converges_to_the_returns_of_a_chain_across_buffers():
     """Five states lead to a left bump. An off-policy jump from the first must teach nothing."""
     store, rng = replay.new_replay(5, 7, 1, 64), seeded(0)
 
-    def arrive(shelf, state, cumulants=(0, 0, 0, 0, 1), gamma=0.9, ratio=1):
+    def arrive(buffer, state, cumulants=(0, 0, 0, 0, 1), gamma=0.9, ratio=1):
         parts = cumulants, [gamma] * 5, [ratio] * 5
-        replay.remember(store, shelf, np.array([state]), *np.array(parts, np.float32))
+        replay.remember(store, buffer, np.array([state]), *np.array(parts, np.float32))
 
-    for shelf in (0, 1):
-        arrive(shelf, 0, ratio=0)
-        arrive(shelf, 6, (1, 1, 1, 1, 50), gamma=0, ratio=0)
-        arrive(shelf, 0, ratio=0)
+    for buffer in (0, 1):
+        arrive(buffer, 0, ratio=0)
+        arrive(buffer, 6, (1, 1, 1, 1, 50), gamma=0, ratio=0)
+        arrive(buffer, 0, ratio=0)
         for state in range(1, 5):
-            arrive(shelf if state < 3 else 1 - shelf, state)
-        arrive(1 - shelf, 5, (1, 0, 0, 1, 1), gamma=0)
+            arrive(buffer if state < 3 else 1 - buffer, state)
+        arrive(1 - buffer, 5, (1, 0, 0, 1, 1), gamma=0)
     for _ in range(70):
-        replay.rehearse(store, rng)
+        replay.learn_and_predict(store, rng)
     answers = [[replay._value(store.weights, q, [s]) for s in range(5)] for q in (0, 1, 4)]
     discounts = 0.9 ** np.arange(5)
     assert answers[0] == pytest.approx(discounts[::-1], abs=0.02)

@@ -4,8 +4,10 @@ import signal
 
 import pytest
 
+from places import HUMAN_REWARD, OWN
 from robot_rig import rig
-from robotd.body.senses import FORWARD, HUMAN_REWARD, STOP
+from robotd.body.description import MM_PER_COUNT
+from robotd.body.signals import FORWARD, STOP
 from robotd.errors import UserError
 from robotd.learn.spec import CUT, GOES_ON
 from robotd.robots import oi
@@ -72,7 +74,7 @@ def test_a_cliff_that_stays_gets_one_short_retreat():
         r.until_state("cliff")
         start = r.robot.counts[0]
         assert set(r.commands(1000)) == {(0, 0), (-100, -100)}
-        assert 50 < (start - r.robot.counts[0]) * oi.MM_PER_COUNT <= 100
+        assert 50 < (start - r.robot.counts[0]) * MM_PER_COUNT <= 100
         assert r.robot.mode == oi.PASSIVE
 
 
@@ -233,5 +235,5 @@ def test_a_soak_of_random_faults(kind, tmp_path):
             sent.add(tuple(r.robot.physics.readings))
             if r.state in ("stuck", "parked"):
                 r.resume()
-        assert {tuple(step.signals[7:]) for step in r.steps} <= sent
+        assert {tuple(step.signals[OWN]) for step in r.steps} <= sent
         assert not {7, 132, 134, 135, 136} & set(getattr(r.robot, "heard", ()))

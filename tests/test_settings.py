@@ -1,7 +1,7 @@
 import pytest
 
+from robotd.agent.kinds import agent_settings
 from robotd.errors import SettingsError
-from robotd.learn.kinds import agent_settings
 from robotd.settings import override, read_toml
 
 

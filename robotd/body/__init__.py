@@ -1,1 +1,1 @@
-"""What happens on every frame of a bump robot, real or simulated: sensing and safety."""
+"""What happens on every frame of a wheeled robot, real or simulated: sensing and safety."""

@@ -1,55 +1,76 @@
-"""The limits between any driver of the wheels and the wheels. They act on every frame."""
+"""The limits between any driver of the wheels and the wheels. They act on every frame.
+
+They apply to the mean of the two wheels, which is the robot's own forward speed.
+"""
 
 import math
 
+from robotd.body.description import Description
 from robotd.learn.arrays import Scalars, scalars
 from robotd.learn.jit import kernel
 
-# Frames carry no timestamp and arrive in bursts, so time is counted in frames.
-FRAME_S = 1 / 64
-MAX_SPEED_MM_S = 300
 # Nothing senses behind the robot, and Safe mode does not guard a straight reverse.
 MAX_REVERSE_MM = 100
 MAX_REVERSE_MM_S = 120
-# Wheels answer some three frames late and brake at about 1 m/s²: under 15 mm at that speed.
-_ROLL_ON_MM = 15
+# Wheels answer late, and brake at about 1 m/s². At that speed they roll on for this and a frame.
+_ROLL_ON_MM = 13.125
 # A robot that is dragged backwards owes no more forward travel than this.
 _MOST_OWED_MM = 2.0 * MAX_REVERSE_MM
-WHEEL_BASE_MM = 235.0
+# Going forward undoes a reverse only along its own line. In any other direction it earns this
+# share, so that it takes a Create's width to get clear of where it backed.
+_EARNED_SIDEWAYS = 0.25
 
 
-def new_safety() -> Scalars:
-    """`turned_rad` is the net turn since the robot last reversed."""
-    return scalars(touching=False, reversed_mm=0.0, turned_rad=0.0, left_mm_s=0, right_mm_s=0)
+def new_safety(robot: Description) -> Scalars:
+    return scalars(
+        # Frames carry no timestamp and arrive in bursts, so time is counted in frames.
+        frame_s=1 / robot.frame_hz,
+        wheel_base_mm=float(robot.wheel_base_mm),
+        top_speed_mm_s=float(robot.top_speed_mm_s),
+        touching=False,
+        reversed_mm=0.0,
+        turned_rad=0.0,  # the net turn since the robot last reversed
+        left_mm_s=0,  # the command in force
+        right_mm_s=0,
+    )
 
 
 @kernel
 def observe(safety: Scalars, touching: bool, left_mm: float, right_mm: float) -> None:
     """Take in one frame: whether either switch is closed, and how far each wheel went."""
-    now = safety[0]
-    now.touching = touching
+    state = safety[0]
+    state.touching = touching
     # Dead or lagging encoders must not extend a reverse, so the command counts too.
-    ordered_mm = (now.left_mm_s + now.right_mm_s) / 2 * FRAME_S
+    ordered_mm = (state.left_mm_s + state.right_mm_s) / 2 * state.frame_s
     forward_mm = min(ordered_mm, (left_mm + right_mm) / 2)
-    now.reversed_mm = min(max(now.reversed_mm - forward_mm, 0.0), _MOST_OWED_MM)
-    now.turned_rad += (right_mm - left_mm) / WHEEL_BASE_MM
+    if forward_mm > 0:
+        forward_mm *= max(math.cos(state.turned_rad), _EARNED_SIDEWAYS)
+    state.reversed_mm = min(max(state.reversed_mm - forward_mm, 0.0), _MOST_OWED_MM)
+    state.turned_rad += (right_mm - left_mm) / state.wheel_base_mm
     if ordered_mm < 0:
-        now.turned_rad = 0.0
+        state.turned_rad = 0.0
 
 
 @kernel
-def limit(safety: Scalars, left_mm_s: int, right_mm_s: int) -> tuple[int, int]:
-    """The wheel speeds to send when these are wanted."""
-    now = safety[0]
+def limit(safety: Scalars, left: float, right: float, keep_turn: bool) -> tuple[int, int]:
+    """The wheel speeds to send when these, in mm/s, are wanted.
+
+    Where going forward or back is forbidden, the robot stops, or with `keep_turn` only turns.
+    """
+    state = safety[0]
+    if not (math.isfinite(left) and math.isfinite(right)):
+        left = right = 0.0
+    # Slowing down keeps the arc. Whole numbers come first, so that rounding adds no motion later.
+    fastest = max(abs(left), abs(right), state.top_speed_mm_s)
+    slower = min(state.top_speed_mm_s / fastest, MAX_REVERSE_MM_S / max(-left / 2 - right / 2, 1.0))
+    left_mm_s, right_mm_s = round(left * slower), round(right * slower)
     forward = left_mm_s + right_mm_s
     # After half a turn, the robot has faced the floor that is now behind it.
-    if forward < 0 and abs(now.turned_rad) >= math.pi:
-        now.reversed_mm = now.turned_rad = 0.0
-    reverse_spent = now.reversed_mm >= MAX_REVERSE_MM - _ROLL_ON_MM
-    if (forward > 0 and now.touching) or (forward < 0 and reverse_spent):
-        left_mm_s = right_mm_s = 0
-    cap = MAX_REVERSE_MM_S if forward < 0 else MAX_SPEED_MM_S
-    fastest = max(abs(left_mm_s), abs(right_mm_s), cap)
-    now.left_mm_s = int(left_mm_s * cap / fastest)
-    now.right_mm_s = int(right_mm_s * cap / fastest)
-    return now.left_mm_s, now.right_mm_s
+    if forward < 0 and abs(state.turned_rad) >= math.pi:
+        state.reversed_mm = state.turned_rad = 0.0
+    spent = state.reversed_mm >= MAX_REVERSE_MM - _ROLL_ON_MM - MAX_REVERSE_MM_S * state.frame_s
+    if (forward > 0 and state.touching) or (forward < 0 and spent):
+        left_mm_s = int((left_mm_s - right_mm_s) / 2) if keep_turn else 0
+        right_mm_s = -left_mm_s
+    state.left_mm_s, state.right_mm_s = left_mm_s, right_mm_s
+    return left_mm_s, right_mm_s

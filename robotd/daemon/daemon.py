@@ -1,26 +1,28 @@
 """What the daemon does with each tick, and between ticks. All of it runs on the control thread."""
 
 import contextlib
+import math
 import time
 from collections import deque
-from collections.abc import Callable, Generator
-from concurrent.futures import Future
-from typing import Any
+from collections.abc import Callable
 
 from robotd.client import Map
-from robotd.daemon.holds import MANUAL, PAUSED, Holds
+from robotd.daemon.agent_thread import AgentThread, Ticked
+from robotd.daemon.jobs import Job, Jobs
 from robotd.daemon.life import Life
-from robotd.daemon.live import LiveWorld, Simulated, Step
-from robotd.daemon.log import Note, Tick
+from robotd.daemon.live import LiveWorld, Simulated
+from robotd.daemon.log.records import Note, Tick
+from robotd.daemon.log.store import Store
+from robotd.daemon.outside import Outside
 from robotd.daemon.sockets import Sockets
-from robotd.daemon.store import Store
 from robotd.errors import UserError
-from robotd.learn.spec import CUT, PRESS_DELAY_S
+from robotd.learn.spec import CUT, PRESS_DELAY_S, Action, Step
+from robotd.robots.holds import CRASH_WINDOW_S, MANUAL, PAUSED, Holds
 
-# Slow work, as a generator that yields each future it waits for and is sent its result.
-Job = Generator[Future[Any], Any, Any]
-
-_MAX_JOBS = 4
+# Nearly every tick is done within this, which is all that a frame may be kept waiting.
+PATIENCE_S = 0.002
+_LAST_TICK_S = 1.0  # the wait, at exit, for a tick that is under way
+_SLOW_TICK_S = 5.0
 _NAMES_EVERY = 50
 # Diverging this often within so many ticks means that going back does not help.
 _ROLLBACKS, _ROLLBACK_TICKS = 3, 2000
@@ -32,6 +34,7 @@ class Daemon:
         life: Life,
         world: LiveWorld,
         holds: Holds,
+        outside: Outside,
         store: Store,
         sockets: Sockets,
         about: Map,
@@ -39,78 +42,65 @@ class Daemon:
     ) -> None:
         """`about` has the world's settings, for the log, and `status` keys that never change."""
         self.life, self.world, self.store, self.sockets = life, world, store, sockets
-        self.holds, self._about, self._say = holds, about, say
-        self._holds_error: str | None = None
-        self._changes_of_mind = life.agent.changes_of_mind
-        self._unsaved: set[str] = set()  # the attributes that have been warned of
-        self._header = life.header()
+        self.holds, self.outside, self._about, self._say = holds, outside, about, say
+        self.agent_thread, self.jobs = AgentThread(), Jobs()
         self.steps = 0
-        self.driven = 0, 0.0  # an action, and until when it overrides the agent
+        self.behaviour = life.behaviour  # the agent hears of a change once it is between ticks
+        self._behaviour_untold = False
+        self.driven: tuple[Action, float] = 0, 0.0  # and until when that overrides the agent
+        self._header, self._agent_status = life.header(), life.agent.status()
         self._cut = store.end is None
-        self._jobs: deque[Job] = deque()
-        self._awaited: Future[Any] | None = None
         self._timings: deque[tuple[float, float]] = deque(maxlen=1000)
-        self._rollbacks = 0
+        self._late_ticks = self._rollbacks = 0
         self._recent_rollbacks: deque[int] = deque(maxlen=_ROLLBACKS)
+        self._changes_of_mind = life.agent.changes_of_mind
+        self._warned: set[str] = set()
+        self._awaited = ""
+        self._holds_error: str | None = None
         self._disk_error: str | None = None
         self._status_due = self._logged_at = 0.0
         self._logged_steps = 0
-        self.start(self._try_checkpoint())
-        self._work()
+        self._stable_at = time.monotonic() + CRASH_WINDOW_S
+        self._await_signals()
+        self.jobs.add(self._try_checkpoint())
+        self.jobs.work()
         life.marked.wait()
 
-    def tick(self, step: Step) -> None:
-        life = self.life
+    def tick(self, step: Step, patience_s: float | None = PATIENCE_S) -> None:
+        """Hand `step` to the agent. If it takes longer than `patience_s`, it is answered later."""
         if self._cut:
             step, self._cut = step._replace(flow=CUT), False
-        began, began_cpu = time.monotonic(), time.thread_time()
-        chosen = life.tick(step)
-        cpu_s = time.thread_time() - began_cpu
-        ordered = self.driven[0] if began < self.driven[1] else chosen
-        if life.rolled_back and not self._survives_rollback():
-            ordered = step.applied
-            self.pause("the learner keeps diverging: lower its step size, or load or forget")
-        signals = step.signals.tolist()
-        self.world.act(ordered)
-        self._timings.append((began, time.monotonic() - began))
-        self.steps += step.flow != CUT
-
-        stamp = self.sockets.stamp("tick")
-        inputs = signals, float(step.reward), int(step.applied), int(step.flow)
-        outputs = chosen, ordered, *life.outputs()
-        record = Tick(stamp["seq"], stamp["time"], life.ticks, *inputs, *outputs, int(step.asked))
-        fields = record.fields(self._header)
-        self.sockets.publish("tick", stamp | fields)
-        self.store.append(record, cpu_s)
-        if life.agent.set_names:
-            self._publish_questions()
-        if value := fields["sensors"].get("human_reward"):
-            self.event("press", f"Reward {value:+g}.", value=value, credited_s=PRESS_DELAY_S)
-        if life.agent.changes_of_mind > self._changes_of_mind:
-            self._changes_of_mind = life.agent.changes_of_mind
-            self._jobs.append(self._keep_old_lesson())
+        self._tell_behaviour(wait=True)
+        self.agent_thread.begin(self.life, self.outside.complete(step))
+        if ticked := self.agent_thread.result(patience_s):
+            self._answer(ticked)
 
     def between_ticks(self) -> None:
+        self._await_signals()
+        if self.agent_thread.busy and (ticked := self.agent_thread.result(0)):
+            self._answer(ticked)
         while self.world.events:
             event = self.world.events.pop(0)
             self.event(**event)
             self._status_due = 0.0
             if event["kind"] == "state":
                 self.driven = 0, 0.0
-            if event.get("save") and len(self._jobs) < _MAX_JOBS:
-                self.start(self._try_checkpoint())
+            if event.get("save") and not self.jobs.full:
+                self.jobs.add(self._try_checkpoint())
         if self.holds.unsaved and (not self._holds_error or time.monotonic() >= self._status_due):
             self._save_holds()
+        if time.monotonic() > self._stable_at:
+            self._stable_at = math.inf
+            self.holds.forget_crashes()
         if self.store.error != self._disk_error:
             self._disk_error = error = self.store.error
             failing = f"Cannot write in {self.store.folder}: {error}. Learning goes on, unsaved."
             self.event("warning", failing if error else "Writing to disk works again.")
-        if not self._jobs and self.store.due():
-            self.start(self._try_checkpoint())
-        # A checkpoint starts by copying the agent, which the next tick would have to wait for.
-        since_tick_s = time.monotonic() - self._timings[-1][0] if self._timings else 0.0
-        if not 0.25 < since_tick_s / self.life.spec.tick_s < 1.5:
+        if not self.agent_thread.busy:
+            self._tell_behaviour(wait=False)
             self._work()
+        elif self.agent_thread.busy_s > _SLOW_TICK_S:
+            self._warn_once(f"The agent is taking over {_SLOW_TICK_S:g} s for a tick.")
         if time.monotonic() >= self._status_due:
             self._publish_status()
 
@@ -118,20 +108,24 @@ class Daemon:
         life, timings = self.life, self._timings
         took_ms = sorted(1000 * took_s for _, took_s in timings) or [0.0]
         span_s = time.monotonic() - timings[0][0] if timings else 1.0
+        if not self.agent_thread.busy:
+            self._agent_status = life.agent.status()
         return {
-            **life.agent.status(),
+            **self._agent_status,
             **self.world.status(),
             **self._about["status"],
             "ticks": life.ticks,
             "tick_s": life.spec.tick_s,
             "actions": life.spec.actions,
-            "behaviour": life.behaviour,
+            "outputs": {output.name: output[1:3] for output in life.spec.outputs},
+            "behaviour": self.behaviour,
             "behaviours": life.agent.behaviours,
             "timing": {
                 "p50_ms": took_ms[len(took_ms) // 2],
                 "p99_ms": took_ms[len(took_ms) * 99 // 100],
                 "max_ms": took_ms[-1],
                 "rate_hz": len(timings) / span_s,
+                "late_ticks": self._late_ticks,
             },
             "holds": dict(self.holds),
             "saved": self.store.saved,
@@ -148,25 +142,28 @@ class Daemon:
 
     def pause(self, reason: str) -> None:
         self.holds[PAUSED], self.driven = reason, (0, 0.0)
-        self.world.stand()
+        self.world.obey_holds()
         self.world.remember_stop()
 
     def resume(self) -> None:
         self.holds.resume()
-        if self.life.behaviour != MANUAL:  # an earlier agent's, which this one lacks
+        if self.behaviour != MANUAL:  # an earlier agent's, which this one lacks
             self.holds.pop(MANUAL, None)
         self._recent_rollbacks.clear()
         self.world.resume()
+        self._save_holds()
 
     def set_behaviour(self, name: str) -> None:
-        self.life.set_behaviour(name)
-        if name != MANUAL:
-            self.holds.pop(MANUAL, None)
-        elif MANUAL not in self.holds:
+        self.life.check_behaviour(name)
+        self.behaviour, was_manual = name, MANUAL in self.holds
+        if name == MANUAL:
             self.holds[MANUAL] = "it moves only when driven, until another behaviour is chosen"
-            self.world.stand()
-        self.event("behaviour", f"The behaviour is now {name}.", name=name)
-        self._status_due = 0.0
+        else:
+            self.holds.pop(MANUAL, None)
+        if was_manual != (name == MANUAL) and (not was_manual or not self.holds):
+            self.world.obey_holds()
+        self._behaviour_untold = True
+        self._tell_behaviour(wait=False)
 
     def require_holds_saved(self) -> None:
         """Raises UserError unless a restart would find every hold."""
@@ -180,7 +177,7 @@ class Daemon:
         yield from self.checkpoint(backup := self.store.backup_name(why))
         life.keep_behaviour(self.life.behaviour)
         self.life, self._cut, self.store.end = life, True, None
-        self._changes_of_mind = life.agent.changes_of_mind
+        self._changes_of_mind, self._header = life.agent.changes_of_mind, life.header()
         yield from self._try_checkpoint()
         return backup
 
@@ -192,29 +189,89 @@ class Daemon:
         self._status_due = self._logged_at = 0.0
         yield written
 
-    def start(self, job: Job) -> None:
-        if len(self._jobs) >= _MAX_JOBS:
-            raise UserError("the daemon is busy saving. Try again in a moment.")
-        self._jobs.append(job)
-
     def finish(self) -> None:
         """Complete every job, and leave no tail for the next start to replay."""
-        self._jobs.append(self._try_checkpoint())
-        while self._jobs:
-            self._work()
+        if self.agent_thread.busy and (ticked := self.agent_thread.result(_LAST_TICK_S)):
+            self._answer(ticked, act=False)
+        self.event("exit", f"Stopped at tick {self.life.ticks}.")
+        if self.agent_thread.busy:
+            return  # the agent hangs, and the log has every tick before this one
+        self._tell_behaviour(wait=True)
+        self.jobs.add(self._try_checkpoint())
+        while self.jobs.work():
             time.sleep(0.005)
         if error := self.store.error:
             self._say(f"The latest learning could not be saved: {error}.")
 
+    def _answer(self, ticked: Ticked, act: bool = True) -> None:
+        life, (step, chosen, began, took_s) = self.life, ticked
+        ordered = chosen
+        if time.monotonic() < self.driven[1]:
+            ordered = self.driven[0]
+        elif self.behaviour == MANUAL:  # which the agent may not have heard of yet
+            ordered = life.spec.actions.index("stop")
+        if life.rolled_back and not self._survives_rollback():
+            ordered = step.applied
+            self.pause("the learner keeps diverging: lower its step size, or load or forget")
+        signals = step.signals.tolist()
+        if act:
+            self.world.act(ordered)
+        self._timings.append((began, time.monotonic() - began))
+        self.steps += step.flow != CUT
+        self._late_ticks += step.waited_s > 0
+
+        stamp = self.sockets.stamp("tick")
+        predictions, values = life.answers()
+        inputs = signals, float(step.reward), step.applied, int(step.flow)
+        answers = chosen, ordered, predictions, values, step.asked, step.waited_s
+        record = Tick(stamp["seq"], stamp["time"], life.ticks, *(*inputs, *answers))
+        fields = record.fields(self._header)
+        self.sockets.publish("tick", stamp | fields)
+        self.store.append(record, took_s)
+        if life.agent.set_names:
+            self._publish_questions()
+        if value := fields["sensors"].get("human_reward"):
+            self.event("press", f"Reward {value:+g}.", value=value, credited_s=PRESS_DELAY_S)
+        if life.agent.changes_of_mind > self._changes_of_mind:
+            self._changes_of_mind = life.agent.changes_of_mind
+            self.jobs.add(self._keep_old_lesson())
+
+    def _await_signals(self) -> None:
+        if (awaited := self.outside.awaited()) != self._awaited:
+            self._awaited = awaited
+            self.world.wait(awaited)
+
+    def _tell_behaviour(self, wait: bool) -> None:
+        """Between ticks, so that the log has the change just where the agent had it.
+
+        Without `wait`, not while a checkpoint is copying the agent either.
+        """
+        free = not self.agent_thread.busy and (wait or self.life.marked.is_set())
+        if self._behaviour_untold and free and (name := self.behaviour):
+            self._behaviour_untold, self._status_due = False, 0.0
+            self.life.set_behaviour(name)
+            self.event("behaviour", f"The behaviour is now {name}.", name=name)
+
+    def _work(self) -> None:
+        if self.jobs.idle and self.store.due():
+            self.jobs.add(self._try_checkpoint())
+        # A checkpoint starts by copying the agent, which the next tick would have to wait for.
+        since_tick_s = time.monotonic() - sum(self._timings[-1]) if self._timings else 0.0
+        if not 0.25 < since_tick_s / self.life.spec.tick_s < 1.5:
+            self.jobs.work()
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self.event("warning", text)
+
     def _try_checkpoint(self) -> Job:
         with contextlib.suppress(OSError):  # `store.error` tells of it
             yield from self.checkpoint()
-        if names := sorted(set(self.life.agent.unsaved) - self._unsaved):
-            self._unsaved.update(names)
-            self.event(
-                "warning",
+        if names := self.life.agent.unsaved:
+            self._warn_once(
                 f"A restart will lose the agent's {', '.join(names)}, which robotd cannot save. "
-                "Give its class an arrays() method that returns what it learns.",
+                "Give its class an arrays() method that returns what it learns."
             )
 
     def _keep_old_lesson(self) -> Job:
@@ -223,13 +280,15 @@ class Daemon:
             earlier.agent.restore_lesson()
             self.store.save(name, earlier.header(), earlier.agent.snapshot())
 
-        with contextlib.suppress(OSError):  # `store.error` tells of it
+        try:
             yield from self.checkpoint()
             name = self.store.backup_name("new-lesson")
             yield self.store.worker.submit(save, self.life, name)
             self.event(
                 "save", f"It follows a new lesson. The old one is saved as {name}.", name=name
             )
+        except (OSError, UserError) as error:
+            self.event("warning", f"It follows a new lesson. The old one was not saved: {error}")
 
     def _save_holds(self) -> None:
         try:
@@ -244,18 +303,6 @@ class Daemon:
                 # A pause is also marked on the robot's port, which needs no disk.
                 self.pause(self.holds.get(PAUSED, "a hold could not be saved"))
                 self.event("warning", f"Warning: {self._holds_error}")
-
-    def _work(self) -> None:
-        """Take the jobs, one after another, as far as they go without waiting."""
-        while self._jobs and (self._awaited is None or self._awaited.done()):
-            job, done, self._awaited = self._jobs[0], self._awaited, None
-            try:
-                if done and (error := done.exception()):
-                    self._awaited = job.throw(error)
-                else:
-                    self._awaited = job.send(done and done.result())
-            except StopIteration:
-                self._jobs.popleft()
 
     def _survives_rollback(self) -> bool:
         self._rollbacks += 1

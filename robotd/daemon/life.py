@@ -1,20 +1,20 @@
 """One agent's life. The daemon and replay both step it here, so that they cannot differ."""
 
 import threading
+import time
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from pydantic import TypeAdapter
 
-from robotd.daemon import checkpoint
-from robotd.daemon.live import Step
-from robotd.daemon.log import Header, Note, Tick
+from robotd.agent.kinds import agent_settings
+from robotd.daemon.log import checkpoint, migration
+from robotd.daemon.log.records import Header, Note, Tick
 from robotd.errors import SettingsError, UserError
-from robotd.learn.agent import AgentSettings, copy_arrays
-from robotd.learn.arrays import Arrays
-from robotd.learn.kinds import agent_settings
-from robotd.learn.spec import CUT, Spec
+from robotd.learn.agent import AgentSettings
+from robotd.learn.arrays import Arrays, copy_arrays
+from robotd.learn.spec import CUT, Action, Spec, Step
 from robotd.settings import suggest
 
 
@@ -23,18 +23,23 @@ class CannotRebuild(SettingsError):
 
 
 class Life:
-    def __init__(self, settings: AgentSettings, spec: Spec, seed: int) -> None:
+    def __init__(
+        self, settings: AgentSettings, spec: Spec, seed: int, view: Spec | None = None
+    ) -> None:
+        """The agent is told of the world as `view`, if given: see `migration.kept_view`."""
         # As a checkpoint gives them back: a 1 that returned as 1.0 would recompile the kernels.
         self.settings = agent_settings(settings.model_dump(mode="json", by_alias=True))
-        self.spec, self.seed = TypeAdapter(Spec).validate_python(spec), seed
-        self.agent = self.settings.build(self.spec, seed)
+        self.spec, self.seed, self.view = TypeAdapter(Spec).validate_python(spec), seed, view
+        self.agent = self.settings.build(view or self.spec, seed)
+        self._seen = [spec.signal_names.index(name) for name in view.signal_names] if view else None
         self.behaviour: str | None = getattr(settings, "behaviour", None)
         self.ticks = 0
-        self.misfits: list[
-            str
-        ] = []  # what its checkpoint had that the agent's code has no place for
+        # What its checkpoint had that today's code has no place for, or gives another meaning.
+        self.misfits: list[str] = []
+        self.from_format_1 = False
         self.rolled_back = False  # in the last tick
         self.good: Arrays = {}
+        self.mark_s = 0.0  # how long the last `mark` took
         # Clear while another thread is in `mark`, and nothing may change the agent.
         self.marked = threading.Event()
         self.marked.set()
@@ -47,21 +52,49 @@ class Life:
         """
         header = checkpoint.read_header(path)
         try:
-            life = cls(agent_settings(header.agent), header.spec, header.seed)
+            life = cls(agent_settings(header.agent), header.spec, header.seed, header.view)
         except SettingsError as error:
             if not fallback or fallback.kind != header.agent.get("kind"):
                 raise CannotRebuild(f"cannot rebuild the agent saved in {path}: {error}") from None
-            life = cls(fallback, header.spec, header.seed)
-        life.misfits = life.agent.restore(checkpoint.read_arrays(path))
+            life = cls(fallback, header.spec, header.seed, header.view)
+        arrays, meanings = checkpoint.read_arrays(path), life.agent.meanings()
+        if header.format == 1:
+            arrays, life.from_format_1 = migration.upgrade_arrays(arrays, life.agent), True
+        changed = tuple(part for part, was in header.parts.items() if meanings.get(part) != was)
+        sound = {name: array for name, array in arrays.items() if not name.startswith(changed)}
+        life.misfits = [part.rstrip(".") or "the agent" for part in changed]
+        life.misfits += life.agent.restore(sound)
+        life.agent.forget_parts(changed)
         life.ticks, life.behaviour = header.ticks, header.behaviour
         return life
 
+    def successor(self, settings: AgentSettings, spec: Spec, seed: int) -> "Life":
+        """This life if those are its own settings, or else a blank one that may `inherit` it."""
+        initial = {"behaviour"}
+        same = settings.model_dump(exclude=initial) == self.settings.model_dump(exclude=initial)
+        if same and (spec, seed) == (self.spec, self.seed):
+            self.settings = settings
+            return self
+        upgraded = (self.from_format_1 or self.view) and settings.kind == self.settings.kind
+        view = migration.kept_view(self.agent, spec) if upgraded else None
+        return Life(settings, spec, seed, view)
+
+    def blank(self) -> "Life":
+        return Life(self.settings, self.spec, self.seed, self.view)
+
     def as_marked(self) -> "Life":
         """Another life, as this one was at its last `mark`."""
-        twin = Life(self.settings, self.spec, self.seed)
+        twin = self.blank()
         twin.agent.restore(self.good)
         twin.ticks, twin.behaviour = self.ticks, self.behaviour
         return twin
+
+    def inherit(self, old: "Life") -> list[str]:
+        """Take over what fits from a life with other settings, and name what does not."""
+        if self.agent.fit(old.agent):
+            self.ticks = old.ticks
+        self.keep_behaviour(old.behaviour)
+        return self.agent.inherit(old.agent)
 
     def header(self) -> Header:
         return Header(
@@ -71,47 +104,47 @@ class Life:
             ticks=self.ticks,
             behaviour=self.behaviour,
             prediction_names=self.agent.prediction_names,
+            parts=self.agent.meanings(),
+            view=self.view,
         )
 
     def save(self, path: Path) -> None:
         checkpoint.write(path, self.header(), self.agent.snapshot())
 
-    def has_settings(self, settings: AgentSettings, spec: Spec, seed: int) -> bool:
-        initial = {"behaviour"}
-        same = settings.model_dump(exclude=initial) == self.settings.model_dump(exclude=initial)
-        return same and (spec, seed) == (self.spec, self.seed)
-
-    def inherit(self, old: "Life") -> list[str]:
-        """Take over what fits from a life with other settings, and name what does not."""
-        if self.agent.fits(old.agent):
-            self.ticks = old.ticks
-        self.keep_behaviour(old.behaviour)
-        return self.agent.inherit(old.agent)
-
     def mark(self) -> None:
         """Copy the agent, to write a checkpoint from and to go back to if it diverges."""
         try:
+            began = time.monotonic()
             first, self.good = not self.good, self.agent.snapshot(self.good)
+            self.mark_s = time.monotonic() - began
             if first:  # memory is slow the first time it is written, which must not be in a tick
                 arrays = self.agent.arrays()
                 copy_arrays(self.good, {name: arrays[name] for name in self.good.keys() & arrays})
         finally:
             self.marked.set()
 
-    def tick(self, step: Step) -> int:
+    def tick(self, step: Step) -> Action:
         self.marked.wait()
-        action = self.agent.tick(*step)
-        self.ticks += step.flow != CUT
+        signals, reward, applied, flow, asked, _ = step
+        if self._seen is not None:
+            signals = np.take(signals, self._seen)
+        action = self.agent.tick(signals, reward, applied, flow, asked)
+        self.ticks += flow != CUT
         self.rolled_back = not self.agent.healthy()
         if self.rolled_back:
             self.agent.restore(self.good)
             self.keep_behaviour(self.behaviour)
-            action = self.agent.tick(*step._replace(flow=CUT))
+            action = self.agent.tick(signals, reward, applied, CUT, asked)
         return action
 
-    def set_behaviour(self, name: str) -> None:
-        if (known := self.agent.behaviours) and name not in known:
+    def check_behaviour(self, name: str) -> None:
+        if not (known := self.agent.behaviours):
+            raise UserError("this agent has no behaviours to choose from.")
+        if name not in known:
             raise UserError(f"there is no behaviour {name!r:.40}. {suggest(name, known)}")
+
+    def set_behaviour(self, name: str) -> None:
+        self.check_behaviour(name)
         self.marked.wait()
         self.agent.set_behaviour(name)
         self.behaviour = name
@@ -121,7 +154,7 @@ class Life:
         if name in self.agent.behaviours:
             self.set_behaviour(str(name))
 
-    def outputs(self) -> tuple[list[float], list[float]]:
+    def answers(self) -> tuple[list[float], list[float]]:
         """The last tick's named predictions, and its values."""
         state, named = self.agent.state, len(self.agent.prediction_names)
         return state.predictions[:named].tolist(), state.values.tolist()
@@ -132,7 +165,6 @@ class Life:
             if record.topic == "event" and record.fields.get("kind") == "behaviour":
                 self.keep_behaviour(record.fields.get("name"))
             return True
-        signals = np.array(record.signals, np.float64)
-        action = self.tick(Step(signals, record.reward, record.applied, record.flow, record.asked))
-        same = (action, *self.outputs()) == (record.chosen, record.predictions, record.values)
+        action = self.tick(record.step)
+        same = (action, *self.answers()) == (record.chosen, record.predictions, record.values)
         return same or (self.rolled_back and not self.agent.healthy())

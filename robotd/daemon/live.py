@@ -1,19 +1,8 @@
 """A world as the daemon sees it: one that does not wait. A serial robot is one."""
 
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
-from robotd.learn.arrays import Floats
-from robotd.learn.spec import Spec
-
-
-class Step(NamedTuple):
-    """The inputs of one tick."""
-
-    signals: Floats
-    reward: float
-    applied: int
-    flow: int
-    asked: int  # by the agent or a person; `applied` is what safety made of it
+from robotd.learn.spec import Action, Spec, Step
 
 
 class LiveWorld(Protocol):
@@ -35,14 +24,17 @@ class LiveWorld(Protocol):
         Nothing moves before the first call. Each call is also the wheel guard's heartbeat.
         """
 
-    def act(self, action: int) -> None:
-        """Answer the step that `poll` returned."""
+    def act(self, action: Action) -> None:
+        """Answer the step that `poll` returned. No other comes until then, however late."""
 
     def press(self, value: float) -> None:
         """Take a person's reward, now. Raises UserError if there is nothing to credit."""
 
-    def stand(self) -> None:
-        """Obey a new hold at once."""
+    def obey_holds(self) -> None:
+        """They have changed. Act on it at once."""
+
+    def wait(self, reason: str) -> None:
+        """Stand in the state `waiting`, or with no reason carry on."""
 
     def remember_stop(self) -> None:
         """Have a pause hold this robot under any later daemon, whatever its state folder."""
@@ -63,5 +55,5 @@ class Simulated(Protocol):
 
     def save(self) -> dict[str, bytes]: ...
 
-    def restore(self, saved: dict[str, bytes], actions: list[int]) -> None:
+    def restore(self, saved: dict[str, bytes], actions: list[Action]) -> None:
         """Return to `saved`, and take the actions that followed."""

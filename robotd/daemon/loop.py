@@ -10,13 +10,14 @@ from typing import Any
 
 import zmq
 
-from robotd.daemon.daemon import Daemon
+from robotd.daemon.daemon import PATIENCE_S, Daemon
 from robotd.daemon.notify import notify
 from robotd.daemon.requests import Requests
 
 _FROZEN_S = 2.0
 _WATCHDOG_S = 0.25
 _MAX_WAIT_S = 0.05
+_HUNG_S = 60.0  # an agent's tick, after which systemd is left to restart the daemon
 # A flood of requests is read no faster than this, so that it leaves the processor to the robot.
 _REQUEST_GAP_S = 0.001
 
@@ -41,6 +42,8 @@ def loop(daemon: Daemon, steps: float) -> None:
         daemon.between_ticks()
 
         descriptor, wait_s = world.wait_for()
+        if daemon.agent_thread.busy:
+            wait_s = PATIENCE_S
         watched: list[tuple[Any, int]] = []
         if descriptor is not None:
             watched.append((descriptor, zmq.POLLIN))
@@ -58,7 +61,7 @@ def loop(daemon: Daemon, steps: float) -> None:
         elif sockets.requests in ready:
             requests.handle(sockets.requests.recv_multipart())
             requested = now
-        if now - pinged > _WATCHDOG_S:
+        if now - pinged > _WATCHDOG_S and daemon.agent_thread.busy_s < _HUNG_S:
             notify("WATCHDOG=1")
             pinged = now
         last = now

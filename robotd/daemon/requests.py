@@ -3,17 +3,20 @@
 import re
 import time
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import msgpack
 
 from robotd.client import Map
-from robotd.daemon.daemon import Daemon, Job
-from robotd.daemon.holds import MANUAL
+from robotd.daemon.daemon import Daemon
+from robotd.daemon.jobs import Job
 from robotd.daemon.life import Life
-from robotd.daemon.log import Note
+from robotd.daemon.log.records import Note
+from robotd.daemon.outside import STALE_S
 from robotd.errors import UserError
-from robotd.learn.spec import PRESS_DELAY_S
+from robotd.learn.spec import PRESS_DELAY_S, Action
+from robotd.robots.holds import MANUAL
 from robotd.settings import suggest
 
 MAX_BYTES = 4096
@@ -21,22 +24,24 @@ MAX_PER_SECOND = 200
 MAX_REWARD = 10
 DRIVE_S = 0.5
 
-# Each command's one argument, if it has any.
+# The keys that each command may have. It takes one of them.
 COMMANDS = {
-    "status": None,
-    "reward": "value",
-    "pause": None,
-    "resume": None,
-    "drive": "action",
-    "behaviour": "name",
-    "save": "name",
-    "load": "name",
-    "forget": None,
+    "status": (),
+    "reward": ("value",),
+    "pause": (),
+    "resume": (),
+    "drive": ("action", "wheels"),
+    "signal": ("values",),
+    "behaviour": ("name",),
+    "save": ("name",),
+    "load": ("name",),
+    "forget": (),
 }
+_LARGEST_NUMBER = 1e12
 
 
-def parse(body: bytes) -> tuple[str, Any]:
-    """The command and its argument."""
+def parse(body: bytes) -> tuple[str, Map]:
+    """The command and its arguments."""
     if len(body) > MAX_BYTES:
         raise UserError(f"a request is at most {MAX_BYTES} bytes.")
     try:
@@ -47,22 +52,44 @@ def parse(body: bytes) -> tuple[str, Any]:
         raise UserError('a request is one msgpack map, such as {"cmd": "status"}.')
     if cmd not in COMMANDS:
         raise UserError(f"there is no command {cmd!r:.40}. {suggest(cmd[:40], COMMANDS)}")
-    key = COMMANDS[cmd]
+    keys = COMMANDS[cmd]
+    key = next((key for key in keys if key in request), keys[0] if keys else None)
     argument = request.pop(key, None)
     if request:
-        raise UserError(f"{cmd} takes {key or 'nothing'}, not {next(iter(request))!r:.40}.")
-    if key == "value":
-        if type(argument) not in (int, float) or not abs(argument) <= MAX_REWARD:
-            raise UserError(
-                f"reward needs a value: a finite number from -{MAX_REWARD} to {MAX_REWARD}."
-            )
-    elif key and (cmd, argument) != ("save", None) and not _is_name(argument):
-        raise UserError(f"{cmd} needs its {key}: up to 60 letters, digits, spaces, dots, - or _.")
-    return cmd, argument
+        taken = " or ".join(keys) or "nothing"
+        raise UserError(f"{cmd} takes {taken}, not {next(iter(request))!r:.40}.")
+    if key and (cmd, argument) != ("save", None):
+        is_right, right = _ARGUMENTS.get(key, _ARGUMENTS["name"])
+        if not is_right(argument):
+            raise UserError(f"{cmd} needs its {key}: {right}.")
+    return cmd, {key: argument} if key else {}
 
 
-def _is_name(name: object) -> bool:
-    return isinstance(name, str) and bool(re.fullmatch(r"\w[\w .-]{0,59}", name))
+def _is_number(value: Any, largest: float = _LARGEST_NUMBER) -> bool:
+    return type(value) in (int, float) and abs(value) <= largest
+
+
+_ARGUMENTS: dict[str, tuple[Callable[[Any], object], str]] = {
+    "name": (
+        lambda name: isinstance(name, str) and re.fullmatch(r"\w[\w .-]{0,59}", name),
+        "up to 60 letters, digits, spaces, dots, - or _",
+    ),
+    "value": (
+        lambda value: _is_number(value, MAX_REWARD),
+        f"a finite number from -{MAX_REWARD} to {MAX_REWARD}",
+    ),
+    "wheels": (
+        lambda speeds: isinstance(speeds, list) and all(map(_is_number, speeds)),
+        "a list of finite numbers, such as [120, 200]",
+    ),
+    "values": (
+        lambda values: (
+            isinstance(values, dict)
+            and all(type(value) is bool or _is_number(value) for value in values.values())
+        ),
+        'a map of finite numbers, such as {"lamp": 0.7}',
+    ),
+}
 
 
 class Requests:
@@ -78,25 +105,22 @@ class Requests:
         """
         daemon = self._daemon
         try:
-            cmd, argument = parse(frames[-1])
-            if (
-                stale
-                and cmd not in ("status", "pause")
-                and (cmd, argument) != ("behaviour", MANUAL)
-            ):
+            cmd, arguments = parse(frames[-1])
+            holds = cmd == "pause" or (cmd, arguments) == ("behaviour", {"name": MANUAL})
+            if stale and not (holds or cmd == "status"):
                 raise UserError(
                     "this request came while the daemon was not running. Send it again."
                 )
             self._limit_rate(cmd)
-            key = COMMANDS[cmd]
-            arguments = {key: argument} if key else {}
-            if cmd != "status":
+            if cmd not in ("status", "signal"):  # each tick logs the signals that it was given
                 daemon.store.append(Note("request", {"cmd": cmd, "time": time.time(), **arguments}))
             outcome = getattr(self, f"_{cmd}")(**arguments)
             if isinstance(outcome, dict):
                 daemon.sockets.reply(frames, {"ok": True, **outcome})
+            elif daemon.jobs.full:
+                raise UserError("the daemon is busy saving. Try again in a moment.")
             else:
-                daemon.start(self._answer(frames, outcome))
+                daemon.jobs.add(self._answer(frames, outcome))
         except UserError as error:
             daemon.sockets.reply(frames, {"ok": False, "error": str(error)})
 
@@ -137,14 +161,30 @@ class Requests:
         self._daemon.resume()
         return {"state": self._daemon.world.status()["state"]}
 
-    def _drive(self, action: str) -> Map:
-        daemon, actions = self._daemon, self._daemon.world.spec.actions
-        if action not in actions:
-            raise UserError(f"there is no action {action!r}. {suggest(action, actions)}")
-        if (state := daemon.world.status()["state"]) != "running":
-            raise UserError(f"cannot drive while the state is {state}. Try `robotd ctl resume`.")
-        daemon.driven = actions.index(action), time.monotonic() + DRIVE_S
+    def _drive(self, action: str | None = None, wheels: list[float] | None = None) -> Map:
+        daemon, spec = self._daemon, self._daemon.world.spec
+        driven: Action
+        if wheels is not None:
+            if not spec.outputs or len(wheels) != len(spec.outputs):
+                names = ", ".join(output.name for output in spec.outputs) or "this world has none"
+                raise UserError(f"wheels needs a number for each output: {names}.")
+            driven = [*map(float, wheels)]
+        elif action in spec.actions:
+            driven = spec.actions.index(action)
+        else:
+            hint = suggest(action, spec.actions) if spec.actions else "Give its outputs as wheels."
+            raise UserError(f"there is no action {action!r}. {hint}")
+        if (status := daemon.world.status())["state"] != "running":
+            hint = " Try `robotd ctl resume`." * bool(daemon.holds.keys() - {MANUAL})
+            raise UserError(
+                f"cannot drive while the state is {status['state']}: {status['reason']}.{hint}"
+            )
+        daemon.driven = driven, time.monotonic() + DRIVE_S
         return {"expires_s": DRIVE_S}
+
+    def _signal(self, values: dict[str, float]) -> Map:
+        self._daemon.outside.take({name: float(value) for name, value in values.items()})
+        return {"expires_s": STALE_S}
 
     def _behaviour(self, name: str) -> Map:
         self._daemon.set_behaviour(name)
@@ -166,18 +206,17 @@ class Requests:
         if name not in store.saved:
             hint = suggest(name, store.saved) if store.saved else "Nothing is saved yet."
             raise UserError(f"there is no saved state {name!r}. {hint}")
-        life = saved = yield store.worker.submit(Life.load, store.saved_path(name), now.settings)
-        if not now.agent.fits(saved.agent) or saved.misfits:
+        saved = yield store.worker.submit(Life.load, store.saved_path(name), now.settings)
+        life = yield store.worker.submit(saved.successor, now.settings, now.spec, now.seed)
+        if not life.agent.fit(saved.agent) or (life is saved and saved.misfits):
             raise UserError(
-                f"{name} is of another agent, robot or tick length, or of other code, so nothing "
-                "was loaded. Start the daemon as it was when that was saved, and load it there."
+                f"{name} is of another agent or robot, or of other code, so nothing was loaded. "
+                "Start the daemon as it was when that was saved, and load it there."
             )
         lost: list[str] = []
-        if saved.has_settings(now.settings, now.spec, now.seed):
-            life.settings = now.settings
-        else:  # wherever the saved state does not fit, the present agent carries on
+        if life is not saved:  # wherever the saved state does not fit, the present agent carries on
             yield from daemon.checkpoint()
-            life = yield store.worker.submit(now.as_marked)
+            yield store.worker.submit(lambda: life.inherit(now.as_marked()))
             lost = yield store.worker.submit(life.inherit, saved)
         backup = yield from daemon.take_on(life, "load")
         misfit = f" Not carried over: {'; '.join(lost)}." if lost else ""

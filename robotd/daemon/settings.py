@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from robotd.body.signals import Range, SignalName
 from robotd.client import DEFAULT_PUB
 from robotd.settings import Settings, Table
 
@@ -24,6 +25,7 @@ class DaemonSettings(Settings):
     robot: Table | None = None
     world: Table | None = None
     agent: Table = Field(default_factory=dict)
+    signals: dict[SignalName, Range] = Field({}, max_length=128)  # sent by other programs
     seed: _Seed = 0
     world_seed: _Seed | None = None
     agent_seed: _Seed | None = None

@@ -9,24 +9,23 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
-
 from robotd import __version__
 from robotd.client import Map, runtime_folder
 from robotd.daemon.daemon import Daemon
-from robotd.daemon.holds import MANUAL, PAUSED, Holds
 from robotd.daemon.life import Life
 from robotd.daemon.live import LiveWorld, Simulated
-from robotd.daemon.log import Tick
-from robotd.daemon.recovery import Recovered, recover
+from robotd.daemon.log.records import Tick
+from robotd.daemon.log.recovery import Recovered, recover
+from robotd.daemon.log.store import Store
+from robotd.daemon.outside import Outside
+from robotd.daemon.precompile import precompile
 from robotd.daemon.settings import DaemonSettings
 from robotd.daemon.sockets import Sockets
-from robotd.daemon.store import Store
 from robotd.errors import printable
 from robotd.files import state_folder
-from robotd.learn.agent import AgentSettings, ticks
-from robotd.learn.spec import CUT
-from robotd.robots.stops import SERVICE_NOTES
+from robotd.learn.agent import AgentSettings
+from robotd.robots.holds import MANUAL, PAUSED, Holds
+from robotd.robots.stop_marks import SERVICE_NOTES
 
 
 @contextlib.contextmanager
@@ -57,8 +56,13 @@ def started(
             holds.count_start()
             with contextlib.suppress(OSError):  # the daemon tries again, and warns
                 holds.save()
-            _compile(Life(agent, world.spec, seed), behaviour)
-            life, part, warnings, *_ = recovered = recover(store, agent, world.spec, seed)
+            outside = Outside(settings.signals)
+            spare = Life(agent, spec := outside.added_to(world.spec), seed)
+            if behaviour:
+                spare.check_behaviour(behaviour)
+            precompile(spare)
+            del spare
+            life, part, warnings, *_ = recovered = recover(store, agent, spec, seed)
             with contextlib.suppress(OSError):
                 store.make_room()
             if part and part.header.world == place:
@@ -77,7 +81,8 @@ def started(
                 "version": __version__,
             }
             about = {"world": place, "status": status}
-            daemon = Daemon(life, world, holds, store, sockets, about, say)
+            daemon = Daemon(life, world, holds, outside, store, sockets, about, say)
+            stack.callback(daemon.agent_thread.close)
             for warning in warnings:
                 daemon.event("warning", warning)
             _carry_on_holding(daemon, recovered, behaviour)
@@ -86,7 +91,6 @@ def started(
                 f"Running from tick {life.ticks}, publishing on {settings.pub}, state in {folder}.",
             )
             yield daemon
-        daemon.event("exit", f"Stopped at tick {daemon.life.ticks}.")
         daemon.finish()
         holds.count_clean_exit()
 
@@ -105,7 +109,7 @@ def _carry_on_holding(daemon: Daemon, recovered: Recovered, behaviour: str | Non
         holds.setdefault(MANUAL, "an earlier agent was left in manual")
         holds.setdefault(PAUSED, "it was left in manual, which this agent does not have")
     if holds.keys() - {MANUAL}:
-        daemon.world.stand()
+        daemon.world.obey_holds()
     if daemon.world.status()["state"] != "docked":  # which has its own message
         for kind in holds.keys() - {MANUAL}:
             daemon.event("hold", f"Still {kind} ({holds[kind]}). `robotd ctl resume` carries on.")
@@ -124,25 +128,3 @@ def _places(name: str, chosen: Path | None) -> tuple[Path, Path]:
     if folder != state_folder(name).resolve():
         name += f"-{zlib.crc32(bytes(folder)):08x}"
     return folder, runtime_folder() / f"{name}.ctl"
-
-
-def _compile(spare: Life, behaviour: str | None) -> None:
-    """Run everything once on a spare agent, so that nothing compiles while the wheels turn."""
-    if name := behaviour or spare.behaviour:
-        spare.set_behaviour(name)
-
-    def exercise() -> None:
-        spare.agent.tick(np.zeros(len(spare.spec.signals)), 0.0, 0, CUT)
-        spare.agent.healthy()
-        spare.agent.status()
-
-    # The compiler never gives back its 100 MB, so a child fills the cache first.
-    if ticks.compiled_for(spare.agent.state):
-        if not (child := os.fork()):
-            try:
-                os.closerange(3, os.sysconf("SC_OPEN_MAX"))
-                exercise()
-            finally:
-                os._exit(0)
-        os.waitpid(child, 0)
-    exercise()

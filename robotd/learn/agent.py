@@ -3,28 +3,41 @@
 import functools
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from robotd.errors import UserError
-from robotd.learn.arrays import Arrays, Floats, named_arrays
+from robotd.errors import SettingsError
+from robotd.learn.arrays import Arrays, Floats
 from robotd.learn.jit import Method, kernel_with
-from robotd.learn.spec import Spec
+from robotd.learn.part import Part
+from robotd.learn.spec import APPLIED, ASKED, CUT, NEXT, VECTOR, Action, Spec
 from robotd.settings import Settings
 
 
+class Transition(NamedTuple):
+    """An action, and the signals and reward that it led to.
+
+    Predictions learn from `applied`. Controllers learn from `asked`, so that they find out that a
+    refused action gains nothing.
+    """
+
+    signals: Floats
+    reward: float
+    flow: int  # GOES_ON, ENDED or CUT
+    asked: int  # by the agent, or by a person driving
+    applied: int  # what safety made of it
+    outputs: Floats  # [(ASKED, APPLIED, NEXT), output]
+
+
 @Method
-def ticks(state: Any, signals: Floats, reward: float, applied: int, flow: int, asked: int) -> int:
-    """Learn from an action having led to `signals` and `reward`, and choose the next action.
+def ticks(state: Any, transition: Transition) -> int:
+    """Learn from `transition`, and return the next action: a named one's index, or else VECTOR,
+    after filling `transition.outputs[NEXT]`.
 
-    `asked` is the action that the agent, or a person driving, asked for. `applied` is the one that
-    safety allowed. Predictions learn from `applied`. Controllers learn from `asked`, so that they
-    find out that a refused action gains nothing.
-
-    `flow` is GOES_ON, ENDED or CUT. The state's `predictions` and `values` (one for each action)
-    are then those of `signals`. Either may be empty.
+    The state's `predictions` and `values` (one for each named action) are then those of the new
+    signals. Either may be empty.
     """
     raise NotImplementedError
 
@@ -33,92 +46,72 @@ tick = ticks.call
 
 
 @kernel_with(forceinline=True)
-def tame(outputs: NDArray[Any]) -> bool:
+def bounded(numbers: NDArray[Any]) -> bool:
     """Whether no number has diverged."""
     within = True
-    for place in range(len(outputs)):
-        within &= abs(outputs[place]) < 1e12
+    for place in range(len(numbers)):
+        within &= abs(numbers[place]) < 1e12
     return within
 
 
-class Agent:
-    """Python's handle on an agent's state.
-
-    `layout` is whatever gives the arrays their meaning, such as the features: what one agent
-    learned fits another only if their layouts are equal.
-    """
-
+class Agent(Part):
+    spec: Spec
     behaviours: tuple[str, ...] = ()
     # `state.predictions` starts with these. The rest, a large set, are published as one array.
     prediction_names: tuple[str, ...] = ()
     set_names: tuple[str, ...] = ()
-    unsaved: tuple[str, ...] = ()  # attributes that the last snapshot could not hold
-
-    def __init__(self, state: Any, layout: object) -> None:
-        self.state = state
-        self.layout = layout
+    # Whether its tick may be told of a VECTOR. If not, it is told of a cut instead.
+    understands_vectors = False
 
     def tick(
-        self, signals: Floats, reward: float, applied: int, flow: int, asked: int | None = None
-    ) -> int:
+        self, signals: Any, reward: float, applied: Action, flow: int, asked: Action | None = None
+    ) -> Action:
         """As `ticks`. Without `asked`, the applied action is the one that was asked for."""
+        asked, outputs = applied if asked is None else asked, self._outputs
+        if outputs.size:
+            outputs[ASKED], outputs[APPLIED] = self.spec.vector(asked), self.spec.vector(applied)
+        indices = [VECTOR if isinstance(each, list) else int(each) for each in (asked, applied)]
+        if VECTOR in indices and not self.understands_vectors:
+            flow, indices = CUT, [0, 0]
         signals = np.ascontiguousarray(signals, np.float64).ravel()
-        asked = applied if asked is None else asked
-        return self._tick(self.state, signals, float(reward), int(applied), int(flow), int(asked))
+        transition = Transition(signals, float(reward), int(flow), indices[0], indices[1], outputs)
+        action = self._tick(self.state, transition)
+        return outputs[NEXT].tolist() if action == VECTOR else action
 
     @functools.cached_property
-    def _tick(self) -> Callable[[Any, Floats, float, int, int, int], int]:
-        return ticks.fixed_to(self.state, np.zeros(0), 0.0, 0, 0, 0)
+    def _outputs(self) -> Floats:
+        return np.zeros((3, len(self.spec.outputs)))
 
-    def arrays(self) -> Arrays:
-        """The arrays that hold what the agent knows, themselves and not copies."""
-        return named_arrays(self.state)
+    @functools.cached_property
+    def _tick(self) -> Callable[[Any, Transition], int]:
+        return ticks.fixed_to(self.state, self._any_transition())
+
+    def must_compile(self) -> bool:
+        """Whether the first tick would have to wait for the compiler."""
+        return ticks.must_compile(self.state, self._any_transition())
+
+    def _any_transition(self) -> Transition:
+        return Transition(np.zeros(0), 0.0, CUT, 0, 0, self._outputs)
 
     def healthy(self) -> bool:
         """Whether the last tick's numbers are fit to steer by."""
-        return tame(self.state.predictions) and tame(self.state.values)
-
-    def snapshot(self, reuse: Arrays | None = None) -> Arrays:
-        """A copy of all that the agent knows. `reuse` is an earlier one, to write over."""
-        if not reuse:
-            return {name: array.copy() for name, array in self.arrays().items()}
-        copy_arrays(self.arrays(), reuse)
-        return reuse
+        state = self.state
+        return bounded(state.predictions) and bounded(state.values) and bounded(self._outputs[NEXT])
 
     def restore(self, saved: Arrays) -> list[str]:
-        """Take on a snapshot, and name its arrays that do not fit.
+        self.clear_outputs()
+        return super().restore(saved)
 
-        Arrays and record fields are matched by name. Any that the snapshot lacks, as when the
-        code has gained them since, keep their values.
-        """
-        arrays, misfits = self.arrays(), []
-        for name, old in saved.items():
-            array = arrays.get(name)
-            if array is None or array.shape != old.shape:
-                misfits.append(name)
-            elif array.dtype == old.dtype:
-                array[...] = old
-            elif array.dtype.names and old.dtype.names:
-                for field in set(array.dtype.names) & set(old.dtype.names):
-                    array[field] = old[field]
-            elif np.can_cast(old.dtype, array.dtype, "same_kind"):
-                array[...] = old
-            else:
-                misfits.append(name)
-        return misfits
+    def clear_outputs(self) -> None:
+        """Drop the last vector, which may be one that diverged."""
+        self._outputs[NEXT] = 0.0
 
-    def fits(self, old: "Agent") -> bool:
-        """Whether anything that `old` learned can be taken over."""
-        return type(old.state) is type(self.state) and old.layout == self.layout
+    def meanings(self) -> dict[str, str]:
+        """The `meaning` of each part, by the prefix of its arrays' names."""
+        return {"": self.meaning()}
 
-    def inherit(self, old: "Agent") -> list[str]:
-        """Take over what fits from an agent with other settings, and name what does not.
-
-        Whatever `old` has no counterpart for stays as it is.
-        """
-        if not self.fits(old):
-            return ["everything learned, since the agent's kind or features changed"]
-        return self.restore(old.snapshot())
+    def forget_parts(self, prefixes: tuple[str, ...]) -> None:
+        """Note that these parts were left blank, so that no other agent inherits them."""
 
     @property
     def changes_of_mind(self) -> int:
@@ -129,7 +122,7 @@ class Agent:
         """Go back to the lesson that the last change of mind replaced."""
 
     def set_behaviour(self, name: str) -> None:
-        raise UserError("this agent has no behaviours to choose from.")
+        """Take on one of `behaviours`."""
 
     def status(self) -> dict[str, Any]:
         """Plain values for the `status` topic."""
@@ -140,12 +133,18 @@ class AgentSettings(Settings):
     """The `[agent]` table of the daemon, and each `[agents.NAME]` of an experiment."""
 
     kind: str
+    needs_named_actions: ClassVar[bool] = True
 
-    @abstractmethod
     def build(self, spec: Spec, seed: int) -> Agent:
         """A blank agent. Raises SettingsError if it cannot act in this world."""
+        if self.needs_named_actions and not spec.actions:
+            raise SettingsError(
+                f"{self.kind} picks from named actions, and this world has only continuous ones. "
+                "Use an agent that gives a vector, such as a class of your own."
+            )
+        agent = self.new_agent(spec, seed)
+        agent.spec = spec
+        return agent
 
-
-def copy_arrays(source: Arrays, target: Arrays) -> None:
-    for name, array in target.items():
-        array[...] = source[name]
+    @abstractmethod
+    def new_agent(self, spec: Spec, seed: int) -> Agent: ...

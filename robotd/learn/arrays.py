@@ -24,7 +24,7 @@ def constant(values: ArrayLike, dtype: DTypeLike = np.float64) -> NDArray[Any]:
 
 
 def scalars(**initial: float) -> Scalars:
-    """Named numbers that a kernel can change, as `state.now[0].name`. Types follow the values."""
+    """Named numbers that a kernel can change, as `record[0].name`. Types follow the values."""
     fields = [(name, type(value)) for name, value in initial.items()]
     dtype = np.dtype((np.record, np.dtype(fields, align=True)))
     return np.array([tuple(initial.values())], dtype)
@@ -39,3 +39,8 @@ def named_arrays(state: Any, prefix: str = "") -> dict[str, NDArray[Any]]:
         elif isinstance(value, np.ndarray) and value.flags.writeable:
             found[prefix + name] = value
     return found
+
+
+def copy_arrays(source: Arrays, target: Arrays) -> None:
+    for name, array in target.items():
+        array[...] = source[name]

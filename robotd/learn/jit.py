@@ -57,6 +57,20 @@ def inline(function: F) -> F:
     return cast(F, register_jitable(**_OPTIONS, forceinline=True)(function))
 
 
+def shared(function: F) -> F:
+    """`inner` for kernels, and a `kernel` for Python: for a function that either may call."""
+    for_python, for_kernels = kernel(function), inner(function)
+
+    def call(*args: Any) -> Any:
+        return for_python(*args)
+
+    options = _OPTIONS | {"forceinline": True}
+    overload(call, jit_options=options, strict=False)(
+        lambda *args: lambda *args: for_kernels(*args)
+    )
+    return cast(F, call)
+
+
 class Method(Generic[P, R]):
     """A function chosen by the class of its first argument, a NamedTuple of arrays.
 
@@ -92,6 +106,16 @@ class Method(Generic[P, R]):
             chosen = chosen.compile(tuple(map(numba.typeof, args)))
         return cast(Callable[P, R], chosen)
 
+    def must_compile(self, *args: P.args, **_: P.kwargs) -> bool:
+        """Whether the kernel for these arguments is neither loaded nor in the cache."""
+        chosen: Any = self._kernels[type(args[0])]
+        if not self.compiled_for(args[0]) or not isinstance(chosen._cache, _Cache):
+            return False
+        signature = tuple(map(numba.typeof, args))
+        return signature not in chosen.overloads and not chosen._cache.holds(
+            signature, chosen.targetctx.codegen()
+        )
+
     def of(self, state_class: type) -> Callable[[F], F]:
         """Register the decorated kernel for states of `state_class`."""
 
@@ -110,9 +134,9 @@ def cache_root() -> Path:
 
 
 def source_digest(folders: Iterable[Path]) -> str:
-    """Of the Python files under `folders`, and of the library and the body."""
+    """Of the Python files under `folders`, and of the library, the body and the robot agent."""
     robotd, digest = Path(__file__).parents[1], hashlib.sha256()
-    for folder in (robotd / "learn", robotd / "body", *folders):
+    for folder in (robotd / "learn", robotd / "body", robotd / "agent", *folders):
         for source in sorted(folder.rglob("*.py")):
             digest.update(source.read_bytes())
     return digest.hexdigest()
@@ -175,6 +199,10 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         key = hashlib.sha256(f"{signature} {codegen.magic_tuple()}".encode()).hexdigest()[:16]
         self._cache_path = str(self._folder)
         self._cache_file = IndexDataCacheFile(self._cache_path, f"{self._function_name}-{key}", 0)
+
+    def holds(self, signature: Any, codegen: Any) -> bool:
+        self._select(signature, codegen)
+        return Path(self._cache_file._index_path).exists()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:

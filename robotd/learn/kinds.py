@@ -1,13 +1,6 @@
-"""The agents that a settings file can name."""
-
-from collections.abc import Mapping
-from typing import Any, cast
-
-from robotd.learn.agent import AgentSettings
-from robotd.settings import check_kind
+"""The library's agents and predictors, by the kind that a settings file names."""
 
 AGENTS = {
-    "robot": "robotd.learn.robot.settings:RobotSettings",
     "random": "robotd.learn.control.bandit:GreedySettings",
     "greedy": "robotd.learn.control.bandit:GreedySettings",
     "epsilon-greedy": "robotd.learn.control.bandit:EpsilonGreedySettings",
@@ -18,6 +11,7 @@ AGENTS = {
     "expected-sarsa": "robotd.learn.control.traces:TraceSettings",
     "q-learning": "robotd.learn.control.traces:TraceSettings",
     "n-step-sarsa": "robotd.learn.control.n_step:NStepSettings",
+    "replay-q": "robotd.learn.control.replay_q:ReplayQSettings",
     "td": "robotd.learn.predict.agent:PredictingSettings",
     "gtd": "robotd.learn.predict.agent:PredictingSettings",
     "tdrc": "robotd.learn.predict.agent:PredictingSettings",
@@ -29,10 +23,14 @@ AGENTS = {
 }
 
 
-def agent_kinds(kind: object) -> dict[str, str]:
-    """The table to look `kind` up in. A user's own is an import path."""
+PREDICTORS = dict.fromkeys(("td", "gtd", "tdrc"), "robotd.learn.predict.settings:PredictorSettings")
+
+
+def library_kinds(kind: object) -> dict[str, str]:
+    """The table to look an agent's `kind` up in. A user's own is an import path."""
     return {str(kind): "robotd.learn.control.own:OwnAgentSettings"} if ":" in str(kind) else AGENTS
 
 
-def agent_settings(table: Mapping[str, Any], where: str = "agent") -> AgentSettings:
-    return cast(AgentSettings, check_kind(agent_kinds(table.get("kind")), table, where))
+def predictor_kinds(kind: object) -> dict[str, str]:
+    own = "robotd.learn.predict.own:OwnPredictorSettings"
+    return {str(kind): own} if ":" in str(kind) else PREDICTORS

@@ -1,11 +1,19 @@
 """What passes between a world and an agent. Importing this loads neither NumPy nor numba."""
 
-from typing import NamedTuple
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 # How the stream reached the signals that a tick is given.
 GOES_ON = 0  # by the applied action, from the last tick's signals
 ENDED = 1  # likewise, and the episode is over; a CUT follows
 CUT = 2  # by no transition: the first tick, a new episode, a pause, a lost link
+
+# An action is the index of a named one, or a number for each of the world's outputs.
+Action = int | list[float]
+# Kernels pass the second kind as VECTOR, with its numbers in one row of an array of outputs.
+VECTOR = -1
+ASKED, APPLIED, NEXT = range(3)
 
 # A person's press is meant for what happened between these many seconds before it.
 PRESS_DELAY_S = (0.2, 0.8)
@@ -20,7 +28,7 @@ class Signal(NamedTuple):
     log: bool = False
 
 
-class Task(NamedTuple):
+class PredictionTask(NamedTuple):
     """What a world asks an agent that only predicts. Empty probabilities are uniform."""
 
     predict: tuple[str, ...] = ("reward",)  # signals, or the reward
@@ -31,14 +39,45 @@ class Task(NamedTuple):
 
 
 class Spec(NamedTuple):
-    """All that an agent is told about its world."""
+    """All that an agent is told about its world, which has `actions`, `outputs`, or both."""
 
     signals: tuple[Signal, ...]
-    actions: tuple[str, ...]
+    actions: tuple[str, ...] = ()
     tick_s: float = 0.1
     episodic: bool = False
-    task: Task = Task()
+    prediction_task: PredictionTask = PredictionTask()
+    outputs: tuple[Signal, ...] = ()  # the range of each number in a continuous action
+    vectors: tuple[tuple[float, ...], ...] = ()  # with both: the outputs of each named action
+    groups: Mapping[str, tuple[str, ...]] = {}  # names for lists of signals
+    constants: Mapping[str, float] = {}  # such as a robot's wheel base
 
     @property
     def signal_names(self) -> tuple[str, ...]:
         return tuple(signal.name for signal in self.signals)
+
+    def expand(self, names: Sequence[str]) -> list[str]:
+        """`names`, with each group replaced by its signals."""
+        return list(dict.fromkeys(s for name in names for s in self.groups.get(name, (name,))))
+
+    def vector(self, action: Action) -> Sequence[float]:
+        """The outputs of `action`: none, in a world that has only named actions."""
+        if isinstance(action, list):
+            return action
+        return self.vectors[action] if self.vectors else [0.0] * len(self.outputs)
+
+    def nearest_named(self, action: Action) -> int | None:
+        if not isinstance(action, list):
+            return action if self.actions else None
+        gaps = [math.dist(action, vector) for vector in self.vectors]
+        return gaps.index(min(gaps)) if gaps else None
+
+
+class Step(NamedTuple):
+    """The inputs of one tick, as Python passes them."""
+
+    signals: Any  # an array of floats
+    reward: float
+    applied: Action  # what safety made of `asked`
+    flow: int
+    asked: Action  # by the agent, or by a person driving
+    waited_s: float = 0.0  # of the world's time, for a late agent to ask for it

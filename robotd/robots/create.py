@@ -4,9 +4,9 @@ import math
 import struct
 from abc import abstractmethod
 
-from robotd.body import sensors
+from robotd.body.description import CREATE1, CREATE2, MM_PER_COUNT
 from robotd.robots import oi
-from robotd.robots.driver import FRAMES_PER_S, STILL, Battery, Driver, Frame, Wheels
+from robotd.robots.driver import STILL, Battery, Driver, Frame, Wheels
 from robotd.robots.oi import Op
 
 # A robot waits for ever for the rest of a command. This completes the longest, a song.
@@ -31,7 +31,7 @@ class _Create(Driver):
     seek_dock = bytes([Op.SEEK_DOCK])
     boots_on_open = False
     _own_packets: tuple[int, ...]
-    _sensor_packets: tuple[int, ...]
+    _sensor_packets: tuple[int, ...]  # one for each of `sensors`
     _praise_button: int
 
     def __init__(self) -> None:
@@ -117,7 +117,7 @@ class _Create(Driver):
 class Create2(_Create):
     """Also the Roomba 500 to 800 series. Its packets 19 and 20 are wrong on old firmware."""
 
-    sensors = sensors.CREATE2
+    sensors, groups, frame_hz, wheel_base_mm, top_speed_mm_s = CREATE2
     wakes_on_rts = True
     _own_packets = (43, 44, 58)
     _sensor_packets = (46, 47, 48, 49, 50, 51)
@@ -151,15 +151,15 @@ class Create2(_Create):
 
 class Create1(_Create):
     baud = 57600
-    sensors = sensors.CREATE1
+    sensors, groups, frame_hz, wheel_base_mm, top_speed_mm_s = CREATE1
     _own_packets = (19, 20)
     _sensor_packets = (27,)
     _praise_button = 0b1  # Play
-    _MM_PER_DEGREE = math.radians(258 / 2)  # of each wheel, in a turn on the spot
+    _MM_PER_DEGREE = math.radians(CREATE1.wheel_base_mm / 2)  # of each wheel, in a turn on the spot
 
     def _travel_mm(self, packets: Packets, echo: Wheels) -> tuple[float, float]:
         turn_mm = packets[20] * self._MM_PER_DEGREE
-        ordered_mm = (echo[1] - echo[0]) / 2 / FRAMES_PER_S
+        ordered_mm = (echo[1] - echo[0]) / 2 / self.frame_hz
         # Each frame drops the fraction of a degree, so a slow turn reads as none.
         if 0 < abs(ordered_mm) < 2 * self._MM_PER_DEGREE:
             turn_mm = ordered_mm
@@ -169,7 +169,7 @@ class Create1(_Create):
 def _encoder_mm(before: int, now: int) -> float:
     """Signed travel between readings of a 16-bit counter. A leap means a gap in the stream."""
     counts = (now - before + 0x8000) % 0x10000 - 0x8000
-    return counts * oi.MM_PER_COUNT if abs(counts) < 200 else 0.0
+    return counts * MM_PER_COUNT if abs(counts) < 200 else 0.0
 
 
 def _harmless(speed_mm_s: int) -> int:

@@ -1,14 +1,15 @@
-"""What the daemon needs of a bump robot's protocol: bytes in and bytes out, with no I/O."""
+"""What the daemon needs of a robot's protocol: bytes in and bytes out, with no I/O."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from robotd.body.description import Description
 from robotd.learn.spec import Signal
-
-FRAMES_PER_S = 64
 
 Wheels = tuple[int, int]  # left and right, in mm/s
 STILL: Wheels = (0, 0)
+_USUAL = Description()
 
 
 class Battery(NamedTuple):
@@ -44,13 +45,23 @@ class Driver(ABC):
 
     baud = 115200
     frame_bytes = 0  # if known, a baud too slow for them is refused
-    sensors: tuple[Signal, ...] = ()  # fixed by the time `read` returns a frame
+    # These five describe the robot, and are fixed by the time `read` returns a frame.
+    sensors: tuple[Signal, ...] = ()
+    groups: Mapping[str, tuple[str, ...]] = _USUAL.groups
+    frame_hz = _USUAL.frame_hz  # robotd writes a user's own setting over it
+    wheel_base_mm = _USUAL.wheel_base_mm
+    top_speed_mm_s = _USUAL.top_speed_mm_s
+
     greeting: tuple[bytes, ...] = ()  # sent with a pause between, to start the frames
     seek_dock = b""
     wakes_on_rts = False
     boots_on_open = True  # as an Arduino does: it is sent nothing until it has spoken, or for 2 s
     bad_frames = 0
     skipped_bytes = 0
+
+    @property
+    def description(self) -> Description:
+        return Description(*(getattr(self, field) for field in Description._fields))
 
     @abstractmethod
     def read(self, data: bytes) -> list[Frame]:

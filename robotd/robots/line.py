@@ -3,15 +3,24 @@
 import binascii
 import re
 
+from robotd.body.description import FASTEST_HZ, SLOWEST_HZ, members
+from robotd.errors import SettingsError
 from robotd.learn.spec import Signal
-from robotd.robots.driver import FRAMES_PER_S, Driver, Frame
+from robotd.robots.driver import Driver, Frame
 
-MAX_LINE_BYTES = 2000
+MAX_LINE_BYTES = 8000
 
-_LINE = re.compile(rb"\$([\w .:-]{1,%d})\*([0-9A-Fa-f]{4})" % MAX_LINE_BYTES)
+_LINE = re.compile(rb"\$([\w .:=,-]{1,%d})\*([0-9A-Fa-f]{4})" % MAX_LINE_BYTES)
 _NUMBER = r"-?\d{1,10}(?:\.\d{1,10})?"
 _FRAME = re.compile(rf"F -?\d{{1,4}} -?\d{{1,4}} [01] [01](?: {_NUMBER})*")
 _SIGNAL = re.compile(rf"([a-z][a-z0-9_]{{0,31}}):({_NUMBER}):({_NUMBER})(:log)?")
+_GROUP = re.compile(r"([a-z][a-z0-9_]{0,31})=([a-z].*)")
+# What a board may state of itself, and the range of each.
+_FIGURES = {
+    "frame_hz": (SLOWEST_HZ, FASTEST_HZ),
+    "wheel_base_mm": (20, 2000),
+    "top_speed_mm_s": (20, 10_000),
+}
 
 
 def encode(text: str) -> bytes:
@@ -64,7 +73,7 @@ class Line(Driver):
                 self._problem = self._problem or "It never answers H with S: check its RX wire."
             elif _FRAME.fullmatch(text) and len(words) == 4 + len(self.sensors):
                 left, right = int(words[0]), int(words[1])
-                travel = left / FRAMES_PER_S, right / FRAMES_PER_S
+                travel = left / self.frame_hz, right / self.frame_hz
                 values = tuple(map(float, words[4:]))
                 frames.append(
                     Frame(words[2] == "1", words[3] == "1", *travel, values, (left, right))
@@ -87,15 +96,32 @@ class Line(Driver):
 
     def _take_signals(self, text: str, words: list[str]) -> str:
         """Returns what is wrong with them, if anything."""
-        if self._names and text != self._names:
-            return "It now names other signals. Restart robotd to use them."
+        if self._names:
+            return "It now names other signals. Restart robotd to use them." * (text != self._names)
         if words[:2] != ["bump_left", "bump_right"]:
             return "Its S line must name bump_left and bump_right first."
-        signals = []
+        signals, figures, groups = [], {}, {}
         for word in words[2:]:
-            match = _SIGNAL.fullmatch(word)
-            if not match or float(match[2]) >= float(match[3]):
+            key, equals, value = word.partition("=")
+            if equals and key in _FIGURES:
+                low, high = _FIGURES[key]
+                if not (re.fullmatch(_NUMBER, value) and low <= float(value) <= high):
+                    return f"Its {word[:60]!r} should be a number from {low} to {high}."
+                figures[key] = round(float(value)) if key == "top_speed_mm_s" else float(value)
+            elif _GROUP.fullmatch(word):
+                groups[key] = value.split(",")
+            elif equals:
+                return (
+                    f"Its {word[:60]!r} should list a group, or be one of: {', '.join(_FIGURES)}."
+                )
+            elif (match := _SIGNAL.fullmatch(word)) and float(match[2]) < float(match[3]):
+                signals.append(Signal(match[1], float(match[2]), float(match[3]), bool(match[4])))
+            else:
                 return f"Its signal {word[:60]!r} should be name:low:high, in lower case."
-            signals.append(Signal(match[1], float(match[2]), float(match[3]), bool(match[4])))
+        try:
+            self.groups = {name: members(name, listed, signals) for name, listed in groups.items()}
+        except SettingsError as error:
+            return f"In its S line, {error}"
+        vars(self).update(figures)
         self._names, self.sensors = text, tuple(signals)
         return ""

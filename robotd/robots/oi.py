@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from enum import IntEnum
 
 HEADER = 19
-MM_PER_COUNT = 0.44456
 OFF, PASSIVE, SAFE, FULL = range(4)
 
 

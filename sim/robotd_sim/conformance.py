@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from robotd.agent.kinds import agent_settings
 from robotd.errors import UserError
 from robotd.learn.agent import Agent
-from robotd.learn.kinds import agent_settings
+from robotd.learn.spec import NEXT, VECTOR
 from robotd.settings import Table
 from robotd_sim.worlds.kinds import world_settings
-from robotd_sim.worlds.life import advance, new_life
+from robotd_sim.worlds.stream import advance, new_stream
 
 _TICKS = 1000
 
@@ -57,10 +58,14 @@ def check_world(table: Table) -> None:
 def _stream(table: Table, seed: int) -> list[tuple[Any, ...]]:
     """The inputs of each tick under random actions, as when a person overrules the agent."""
     world = world_settings(table).build(seed)
-    life, stream = new_life(world), []
-    for action in np.random.default_rng(0).integers(len(world.spec.actions), size=_TICKS):
-        reward, applied, flow = advance(life, int(action))
-        stream.append((world.state.signals.copy(), reward, applied, flow, action))
+    ticks, stream = new_stream(world), []
+    random, spec = np.random.default_rng(0), world.spec
+    for _ in range(_TICKS):
+        action = int(random.integers(len(spec.actions))) if spec.actions else VECTOR
+        outputs = ticks.outputs[NEXT] = [random.uniform(o.low, o.high) for o in spec.outputs]
+        reward, applied, flow = advance(ticks, action)
+        done = (applied, flow, action) if spec.actions else (outputs, flow, outputs)
+        stream.append((world.state.signals.copy(), reward, *done))
     return stream
 
 

@@ -10,7 +10,7 @@ import tempfile
 
 import numpy as np
 
-from robotd.body.senses import FORWARD, LEFT, RIGHT
+from robotd.body.signals import FORWARD, LEFT, RIGHT
 from robotd.client import Controller, Subscriber
 from robotd_sim.emulator import Emulator
 from table import row

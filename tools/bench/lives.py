@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from robotd.body import senses
-from robotd.learn.agent import tick
+from robotd.agent.kinds import agent_settings
+from robotd.body import frames
+from robotd.learn.agent import Transition, tick
 from robotd.learn.jit import kernel
-from robotd.learn.kinds import agent_settings
 from robotd.learn.spec import CUT
 from robotd_sim.worlds.arena import ArenaSettings
 from robotd_sim.worlds.world import reset, score, step
@@ -41,7 +41,9 @@ def _live(arena, robot, action, ticks):
         now.action, now.bumps, now.metres = applied, arena.measures[1], arena.measures[2]
         now.asked, now.reward = action, reward
         now.followed, now.near = arena.measures[4], arena.teacher.now[0].near
-        action = tick(robot, arena.signals, reward, applied, flow, action)
+        action = tick(
+            robot, Transition(arena.signals, reward, flow, action, applied, arena.outputs)
+        )
     return action
 
 
@@ -60,7 +62,7 @@ class Life:
 
     def press(self, value):
         """A person's press, which lands in the next tick."""
-        senses.press(self.world.state.body, float(value))
+        frames.press(self.world.state.body, float(value))
 
 
 def explained(ticks):

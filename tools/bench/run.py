@@ -17,6 +17,7 @@ SECTIONS = {
     "learning": "Learning",
     "teaching": "Teaching",
     "strays": "Stray presses and added actions",
+    "changes": "Changes in mid-life",
     "end_to_end": "Through the port and the sockets",
     "stopping": "Stopping",
     "kills": "Kills and restarts",

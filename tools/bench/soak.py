@@ -6,15 +6,14 @@ import tempfile
 from collections import Counter, deque
 from pathlib import Path
 
-from robotd.body.sensors import CREATE2
+from robotd.body.description import CREATE2
 from robotd.client import Controller, Status, Subscriber, Tick
-from robotd.robots.driver import FRAMES_PER_S
 from robotd_sim.emulator import Emulator
 from robotd_sim.emulator.faults import stage_at_random
 from table import row
 
 HOURS, CAP_MB = (24, 40) if "--full" in sys.argv else (1, 10)
-FRAMES = HOURS * 3600 * FRAMES_PER_S
+FRAMES = HOURS * 3600 * CREATE2.frame_hz
 PACE, FAULT_EVERY_S = 60, 60
 FORBIDDEN = {7: "reset", 132: "Full", 134: "Spot", 135: "Clean", 136: "Max"}
 
@@ -62,7 +61,9 @@ with (
                         stage_at_random(emulator, FAULT_EVERY_S, 1, staged.append)
                     ticks += 1
                     with emulator.lock:
-                        invented += tuple(message.sensors[s.name] for s in CREATE2) not in sent
+                        invented += (
+                            tuple(message.sensors[s.name] for s in CREATE2.sensors) not in sent
+                        )
                 elif isinstance(message, Status) and first is not None:
                     states[message.state] += 1
                     if states.total() % 10 == 0:

@@ -11,7 +11,8 @@ import warnings
 import numpy as np
 
 from lives import TICK, Life
-from robotd.body.senses import FORWARD, HUMAN_AGE_S, HUMAN_REWARD
+from places import HUMAN_AGE_S, HUMAN_REWARD
+from robotd.body.signals import FORWARD
 from robotd.learn.spec import PRESS_DELAY_S
 from robotd_sim.worlds.world import step
 from table import row
@@ -65,7 +66,7 @@ class Sarsa:
 
 def steer(life, learner, seconds, order):
     """Let a rival drive by the robot agent's teaching features. It picks from `order`."""
-    arena, taught = life.world.state, life.agent.state.lessons
+    arena, taught = life.world.state, life.agent.core.teacher
     ticks = np.zeros(round(seconds / life.world.spec.tick_s), TICK)
     action, before = order[0], taught.recent[0, :-1].copy()
     for t in range(len(ticks)):
@@ -89,7 +90,7 @@ def followed(lessons, teacher, seed, rival=None, settings=()):
     life = Life(seed, {"teacher": {"lessons": lessons, **teacher}}, behaviour="teach")
     seconds, tick_s = sum(seconds for _, seconds in lessons) + 120, life.world.spec.tick_s
     if rival:
-        learner = rival(life.agent.state.lessons.weights.shape, tick_s, *settings)
+        learner = rival(life.agent.core.teacher.weights.shape, tick_s, *settings)
         order = np.random.default_rng(seed).permutation(3).tolist()
         ticks = steer(life, learner, seconds, order)
     else:

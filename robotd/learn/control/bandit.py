@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from robotd.learn.agent import Agent, AgentSettings, ticks
+from robotd.learn.agent import Agent, AgentSettings, Transition, ticks
 from robotd.learn.arrays import Floats, Scalars, scalars
 from robotd.learn.control.policy import best, greedy
 from robotd.learn.jit import inline, kernel, kernel_with
@@ -34,7 +34,7 @@ class _EstimateSettings(AgentSettings):
     alpha: float | None = Field(None, gt=0)
     initial: float = 0.0
 
-    def build(self, spec: Spec, seed: int) -> Agent:
+    def new_agent(self, spec: Spec, seed: int) -> Agent:
         arms = len(spec.actions)
         state = Estimates(
             alpha=self.alpha or 0.0,
@@ -83,9 +83,8 @@ def _restart_estimates(state: Estimates, seed: int) -> None:
 
 @ticks.of(Estimates)
 @kernel_with(forceinline=True)
-def _tick_estimates(
-    state: Estimates, signals: Floats, reward: float, applied: int, flow: int, asked: int
-) -> int:
+def _tick_estimates(state: Estimates, transition: Transition) -> int:
+    _, reward, flow, asked, _, _ = transition
     values, now = state.values, state.now[0]
     if flow != CUT:
         now.steps += 1
@@ -131,7 +130,7 @@ class GradientBanditSettings(AgentSettings):
     alpha: float = Field(0.1, gt=0)
     baseline_alpha: float | None = Field(None, gt=0, le=1)
 
-    def build(self, spec: Spec, seed: int) -> Agent:
+    def new_agent(self, spec: Spec, seed: int) -> Agent:
         values, policy = np.zeros((2, len(spec.actions)))
         rate, now = self.baseline_alpha or 0.0, scalars(steps=0, baseline=0.0)
         state = Preferences(self.alpha, rate, values, policy, np.zeros(0), seeded(seed), now)
@@ -148,9 +147,8 @@ def _restart_preferences(state: Preferences, seed: int) -> None:
 
 @ticks.of(Preferences)
 @kernel_with(forceinline=True)
-def _tick_preferences(
-    state: Preferences, signals: Floats, reward: float, applied: int, flow: int, asked: int
-) -> int:
+def _tick_preferences(state: Preferences, transition: Transition) -> int:
+    _, reward, flow, asked, _, _ = transition
     values, policy, now = state.values, state.policy, state.now[0]
     if flow != CUT:
         now.steps += 1

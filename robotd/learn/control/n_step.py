@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from robotd.learn.agent import Agent, ticks
+from robotd.learn.agent import Agent, Transition, ticks
 from robotd.learn.arrays import Floats, Indices, Scalars, scalars
-from robotd.learn.control.linear import LinearSettings, Rates, next_alpha
-from robotd.learn.control.policy import epsilon_greedy, probability
+from robotd.learn.control.linear import LinearSettings, Rates, choose, next_alpha
+from robotd.learn.control.policy import probability
 from robotd.learn.jit import inline, kernel
 from robotd.learn.rng import Rng, seeded
 from robotd.learn.spec import CUT, ENDED, Spec
@@ -36,7 +36,7 @@ class NStepSettings(LinearSettings):
     n: int = Field(4, ge=1, le=1000)
     target_epsilon: float | None = Field(None, ge=0, le=1)
 
-    def build(self, spec: Spec, seed: int) -> Agent:
+    def new_agent(self, spec: Spec, seed: int) -> Agent:
         coder, active, layout = self.coder(spec)
         slots = self.n + 1
         state = NStep(
@@ -58,7 +58,8 @@ class NStepSettings(LinearSettings):
 
 @ticks.of(NStep)
 @kernel
-def _tick(state: NStep, signals: Floats, reward: float, applied: int, flow: int, asked: int) -> int:
+def _tick(state: NStep, transition: Transition) -> int:
+    signals, reward, flow, asked, _, _ = transition
     now, slots = state.now[0], len(state.actions)
     if flow == CUT:
         # Returns that a cut leaves short bootstrap from the last state before it.
@@ -72,7 +73,7 @@ def _tick(state: NStep, signals: Floats, reward: float, applied: int, flow: int,
     encode(state.coder, signals, state.actives[now.slot])
     for action in range(len(state.values)):
         state.values[action] = _value(state, now.slot, action)
-    chosen = epsilon_greedy(state.values, state.rates.epsilon, state.rng)
+    chosen = choose(state.rates, state.values, transition, state.rng)
     _take(state, chosen)
     _update(state, 0 if flow == ENDED else slots - 2, flow != ENDED)
     return chosen

@@ -7,9 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from robotd.errors import SettingsError
-from robotd.learn.agent import Agent, AgentSettings, ticks
+from robotd.learn.agent import Agent, AgentSettings, Transition, ticks
 from robotd.learn.arrays import Floats, Scalars, Singles, constant, scalars
-from robotd.learn.control.mlp import (
+from robotd.learn.control.policy import best, epsilon_greedy, expected
+from robotd.learn.jit import inline, inner, kernel
+from robotd.learn.networks.mlp import (
     Mlp,
     adam,
     backward,
@@ -19,8 +21,6 @@ from robotd.learn.control.mlp import (
     new_mlp,
     new_single,
 )
-from robotd.learn.control.policy import best, epsilon_greedy, expected
-from robotd.learn.jit import inline, inner, kernel
 from robotd.learn.rng import Rng, below, seeded
 from robotd.learn.spec import CUT, ENDED, Spec
 
@@ -59,7 +59,7 @@ class NetworkSettings(AgentSettings):
     buffer: int = Field(4000, ge=1)
     batch: int = Field(32, ge=1, le=1024)
 
-    def build(self, spec: Spec, seed: int) -> Agent:
+    def new_agent(self, spec: Spec, seed: int) -> Agent:
         inputs = len(spec.signals)
         if not inputs:
             raise SettingsError("a network needs signals, and this world has none.")
@@ -94,9 +94,8 @@ class MellowmaxSettings(NetworkSettings):
 
 @ticks.of(Network)
 @kernel
-def _tick(
-    state: Network, signals: Floats, reward: float, applied: int, flow: int, asked: int
-) -> int:
+def _tick(state: Network, transition: Transition) -> int:
+    signals, reward, flow, asked, _, _ = transition
     now, inputs = state.now[0], len(signals)
     row = state.buffer[now.stored % len(state.buffer)]
     for signal in range(inputs):

@@ -11,10 +11,10 @@ import numpy as np
 from pydantic import Field
 
 from robotd.errors import SettingsError
-from robotd.learn.agent import Agent, ticks
+from robotd.learn.agent import Agent, Transition, ticks
 from robotd.learn.arrays import Floats, Indices, Scalars, scalars
-from robotd.learn.control.linear import LinearSettings, Rates, next_alpha
-from robotd.learn.control.policy import epsilon_greedy, greedy
+from robotd.learn.control.linear import LinearSettings, Rates, choose, next_alpha
+from robotd.learn.control.policy import greedy
 from robotd.learn.jit import inline, kernel
 from robotd.learn.rng import Rng, seeded
 from robotd.learn.spec import CUT, ENDED, Spec
@@ -48,7 +48,7 @@ class LinearQSettings(LinearSettings):
     features: Literal["tiles", "signals"] = "signals"
     initial_weights: list[float] | None = None
 
-    def build(self, spec: Spec, seed: int) -> Agent:
+    def new_agent(self, spec: Spec, seed: int) -> Agent:
         actions, tiled = len(spec.actions), self.features == "tiles"
         if tiled:
             coder, active, layout = self.coder(spec)
@@ -92,7 +92,8 @@ class QrcSettings(LinearQSettings):
 
 @ticks.of(Qrc)
 @kernel
-def _tick(state: Qrc, signals: Floats, reward: float, applied: int, flow: int, asked: int) -> int:
+def _tick(state: Qrc, transition: Transition) -> int:
+    signals, reward, flow, asked, _, _ = transition
     values, weights, now = state.values, state.weights, state.now[0]
     for place in range(state.actives.shape[1]):
         state.actives[_LAST, place] = state.actives[_NEW, place]
@@ -117,7 +118,7 @@ def _tick(state: Qrc, signals: Floats, reward: float, applied: int, flow: int, a
                     state.h[weight] *= now.scale
                 now.scale = 1.0
             _add(state, state.h, _LAST, asked, alpha * (delta - expected_delta) / now.scale)
-    return epsilon_greedy(values, state.rates.epsilon, state.rng)
+    return choose(state.rates, state.values, transition, state.rng)
 
 
 @inline

@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from robotd.learn.agent import Agent, ticks
+from robotd.learn.agent import Agent, Transition, ticks
 from robotd.learn.arrays import Floats, Indices, Scalars, scalars
-from robotd.learn.control.linear import LinearSettings, Rates, next_alpha
-from robotd.learn.control.policy import best, epsilon_greedy, expected
+from robotd.learn.control.linear import LinearSettings, Rates, choose, next_alpha
+from robotd.learn.control.policy import best, expected
 from robotd.learn.jit import inline, inner, kernel_with
 from robotd.learn.rng import Rng, seeded
 from robotd.learn.spec import CUT, ENDED, Spec
@@ -45,7 +45,7 @@ class TraceSettings(LinearSettings):
     lam: float = Field(0.0, ge=0, le=1, alias="lambda")
     traces: Literal["replacing", "accumulating"] = "replacing"
 
-    def build(self, spec: Spec, seed: int) -> Agent:
+    def new_agent(self, spec: Spec, seed: int) -> Agent:
         coder, active, layout = self.coder(spec)
         size = coder.features * len(spec.actions)
         state = Traced(
@@ -67,9 +67,8 @@ class TraceSettings(LinearSettings):
 
 @ticks.of(Traced)
 @kernel_with(forceinline=True)
-def _tick(
-    state: Traced, signals: Floats, reward: float, applied: int, flow: int, asked: int
-) -> int:
+def _tick(state: Traced, transition: Transition) -> int:
+    signals, reward, flow, asked, _, _ = transition
     rates, values, now = state.rates, state.values, state.now[0]
     if flow == CUT or (state.rule == _Q and values[asked] != best(values)[0]):
         now.scale = 0.0
@@ -79,7 +78,7 @@ def _tick(
     encode(state.coder, signals, state.active)
     for action in range(len(values)):
         values[action] = _value(state, action)
-    chosen = epsilon_greedy(values, rates.epsilon, state.rng)
+    chosen = choose(state.rates, state.values, transition, state.rng)
     if flow != CUT:
         if flow == ENDED:
             after = 0.0

@@ -6,12 +6,13 @@ import numpy as np
 from pydantic import Field
 
 from robotd.errors import SettingsError
-from robotd.learn.agent import Agent, AgentSettings, copy_arrays, tick, ticks
-from robotd.learn.arrays import Floats, Indices, Singles, constant
+from robotd.learn.agent import Agent, AgentSettings, Transition, tick, ticks
+from robotd.learn.arrays import Floats, Indices, Singles, constant, copy_arrays
 from robotd.learn.jit import Method, inline, kernel
+from robotd.learn.part import Part
 from robotd.learn.predict.blend import Blend, forecast, new_blend
+from robotd.learn.predict.predictor import predict
 from robotd.learn.predict.settings import Predictor, PredictorSettings, weights_of
-from robotd.learn.predictor import predict
 from robotd.learn.rng import Rng, seeded, uniform
 from robotd.learn.spec import CUT, ENDED, GOES_ON, Spec
 from robotd.learn.tiles import Group, Tiles, encode, tile_coder
@@ -47,9 +48,9 @@ class PredictingAgent(Agent):
         super().__init__(state, layout)
         self.prediction_names, self._rule = tuple(names), rule
 
-    def inherit(self, old: Agent) -> list[str]:
+    def inherit(self, old: Part) -> list[str]:
         """Weights outlive a change of method, though traces and learned step sizes do not."""
-        if not isinstance(old, PredictingAgent) or not self.fits(old):
+        if not isinstance(old, PredictingAgent) or not self.fit(old):
             return ["everything learned, since the agent's kind, features or questions changed"]
         weights = weights_of(old.state.learner.predictor)
         mine, theirs = self.arrays(), old.arrays()
@@ -72,11 +73,11 @@ class PredictingSettings(PredictorSettings, AgentSettings):
     tilings: int = Field(4, ge=1, le=1024)  # on each input
     tiles: int = Field(8, ge=1, le=1 << 20)
 
-    def build(self, spec: Spec, seed: int) -> Agent:
-        task, known = spec.task, [*spec.signal_names, "reward"]
+    def new_agent(self, spec: Spec, seed: int) -> Agent:
+        task, known = spec.prediction_task, [*spec.signal_names, "reward"]
         subjects = self.predict or task.predict
         horizons = task.gammas if self.gamma is None else (self.gamma,)
-        inputs = list(spec.signal_names) if self.inputs is None else self.inputs
+        inputs = list(spec.signal_names) if self.inputs is None else spec.expand(self.inputs)
         for name in (*subjects, *inputs):
             if name not in known:
                 raise SettingsError(f"there is no signal {name!r}. {suggest(name, known)}")
@@ -116,7 +117,7 @@ class PredictingSettings(PredictorSettings, AgentSettings):
         return PredictingAgent(state, layout, names, self.step_size)
 
     def _linear(self, spec: Spec, inputs: list[str], gammas: Floats, ratio: float) -> Linear:
-        initial = spec.task.weights
+        initial = spec.prediction_task.weights
         groups = [Group((name,), self.tilings, self.tiles) for name in inputs if not initial]
         tiles = tile_coder(spec.signals, groups or [Group((), 1, 1)])
         active = len(spec.signals) if initial else len(tiles.first)
@@ -150,9 +151,8 @@ _learn = _learns.call
 
 @ticks.of(Predicting)
 @kernel
-def _tick(
-    state: Predicting, signals: Floats, reward: float, applied: int, flow: int, asked: int
-) -> int:
+def _tick(state: Predicting, transition: Transition) -> int:
+    signals, reward, flow, _, applied, _ = transition
     for signal in range(len(signals)):
         state.observed[signal] = signals[signal]
     state.observed[-1] = reward
@@ -190,6 +190,6 @@ def _learn_blend(blend: Blend, state: Predicting, ratio: float, flow: int) -> No
 def tick_rows(state: Any, rows: Floats, predictions: Floats) -> None:
     """Tick through a stream's next `rows` of signals, and write what each led to predicting."""
     for row in range(len(rows)):
-        tick(state, rows[row], 0.0, 0, GOES_ON, 0)
+        tick(state, Transition(rows[row], 0.0, GOES_ON, 0, 0, rows[:0]))
         for p in range(predictions.shape[1]):
             predictions[row, p] = state.predictions[p]

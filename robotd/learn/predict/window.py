@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from robotd.learn.arrays import Indices, Singles, constant
 from robotd.learn.jit import inline, kernel
-from robotd.learn.predictor import predictors
+from robotd.learn.predict.predictor import predictors
 
 # A trace is dropped once all that it would ever add up to, trace / (1 − γλ), is under this.
 NEGLIGIBLE = np.float32(5e-5)
@@ -34,7 +34,7 @@ class Window(NamedTuple):
     counts: Indices  # [slot]
     carry: Singles  # [slot, prediction], on arriving
     gain: Singles  # [slot, prediction], on leaving
-    debt: Singles  # what earlier steps left owing to the oldest one's features
+    pending: Singles  # earlier steps' updates, not yet added to the oldest step's features
     oldest: Indices  # its one element is a slot
     marks: Indices  # [feature], zero between steps
     scratch: Singles
@@ -91,14 +91,14 @@ def _step(
         carry[p] = ratio * gammas[p] * window.lam
     for p in range(len(values)):
         window.predictions[p] = values[p] + gain[p] * shared[p]
-        # The debt comes last, or it would round the sum's small terms away.
-        owed[p] = owed[p] + gain[p] * decay[p] + window.debt[p]
-    # Most features stay on from step to step, and passing the debt to the next step leaves their
+        # `pending` comes last, or it would round the sum's small terms away.
+        owed[p] = owed[p] + gain[p] * decay[p] + window.pending[p]
+    # Most features stay on from step to step, and carrying `pending` to the next step leaves their
     # weights alone. It is cleared once a lap, before it can outgrow them.
     heir = (oldest + 1) % slots
     _pay(window, oldest, owed, heir)
     for p in range(len(values)):
-        window.debt[p] = owed[p] if heir else ZERO
+        window.pending[p] = owed[p] if heir else ZERO
 
     window.oldest[0], window.counts[oldest] = heir, len(active)
     for place in range(len(active)):
@@ -117,7 +117,7 @@ def _sweep(window: Window, active: Indices) -> tuple[Singles, Singles, Singles, 
         window.marks[feature] += 1
     overlap, carry, _ = _read(window, oldest, active)
     for p in range(len(values)):
-        values[p] += overlap * window.debt[p]
+        values[p] += overlap * window.pending[p]
         shared[p], decay[p], owed[p], carry[p] = ZERO, ONE, ZERO, ONE
     # Four steps a pass keep the sums in registers.
     for age in range(oldest, oldest + slots, 4):
@@ -169,9 +169,9 @@ def settle(window: Window) -> None:
             owed[p] = window.gain[slot, p] + window.carry[(slot + 1) % slots, p] * owed[p]
             window.gain[slot, p] = ZERO
         _pay(window, slot, owed, 0)
-    _pay(window, window.oldest[0], window.debt, 0)
+    _pay(window, window.oldest[0], window.pending, 0)
     for p in range(len(owed)):
-        window.debt[p] = ZERO
+        window.pending[p] = ZERO
 
 
 @inline

@@ -1,20 +1,24 @@
 """A home-made robot on the line protocol, which behaves as the reference sketch does."""
 
 import time
+from collections.abc import Mapping
 
+from robotd.body.description import Description
 from robotd.robots.driver import STILL
 from robotd.robots.line import Lines, encode
 from robotd_sim.emulator.chassis import Chassis
-from robotd_sim.worlds.physics import SENSORS, Physics
+from robotd_sim.worlds.physics import Physics
 
 _TIMEOUT_S = 0.25
 
 
 class Board(Chassis):
-    def __init__(self, physics: Physics, sensors: str) -> None:
+    def __init__(self, physics: Physics, robot: Description, stated: Mapping[str, float]) -> None:
         super().__init__(physics)
-        own = [f"{s.name}:{s.low:g}:{s.high:g}" + ":log" * s.log for s in SENSORS[sensors][0]]
+        own = [f"{s.name}:{s.low:g}:{s.high:g}" + ":log" * s.log for s in robot.sensors]
         self.names = ["bump_left", "bump_right", *own]
+        self.names += [f"{name}={','.join(group)}" for name, group in robot.groups.items()]
+        self.names += [f"{name}={value:g}" for name, value in stated.items()]
         self._lines = Lines()
         self._driven_at = 0.0
 

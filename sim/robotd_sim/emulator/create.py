@@ -5,15 +5,16 @@ import struct
 import time
 from collections import Counter
 
-from robotd.body.safety import WHEEL_BASE_MM
+from robotd.body.description import CREATE2, MM_PER_COUNT
 from robotd.robots import oi
-from robotd.robots.driver import FRAMES_PER_S, STILL, Wheels
+from robotd.robots.driver import STILL, Wheels
 from robotd.robots.oi import Op
 from robotd_sim.emulator.chassis import Chassis
 from robotd_sim.worlds.physics import Physics
 
 FLASH_TEXT = b"    Flash CRC successful: 0x0 (0x0)\n\r"
 CAPACITY_MAH = 2696
+FRAMES_PER_S = round(CREATE2.frame_hz)
 _BAUDS = (300, 600, 1200, 2400, 4800, 9600, 14400, 19200, 28800, 38400, 57600, 115200)
 _SLEEP_FRAMES = 300 * FRAMES_PER_S
 _LISTENS_FROM_S, _LISTENS_UNTIL_S = 0.1, 0.3  # after a pulse, as a docked Create 2 may
@@ -99,10 +100,10 @@ class Create(Chassis):
         forward_mm = (left_mm + right_mm) / 2
         self.cliff_mm += forward_mm if self.cliff_mm > 0 else 0
         self.dock_mm += min(forward_mm, 0) if self.dock_mm > 0 else 0
-        self.counts[0] += left_mm / oi.MM_PER_COUNT
-        self.counts[1] += right_mm / oi.MM_PER_COUNT
+        self.counts[0] += left_mm / MM_PER_COUNT
+        self.counts[1] += right_mm / MM_PER_COUNT
         self._odometry[0] += forward_mm * self.odometry_scale[0]
-        turn_deg = math.degrees((right_mm - left_mm) / WHEEL_BASE_MM)
+        turn_deg = math.degrees((right_mm - left_mm) / self.physics.wheel_base_mm)
         self._odometry[1] += turn_deg * self.odometry_scale[1]
         self._sense(forward_mm)
         idle = self.model == 2 and self.mode == oi.PASSIVE and not self.self_driving
@@ -166,7 +167,7 @@ class Create(Chassis):
             first, second = struct.unpack(">hh", data)
             if opcode == Op.DRIVE:
                 self.packets |= {39: first, 40: second}
-                self.wheels = _arc(first, second)
+                self.wheels = _arc(first, second, self.physics.wheel_base_mm)
             elif opcode == Op.DRIVE_PWM:
                 self.wheels = second * 500 // 255, first * 500 // 255
             else:
@@ -240,12 +241,12 @@ class Create(Chassis):
         return b""
 
 
-def _arc(speed_mm_s: int, radius_mm: int) -> Wheels:
+def _arc(speed_mm_s: int, radius_mm: int, wheel_base_mm: float) -> Wheels:
     if radius_mm in (-0x8000, 0x7FFF, 0):
         return speed_mm_s, speed_mm_s
     if abs(radius_mm) == 1:
         return -radius_mm * speed_mm_s, radius_mm * speed_mm_s
-    spread = WHEEL_BASE_MM / 2 / radius_mm
+    spread = wheel_base_mm / 2 / radius_mm
     return round(speed_mm_s * (1 - spread)), round(speed_mm_s * (1 + spread))
 
 

@@ -5,7 +5,6 @@ import random
 from collections.abc import Callable, Iterator
 
 from robotd.robots import oi
-from robotd.robots.driver import FRAMES_PER_S
 from robotd_sim.emulator.create import CAPACITY_MAH, FLASH_TEXT, Create
 from robotd_sim.emulator.terminal import Emulator
 
@@ -20,7 +19,7 @@ def stage_at_random(
 
     def one_after_another() -> Fault:
         while True:
-            yield from range(round(rng.expovariate(1 / every_s) * FRAMES_PER_S) + 1)
+            yield from range(round(rng.expovariate(1 / every_s) / emulator.physics.frame_s) + 1)
             name, fault = rng.choice(list(_faults(emulator, rng).items()))
             announce(name)
             yield from fault
@@ -29,7 +28,7 @@ def stage_at_random(
 
 
 def _faults(emulator: Emulator, rng: random.Random) -> dict[str, Fault]:
-    robot, frames = emulator.robot, rng.randint(1, 4 * FRAMES_PER_S)
+    robot, frames = emulator.robot, rng.randint(1, round(4 / emulator.physics.frame_s))
 
     def lasting(target: object, name: str, value: object, frames: int = frames) -> Fault:
         usual = getattr(target, name)

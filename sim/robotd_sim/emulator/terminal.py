@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Self
 
 from robotd.errors import SettingsError, UserError
-from robotd.robots.driver import FRAMES_PER_S, Wheels
+from robotd.robots.driver import Wheels
 from robotd.robots.kinds import DRIVERS
-from robotd.robots.stops import clear_notes
+from robotd.robots.stop_marks import clear_notes
 from robotd.settings import check, suggest
 from robotd_sim.emulator.board import Board
 from robotd_sim.emulator.chassis import Chassis
@@ -28,7 +28,8 @@ _IDLE_S = 0.02
 class Emulator:
     """A robot on `port`, served on a thread inside `with`. `robot` holds its state and faults.
 
-    At a `pace` of 0 its clock stands still, and `step` moves it on.
+    At a `pace` of 0 its clock stands still, and `step` moves it on. A line robot takes
+    `frame_hz`, `wheel_base_mm` and `top_speed_mm_s`, and states them.
     """
 
     def __init__(
@@ -39,15 +40,17 @@ class Emulator:
         pace: float = 1.0,
         link: Path | str | None = None,
         sensors: str | None = None,
+        **figures: float,
     ) -> None:
         if robot not in DRIVERS:
             raise SettingsError(f"there is no emulator of {robot!r}. {suggest(robot, DRIVERS)}")
-        if sensors and robot != "line":
-            raise SettingsError("only --robot line has a choice of sensors.")
+        if (sensors or figures) and robot != "line":
+            raise SettingsError("only --robot line has a choice of sensors, frame rate and size.")
         sensors = (sensors or "range") if robot == "line" else robot
-        self.physics = new_physics(check(PhysicsSettings, {"room": room, "sensors": sensors}), seed)
+        settings = check(PhysicsSettings, {"room": room, "sensors": sensors, **figures})
+        self.physics = new_physics(settings, seed)
         self.robot: Chassis = (
-            Board(self.physics, sensors)
+            Board(self.physics, settings.robot(), figures)
             if robot == "line"
             else Create(self.physics, int(robot[-1]))
         )
@@ -125,7 +128,7 @@ class Emulator:
             if pace and now >= due:
                 self.step()
                 # A starved emulator slows its robot's time, and does not catch up in a rush.
-                period_s = 1 / (FRAMES_PER_S * pace)
+                period_s = self.physics.frame_s / pace
                 due = max(due + period_s, now - 4 * period_s)
                 continue
             with contextlib.suppress(OSError):  # unplugged meanwhile

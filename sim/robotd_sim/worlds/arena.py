@@ -1,19 +1,17 @@
-"""The arena as a world: the same senses and safety as on a real robot, over simulated physics."""
+"""The arena as a world: the same body as on a real robot, over simulated physics."""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from robotd.body import senses
-from robotd.body.safety import FRAME_S
-from robotd.body.senses import Body, BodySettings, new_body
+from robotd.agent.questions import BUMP_GAMMA
+from robotd.body import frames
+from robotd.body.signals import FORWARD, BodySettings
 from robotd.learn.arrays import Floats, Scalars, scalars
 from robotd.learn.jit import inner, kernel
-from robotd.learn.robot.questions import BUMP_GAMMA
 from robotd.learn.spec import GOES_ON
 from robotd_sim.worlds.physics import (
-    SENSORS,
     Physics,
     PhysicsSettings,
     advance,
@@ -31,9 +29,10 @@ MEASURES = ("reward", "bumps", "distance_m", "error", "followed")
 
 class Arena(NamedTuple):
     physics: Physics
-    body: Body
+    body: frames.Body
     teacher: Teacher
     signals: Floats
+    outputs: Floats
     measures: Floats
     truths: Floats  # the true answers to the four bump questions, for scoring only
     asked: Floats  # the true answers before the last step; NaN if the robot was touching
@@ -48,12 +47,13 @@ class ArenaSettings(WorldSettings, PhysicsSettings, BodySettings):
 
     def build(self, seed: int) -> World:
         physics = new_physics(self, seed)
-        body, spec = new_body(self, SENSORS[self.sensors][0])
+        body, spec = frames.new_body(self, self.robot())
         arena = Arena(
             physics,
             body,
-            new_teacher(self.teacher, seed),
+            new_teacher(self.teacher, physics.frame_s, seed),
             body.signals,
+            body.outputs,
             np.zeros(len(MEASURES)),
             np.zeros(4),
             np.zeros(3),
@@ -61,7 +61,7 @@ class ArenaSettings(WorldSettings, PhysicsSettings, BodySettings):
             physics.orders.copy(),
             scalars(bumps=0, distance_mm=0.0),
         )
-        return World(arena, spec, MEASURES)
+        return World(arena, spec, MEASURES, has_safety=True)
 
 
 @resets.of(Arena)
@@ -76,19 +76,20 @@ def _step(arena: Arena, action: int) -> tuple[float, int, int]:
     physics, body, now = arena.physics, arena.body, arena.physics.now[0]
     for question in range(3):
         arena.asked[question] = math.nan if body.safety[0].touching else arena.truths[question]
-    applied = senses.begin_tick(body, action)
+    applied = frames.put_in_force(body, action)
     for _ in range(body.tick_frames):
-        left_mm_s, right_mm_s = senses.wheel_speeds(body)
+        left_mm_s, right_mm_s = frames.command(body)
         left_mm, right_mm = advance(physics, left_mm_s, right_mm_s)
-        senses.sense(body, now.bump_left, now.bump_right, left_mm, right_mm, now.blocked)
-        senses.press(body, watch(arena.teacher, applied, arena.truths[3], physics.readings))
+        # Its wheels never stall, and nothing on a robot would tell it at once that they slip.
+        frames.take_frame(body, now.bump_left, now.bump_right, left_mm, right_mm, False)
+        frames.press(body, watch(arena.teacher, applied, arena.truths[3], physics.readings))
     return _finish_tick(arena), applied, GOES_ON
 
 
 @scores.of(Arena)
 @kernel
 def _score(arena: Arena, agent: Any, reward: float) -> None:
-    now, scored = arena.body.now[0], arena.scored[0]
+    now, scored = arena.body.totals[0], arena.scored[0]
     arena.measures[0] = reward
     arena.measures[1] = now.bumps - scored.bumps
     arena.measures[2] = (now.distance_mm - scored.distance_mm) / 1000
@@ -103,7 +104,7 @@ def _score(arena: Arena, agent: Any, reward: float) -> None:
 def _finish_tick(arena: Arena) -> float:
     look(arena.physics)
     _imagine(arena)
-    return senses.end_tick(arena.body, arena.physics.readings)
+    return frames.end_tick(arena.body, arena.physics.readings)
 
 
 @inner
@@ -114,8 +115,8 @@ def _imagine(arena: Arena) -> None:
     for wait in range(len(orders)):
         orders[wait, 0], orders[wait, 1] = physics.orders[wait, 0], physics.orders[wait, 1]
     now = arena.imagined[0]
-    left_mm_s, right_mm_s = body.wheels[senses.FORWARD, 0], body.wheels[senses.FORWARD, 1]
-    tick_mm = 1.1 * max(left_mm_s, right_mm_s) * FRAME_S * body.tick_frames
+    left_mm_s, right_mm_s = int(body.vectors[FORWARD, 0]), int(body.vectors[FORWARD, 1])
+    tick_mm = 1.1 * max(left_mm_s, right_mm_s) * physics.frame_s * body.tick_frames
     left = right = False
     ticks = 0
     while ticks < _HORIZON_TICKS and not (left or right):

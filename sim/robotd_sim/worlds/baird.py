@@ -12,7 +12,7 @@ import numpy as np
 from robotd.learn.arrays import Floats, Scalars, constant, scalars
 from robotd.learn.jit import inline, kernel
 from robotd.learn.rng import Rng, below, seeded
-from robotd.learn.spec import GOES_ON, Signal, Spec, Task
+from robotd.learn.spec import GOES_ON, PredictionTask, Signal, Spec
 from robotd.settings import Table
 from robotd_sim.worlds.world import World, WorldSettings, resets, scores, steps
 
@@ -40,7 +40,9 @@ class BairdSettings(WorldSettings):
 
     def build(self, seed: int) -> World:
         control, views = self.form == "control", np.array(FEATURES)
-        task = Task(gammas=(GAMMA,), policy=(6 / 7, 1 / 7), target=(0.0, 1.0), weights=WEIGHTS)
+        task = PredictionTask(
+            gammas=(GAMMA,), policy=(6 / 7, 1 / 7), target=(0.0, 1.0), weights=WEIGHTS
+        )
         if control:  # a block of features for each action, and dashed has one for each state
             solid = [np.bincount(features, minlength=8) for features in FEATURES]
             views, task = np.hstack([np.eye(STATES, 8), solid]), task._replace(weights=())
@@ -49,7 +51,7 @@ class BairdSettings(WorldSettings):
             *(control, constant(views), np.full((STATES, 2), np.nan), np.zeros(len(signals))),
             *(np.zeros(2), seeded(seed), scalars(state=LOWER, left=LOWER)),
         )
-        spec = Spec(signals, ("dashed", "solid"), task=task)
+        spec = Spec(signals, ("dashed", "solid"), prediction_task=task)
         return World(state, spec, ("projected_error", "value_error"))
 
 

@@ -41,8 +41,16 @@ class GymWorld:
         except (gymnasium.error.Error, ImportError, TypeError) as error:
             raise SettingsError(f"cannot make {name}: {error}") from None
         actions, box = self._env.action_space, self._env.observation_space
-        if not isinstance(actions, gymnasium.spaces.Discrete):
-            raise SettingsError(f"{name} has actions {actions}. A world's must be Discrete.")
+        names: tuple[str, ...] = ()
+        outputs: tuple[Signal, ...] = ()
+        if isinstance(actions, gymnasium.spaces.Discrete):
+            names = tuple(str(actions.start + action) for action in range(actions.n))
+        elif isinstance(actions, gymnasium.spaces.Box) and actions.is_bounded():
+            outputs = _signals("u", actions.low.ravel(), actions.high.ravel())
+        else:
+            raise SettingsError(
+                f"{name} has actions {actions}. A world's must be Discrete, or a bounded Box."
+            )
         if not isinstance(box, gymnasium.spaces.Box):
             raise SettingsError(f"{name} has observations {box}. A world's must be a Box.")
         low, high = np.ravel(settings.low or box.low), np.ravel(settings.high or box.high)
@@ -52,18 +60,22 @@ class GymWorld:
                 f"{name} needs bounds for its {box.low.size} observations. "
                 "Give them as the lists world.low and world.high."
             )
-        bounds = enumerate(zip(low.tolist(), high.tolist(), strict=True))
-        self.spec = Spec(
-            tuple(Signal(f"x{i}", a, b if b != a else a + 1) for i, (a, b) in bounds),
-            tuple(str(actions.start + action) for action in range(actions.n)),
-            episodic=True,
-        )
-        self._first_action = int(actions.start)
+        self.spec = Spec(_signals("x", low, high), names, episodic=True, outputs=outputs)
+        self._actions: Any = actions
         self._seed: int | None = seed
 
     def reset(self) -> Any:
         seed, self._seed = self._seed, None
         return self._env.reset(seed=seed)[0]
 
-    def step(self, action: int) -> tuple[Any, ...]:
-        return self._env.step(self._first_action + action)[:4]
+    def step(self, action: Any) -> tuple[Any, ...]:
+        if self.spec.outputs:
+            action = action.astype(self._actions.dtype).reshape(self._actions.shape)
+        else:
+            action += int(self._actions.start)
+        return self._env.step(action)[:4]
+
+
+def _signals(prefix: str, low: Any, high: Any) -> tuple[Signal, ...]:
+    bounds = enumerate(zip(low.tolist(), high.tolist(), strict=True))
+    return tuple(Signal(f"{prefix}{i}", a, b if b != a else a + 1) for i, (a, b) in bounds)

@@ -9,8 +9,8 @@ from pydantic import ConfigDict
 
 from robotd.errors import SettingsError, UserError
 from robotd.learn.arrays import Floats
-from robotd.learn.control.own import instantiate
-from robotd.learn.spec import CUT, ENDED, GOES_ON, Spec
+from robotd.learn.own import instantiate
+from robotd.learn.spec import APPLIED, ASKED, CUT, ENDED, GOES_ON, NEXT, VECTOR, Spec
 from robotd_sim.worlds.world import EpisodicSettings, World, resets, scores, steps
 
 
@@ -21,6 +21,8 @@ class PythonWorld:
     instance: Any
     signals: Floats
     measures: Floats
+    spec: Spec
+    outputs: Floats
 
 
 class OwnWorldSettings(EpisodicSettings):
@@ -34,13 +36,27 @@ class OwnWorldSettings(EpisodicSettings):
 
 def python_world(instance: Any, cutoff: int) -> World:
     spec, name = instance.spec, type(instance).__name__
-    if not isinstance(spec, Spec) or not spec.actions:
-        raise SettingsError(f"{name}.spec must be a robotd.learn.spec.Spec, with actions.")
-    for signal in spec.signals:
+    if not isinstance(spec, Spec) or not (spec.actions or spec.outputs):
+        raise SettingsError(
+            f"{name}.spec must be a robotd.learn.spec.Spec, with actions or outputs."
+        )
+    if (
+        spec.actions
+        and spec.outputs
+        and np.shape(spec.vectors) != (len(spec.actions), len(spec.outputs))
+    ):
+        raise SettingsError(f"{name}.spec has actions and outputs, so it needs each one's vector.")
+    for signal in (*spec.signals, *spec.outputs):
         if not -math.inf < signal.low < signal.high < math.inf:
-            raise SettingsError(f"{name}: signal {signal.name} needs finite bounds, low < high.")
+            raise SettingsError(f"{name}: {signal.name} needs finite bounds, low < high.")
     measures = () if spec.episodic else ("reward",)
-    state = PythonWorld(instance, np.zeros(len(spec.signals)), np.zeros(len(measures)))
+    state = PythonWorld(
+        instance,
+        np.zeros(len(spec.signals)),
+        np.zeros(len(measures)),
+        spec,
+        np.zeros((3, len(spec.outputs))),
+    )
     return World(state, spec, measures, cutoff)
 
 
@@ -51,7 +67,12 @@ def _reset(world: PythonWorld) -> None:
 
 @steps.of(PythonWorld)
 def _step(world: PythonWorld, action: int) -> tuple[float, int, int]:
-    match world.instance.step(action):
+    given: int | Floats = action
+    if outputs := world.spec.outputs:
+        asked = world.outputs[NEXT] if action == VECTOR else world.spec.vector(action)
+        given = np.clip(np.nan_to_num(asked), [o.low for o in outputs], [o.high for o in outputs])
+        world.outputs[ASKED], world.outputs[APPLIED] = asked, given
+    match world.instance.step(given):
         case (signals, reward, ended, *rest) if len(rest) < 2 and math.isfinite(reward):
             _see(world, signals)
             return float(reward), action, ENDED if ended else CUT if any(rest) else GOES_ON

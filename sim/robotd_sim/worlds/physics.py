@@ -9,42 +9,50 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from robotd.body import sensors
-from robotd.body.safety import FRAME_S, WHEEL_BASE_MM
+from robotd.body.description import CREATE1, CREATE2, MM_PER_COUNT, Description
+from robotd.body.signals import DescriptionSettings
 from robotd.learn.arrays import Floats, Scalars, constant, scalars
 from robotd.learn.jit import inline, inner, kernel
 from robotd.learn.rng import Rng, normal, seeded, uniform
 from robotd.learn.spec import Signal
-from robotd.settings import Settings
 from robotd_sim.worlds.room import Room, free_spot, load_room
 
 BUMPER_RADIUS_MM = 174.25
-MM_PER_COUNT = 0.44456
 _BUMPER_TRAVEL_MM = 4.0
-_SPEED_STEP_MM_S = MM_PER_COUNT / FRAME_S
+_SPEED_STEP_MM_S = MM_PER_COUNT * CREATE2.frame_hz
 _ACCELERATION_MM_S2 = 1000.0
 _WHEEL_SLIP = 0.03
 _RANGE_MM = 2000.0
 
 # For each sensor: its bearing, and the share of its signal left when a wall touches it.
 _Mounts = tuple[tuple[float, float], ...]
-SENSORS: dict[str, tuple[tuple[Signal, ...], _Mounts]] = {
-    "create2": (sensors.CREATE2, ((43, 0.7), (25, 0.7), (10, 0.45), (-10, 0), (-30, 1), (-66, 1))),
-    "create1": (sensors.CREATE1, ((-75, 1),)),
-    "range": ((Signal("range_mm", 0, _RANGE_MM),), ((0, 1),)),
-    "none": ((), ()),
+_BEAMS = range(-90, 90)
+SENSORS: dict[str, tuple[Description, _Mounts]] = {
+    "create2": (CREATE2, ((43, 0.7), (25, 0.7), (10, 0.45), (-10, 0), (-30, 1), (-66, 1))),
+    "create1": (CREATE1, ((-75, 1),)),
+    "range": (Description((Signal("range_mm", 0, _RANGE_MM),)), ((0, 1),)),
+    "lidar": (
+        Description(tuple(Signal(f"beam_{n}", 0, _RANGE_MM) for n in range(len(_BEAMS)))),
+        tuple((-bearing, 1) for bearing in _BEAMS),
+    ),
+    "none": (Description(), ()),
 }
 
 
-class PhysicsSettings(Settings):
+class PhysicsSettings(DescriptionSettings):
     room: str = "furnished"
-    sensors: Literal["create2", "create1", "range", "none"] = "create2"
+    sensors: Literal["create2", "create1", "range", "lidar", "none"] = "create2"
     delay_frames: int = Field(2, ge=0, le=64)
     both_deg: float = Field(20, ge=0, le=90)
+
+    def robot(self) -> Description:
+        return self.amend(SENSORS[self.sensors][0])
 
 
 class Physics(NamedTuple):
     room: Room
+    frame_s: float
+    wheel_base_mm: float
     both_rad: float  # a touch this near straight ahead closes both switches
     is_range: bool
     mounts: Floats  # [sensor, (bearing, gain, share left at contact)]
@@ -75,8 +83,10 @@ def new_physics(settings: PhysicsSettings, seed: int) -> Physics:
     )
     return Physics(
         room,
+        1 / settings.robot().frame_hz,
+        float(settings.robot().wheel_base_mm),
         math.radians(settings.both_deg),
-        settings.sensors == "range",
+        settings.sensors in ("range", "lidar"),
         constant(np.reshape(mounts, (-1, 3))),
         now,
         np.zeros((settings.delay_frames + 1, 2)),
@@ -90,7 +100,7 @@ def advance(physics: Physics, left_mm_s: int, right_mm_s: int) -> tuple[float, f
     """One frame under this command. Returns how far each wheel turned, in mm."""
     slip = _WHEEL_SLIP * (2 * uniform(physics.rng) - 1)
     move(physics, physics.now, physics.orders, left_mm_s, right_mm_s, slip)
-    return physics.now[0].left_mm_s * FRAME_S, physics.now[0].right_mm_s * FRAME_S
+    return physics.now[0].left_mm_s * physics.frame_s, physics.now[0].right_mm_s * physics.frame_s
 
 
 @inner
@@ -102,11 +112,14 @@ def move(
     for wait in range(len(orders) - 1):
         orders[wait, 0], orders[wait, 1] = orders[wait + 1, 0], orders[wait + 1, 1]
     orders[-1, 0], orders[-1, 1] = left_mm_s, right_mm_s
-    now.left_mm_s = _accelerate(now.left_mm_s, orders[0, 0])
-    now.right_mm_s = _accelerate(now.right_mm_s, orders[0, 1])
-    left_mm, right_mm = now.left_mm_s * FRAME_S * (1 + slip), now.right_mm_s * FRAME_S * (1 - slip)
+    now.left_mm_s = _accelerate(now.left_mm_s, orders[0, 0], physics.frame_s)
+    now.right_mm_s = _accelerate(now.right_mm_s, orders[0, 1], physics.frame_s)
+    left_mm, right_mm = (
+        now.left_mm_s * physics.frame_s * (1 + slip),
+        now.right_mm_s * physics.frame_s * (1 - slip),
+    )
     forward_mm = (left_mm + right_mm) / 2
-    now.heading += (right_mm - left_mm) / WHEEL_BASE_MM
+    now.heading += (right_mm - left_mm) / physics.wheel_base_mm
     now.x_mm += forward_mm * math.cos(now.heading)
     now.y_mm += forward_mm * math.sin(now.heading)
     now.clear_mm -= abs(forward_mm)
@@ -116,9 +129,9 @@ def move(
 
 
 @inline
-def _accelerate(speed_mm_s: float, order_mm_s: float) -> float:
+def _accelerate(speed_mm_s: float, order_mm_s: float, frame_s: float) -> float:
     target = round(order_mm_s / _SPEED_STEP_MM_S) * _SPEED_STEP_MM_S
-    most = _ACCELERATION_MM_S2 * FRAME_S
+    most = _ACCELERATION_MM_S2 * frame_s
     return min(max(target, speed_mm_s - most), speed_mm_s + most)
 
 

@@ -11,7 +11,7 @@ from pydantic import Field
 from robotd.errors import SettingsError
 from robotd.learn.arrays import Floats, Scalars, constant, scalars
 from robotd.learn.jit import kernel
-from robotd.learn.spec import GOES_ON, Signal, Spec, Task
+from robotd.learn.spec import GOES_ON, PredictionTask, Signal, Spec
 from robotd.settings import Table as Keys
 from robotd_sim.returns import returns
 from robotd_sim.tables import Table, numbers
@@ -51,12 +51,12 @@ class TableSettings(WorldSettings):
             Signal(table.names[place], low, high if high > low else low + abs(low) + 1)
             for place, low, high in zip(frame, frame.min(), frame.max(), strict=True)
         )
-        task = Task(tuple(table.names[place] for place in asked), (self.gamma,))
+        task = PredictionTask(tuple(table.names[place] for place in asked), (self.gamma,))
         state = Logged(
             *(constant(frame), constant(truths), constant(truths.var(axis=0))),
             *(np.zeros(len(signals)), np.zeros(1), scalars(row=0)),
         )
-        return World(state, Spec(signals, ("wait",), task=task), ("relative_error",))
+        return World(state, Spec(signals, ("wait",), prediction_task=task), ("relative_error",))
 
 
 @resets.of(Logged)

@@ -6,8 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from robotd.body.safety import FRAME_S
-from robotd.body.senses import FORWARD, LEFT, RIGHT
+from robotd.body.signals import FORWARD, LEFT, RIGHT
 from robotd.learn.arrays import Floats, Scalars, constant, scalars
 from robotd.learn.jit import inner
 from robotd.learn.rng import Rng, seeded, uniform
@@ -39,6 +38,7 @@ class TeacherSettings(Settings):
 
 class Teacher(NamedTuple):
     lessons: Floats  # [lesson, (action in the open, action near a wall, frame at which it ends)]
+    frame_s: float
     by_light: bool
     borders: Floats
     every_s: float
@@ -51,11 +51,12 @@ class Teacher(NamedTuple):
     rng: Rng
 
 
-def new_teacher(settings: TeacherSettings, seed: int) -> Teacher:
-    ends = np.cumsum([seconds / FRAME_S for _, seconds in settings.lessons])
+def new_teacher(settings: TeacherSettings, frame_s: float, seed: int) -> Teacher:
+    ends = np.cumsum([seconds / frame_s for _, seconds in settings.lessons])
     lessons = [(*LESSONS[name], end) for (name, _), end in zip(settings.lessons, ends, strict=True)]
     return Teacher(
         constant(np.reshape(lessons, (-1, 3))),
+        frame_s,
         settings.near_by == "light",
         constant(_NEAR_BY[settings.near_by]),
         settings.every_s,
@@ -63,7 +64,7 @@ def new_teacher(settings: TeacherSettings, seed: int) -> Teacher:
         settings.jitter_s,
         settings.errors,
         settings.bias,
-        np.zeros(round(_MOST_DELAY_S / FRAME_S) + 1),
+        np.zeros(round(_MOST_DELAY_S / frame_s) + 1),
         scalars(frame=0, lesson=0, wait_s=settings.every_s, near=False, followed=math.nan),
         seeded(seed + 1),
     )
@@ -85,12 +86,12 @@ def watch(teacher: Teacher, action: int, bump_soon: float, lights: Floats) -> fl
     right = action == (near_wall if now.near else in_open)
     borderline = in_open != near_wall and teacher.borders[0] < nearness < teacher.borders[2]
     now.followed = math.nan if borderline else 1.0 * right
-    now.wait_s -= FRAME_S
+    now.wait_s -= teacher.frame_s
     if now.wait_s <= 0 and now.frame <= end:
         now.wait_s = teacher.every_s * (0.5 + uniform(rng))
         praise = right != (uniform(rng) < teacher.errors)
         delay_s = max(teacher.delay_s + teacher.jitter_s * (2 * uniform(rng) - 1), 0.0)
         if praise or uniform(rng) >= teacher.bias:
-            due[(now.frame + round(delay_s / FRAME_S)) % len(due)] = 1.0 if praise else -1.0
+            due[(now.frame + round(delay_s / teacher.frame_s)) % len(due)] = 1.0 if praise else -1.0
     press, due[now.frame % len(due)] = due[now.frame % len(due)], 0.0
     return float(press)

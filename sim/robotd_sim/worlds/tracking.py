@@ -9,7 +9,7 @@ from pydantic import Field
 from robotd.learn.arrays import Floats, Scalars, constant, scalars
 from robotd.learn.jit import kernel
 from robotd.learn.rng import Rng, normal, seeded
-from robotd.learn.spec import GOES_ON, Spec, Task
+from robotd.learn.spec import GOES_ON, PredictionTask, Spec
 from robotd.settings import Table
 from robotd_sim.worlds.world import World, WorldSettings, resets, scores, steps
 
@@ -42,7 +42,9 @@ class TrackingSettings(WorldSettings):
         state = Tracking(
             noise, drift, self.phase_steps, np.zeros(0), np.zeros(len(MEASURES)), seeded(seed), now
         )
-        return World(state, Spec((), ("wait",), task=Task(gammas=(0.0,))), MEASURES)
+        return World(
+            state, Spec((), ("wait",), prediction_task=PredictionTask(gammas=(0.0,))), MEASURES
+        )
 
 
 @resets.of(Tracking)

@@ -1,6 +1,7 @@
 """What every simulated world is: a state of arrays, and three compiled functions.
 
-The state has `signals`, which the agent sees, and `measures`, which it does not.
+The state has `signals`, which the agent sees, and `measures`, which it does not. A world that
+takes vectors also has `outputs`: a step reads its row NEXT, and fills ASKED and APPLIED.
 """
 
 from abc import abstractmethod
@@ -46,6 +47,7 @@ class World(NamedTuple):
     # Names of `state.measures`. `auc` is the first one's mean. NaN marks a step not scored.
     measures: tuple[str, ...]
     cutoff: int = 0
+    has_safety: bool = False
 
 
 class WorldSettings(Settings):

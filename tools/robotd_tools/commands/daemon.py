@@ -25,8 +25,6 @@ Sets = Annotated[
 ]
 Log = Annotated[Path, typer.Argument(help="A state folder, or one segment in its log/.")]
 
-_ARGUMENTS = {"reward": "value", "drive": "action"}
-
 
 @app.command()
 def run(
@@ -50,9 +48,9 @@ def run(
     ctl: Annotated[str | None, typer.Option(help="Where else to take requests.")] = None,
 ) -> None:
     """Run the daemon, on a robot or in a simulated world."""
+    from robotd.agent.kinds import agent_settings
     from robotd.daemon.loop import loop
     from robotd.daemon.startup import started
-    from robotd.learn.kinds import agent_settings
     from robotd.settings import check
 
     flags: dict[str, Any] = {"robot.port": port, "robot.kind": robot, "world.kind": world}
@@ -68,7 +66,7 @@ def run(
         usual = simulated.default_agent
         open_world: Any = partial(PacedWorld, simulated, world_seed, settings.pace)
     elif settings.robot:
-        from robotd.daemon.robot import SerialSettings, open_robot
+        from robotd.robots.serial_robot import SerialSettings, open_robot
 
         serial = check(SerialSettings, settings.robot, "robot")
         place, usual = serial.model_dump(mode="json"), {"kind": "robot"}
@@ -86,7 +84,7 @@ def run(
 @app.command(context_settings={"ignore_unknown_options": True})
 def ctl(
     cmd: str,
-    argument: Annotated[str | None, typer.Argument()] = None,
+    words: Annotated[list[str] | None, typer.Argument()] = None,
     endpoint: Annotated[
         str | None, typer.Option("--ctl", help="The daemon's endpoint, if it is not found.")
     ] = None,
@@ -94,16 +92,12 @@ def ctl(
 ) -> None:
     """Send a request, and print the reply as JSON.
 
-    CMD is one of: status, pause, resume, reward VALUE, drive ACTION, behaviour NAME, save [NAME],
-    load NAME, forget.
+    CMD is one of: status, pause, resume, reward VALUE, drive ACTION, drive LEFT RIGHT,
+    signal NAME=VALUE ..., behaviour NAME, save [NAME], load NAME, forget.
     """
     from robotd.client import Controller
 
-    value: object = argument
-    if cmd == "reward":
-        with contextlib.suppress(ValueError):
-            value = float(argument or "")
-    arguments = {} if argument is None else {_ARGUMENTS.get(cmd, "name"): value}
+    arguments = _arguments(cmd, words) if words else {}
     print(json.dumps(Controller(endpoint, key).request(cmd, **arguments), indent=2))
 
 
@@ -132,9 +126,9 @@ def replay(
 
     With --config or --set, train a blank agent with those settings on it instead.
     """
-    from robotd.daemon import replay as again
-    from robotd.daemon.log import parts
-    from robotd.learn.kinds import agent_settings
+    from robotd.agent.kinds import agent_settings
+    from robotd.daemon.log import replay as again
+    from robotd.daemon.log.records import parts
 
     if config or sets:
         settings, _, seed = _settings(config, sets, {})
@@ -173,8 +167,8 @@ def export(
     ] = None,
 ) -> None:
     """Write a log's ticks as CSV, or all its messages as MCAP."""
-    from robotd.daemon.export import write_csv, write_mcap
-    from robotd.daemon.log import parts
+    from robotd.daemon.log.export import write_csv, write_mcap
+    from robotd.daemon.log.records import parts
 
     parts(log)  # refuses, if there is no log, before `out` is overwritten
     if out is None:
@@ -200,13 +194,32 @@ def install() -> None:
     os.execvp("sh", ["sh", str(folder / "install.sh"), sys.executable])
 
 
+def _arguments(cmd: str, words: list[str]) -> dict[str, Any]:
+    """A request's keys. What is no number stays text, for the daemon to explain."""
+
+    def number(text: str) -> float | str:
+        with contextlib.suppress(ValueError):
+            return float(text)
+        return text
+
+    text = " ".join(words)
+    if cmd == "signal":
+        pairs = (word.partition("=") for word in text.replace(",", " ").split())
+        return {"values": {name: number(value) for name, _, value in pairs}}
+    speeds = [number(word) for word in text.strip("[]").replace(",", " ").split()]
+    if cmd == "drive":
+        is_name = len(speeds) == 1 and not isinstance(speeds[0], float)
+        return {"action": text} if is_name or text.isdigit() else {"wheels": speeds}
+    return {"value": number(text)} if cmd == "reward" else {"name": text}
+
+
 def _settings(
     config: Path | None, sets: list[str] | None, flags: dict[str, Any]
 ) -> tuple["DaemonSettings", int, int]:
     """The file's settings under --set and then `flags`, and the world's and the agent's seeds."""
     from robotd.daemon.settings import DaemonSettings
     from robotd.settings import check, override, read_toml
-    from robotd_sim.seeds import run_seeds
+    from robotd_sim.runner.seeds import run_seeds
 
     table = read_toml(config) if config else {}
     override(table, sets or [])

@@ -29,16 +29,16 @@ def stop(port: Port = None, robot: Kind = None, baud: Baud = None, config: Confi
 
     Without a port, hold every robot that you run on this machine.
     """
-    from robotd.daemon.stop import stop_after_exit, stop_and_hold
     from robotd.robots.kinds import new_driver
-    from robotd.robots.stops import leave_note
+    from robotd.robots.stop import stop_after_exit, stop_and_hold
+    from robotd.robots.stop_marks import leave_note
 
     port, robot, baud = _choose(port, robot, baud, config)
     # systemd sets this for the commands that it runs after a service has exited, and no others.
-    if port and (result := os.environ.get("SERVICE_RESULT")):
-        driver = new_driver(robot)
-        killed = result not in ("success", "exit-code")
-        stop_after_exit(driver, port, baud or driver.baud, killed)
+    if result := os.environ.get("SERVICE_RESULT"):
+        driver, killed = new_driver(robot), result not in ("success", "exit-code")
+        if port:
+            stop_after_exit(driver, port, baud or driver.baud, killed)
         return
     noted = leave_note(port)
     try:
@@ -66,13 +66,19 @@ def doctor(
     ] = False,
 ) -> None:
     """Check the port, baud, model, frame rate, battery, cache and disk. Moves nothing."""
-    from robotd.daemon.doctor import examine
+    from robotd.body.signals import DescriptionSettings
     from robotd.files import state_folder
+    from robotd.robots.doctor import examine
+    from robotd.settings import check, read_toml
 
     port, robot, baud = _choose(port, robot, baud, config)
     ask = (lambda question: typer.confirm(question, default=None)) if wiring else None
     healthy = True
-    for ok, topic, text in examine(port, robot, baud, state_dir or state_folder("robot"), ask):
+    table = read_toml(config).get("robot", {}) if config else {}
+    stated = {key: table[key] for key in table.keys() & DescriptionSettings.model_fields}
+    frame_hz = check(DescriptionSettings, stated, "robot").frame_hz
+    state = state_dir or state_folder("robot")
+    for ok, topic, text in examine(port, robot, baud, state, ask, frame_hz):
         print(f"{'ok' if ok else 'FAIL':4}  {topic:10}  {printable(' '.join(text.split()))}")
         healthy &= ok
     raise typer.Exit(0 if healthy else 1)
@@ -88,8 +94,10 @@ def emulate(
     pace: Annotated[float, typer.Option(min=0.1, max=1000, help="Times real time.")] = 1.0,
     link: Annotated[Path | None, typer.Option(help="A fixed name for the port.")] = None,
     sensors: Annotated[
-        str | None, typer.Option(help="A line robot's: range (the default) or none.")
+        str | None, typer.Option(help="A line robot's: range (the default), lidar or none.")
     ] = None,
+    frame_hz: Annotated[float | None, typer.Option(help="A line robot's, if not 64.")] = None,
+    wheel_base_mm: Annotated[float | None, typer.Option(help="Likewise, if not 235.")] = None,
     faults: Annotated[
         float, typer.Option(min=0, max=1e6, help="Stage random faults, this many seconds apart.")
     ] = 0,
@@ -98,7 +106,9 @@ def emulate(
     from robotd_sim.emulator import Emulator
     from robotd_sim.emulator.faults import stage_at_random
 
-    emulator = Emulator(robot, room, seed, pace, link, sensors)
+    figures = {"frame_hz": frame_hz, "wheel_base_mm": wheel_base_mm}
+    given = {name: value for name, value in figures.items() if value is not None}
+    emulator = Emulator(robot, room, seed, pace, link, sensors, **given)
     if faults:
         stage_at_random(emulator, faults, seed, lambda name: typer.echo(name, err=True))
     signal.signal(signal.SIGTERM, signal.default_int_handler)

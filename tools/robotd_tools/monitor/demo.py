@@ -1,7 +1,6 @@
 """The demo: an emulated robot, the real daemon as a process, and a view of both."""
 
 import contextlib
-import ctypes
 import shutil
 import signal
 import subprocess
@@ -16,8 +15,15 @@ from robotd.files import state_folder
 from robotd_sim.emulator import Emulator
 from robotd_tools.monitor.sources import Live
 
-_LIBC = ctypes.CDLL(None)
-_PR_SET_PDEATHSIG = 1
+# It asks for SIGTERM when its parent dies (PR_SET_PDEATHSIG), so that not even SIGKILL of the demo
+# leaves a daemon behind.
+_DAEMON = """
+import ctypes, signal, sys
+if sys.platform == "linux":
+    ctypes.CDLL(None).prctl(1, signal.SIGTERM)
+from robotd_tools.cli import main
+main()
+"""
 
 
 class Demo(Live):
@@ -56,12 +62,11 @@ def running(
             Path(folder, "saved").symlink_to(kept)
         with said.open("wb") as stderr:
             daemon = subprocess.Popen(
-                [sys.executable, "-m", "robotd_tools", "run", *places, *options],
+                [sys.executable, "-c", _DAEMON, "run", *places, *options],
                 stdin=subprocess.DEVNULL,
                 stdout=stderr,
                 stderr=stderr,
                 start_new_session=True,
-                preexec_fn=_end_with_parent if sys.platform == "linux" else None,
             )
         try:
             yield Demo(emulator, daemon, pub)
@@ -85,8 +90,3 @@ def _keep_saves(folder: Path, said: str) -> None:
     if "\nSaved" in said:
         kept = printable(str((folder / "saved").resolve()))
         print(f"What you saved is in {kept}. The next demo can load it.")
-
-
-def _end_with_parent() -> None:
-    """So that not even SIGKILL of the demo leaves a daemon behind."""
-    _LIBC.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)

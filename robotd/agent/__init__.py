@@ -1,0 +1,1 @@
+"""The robot agent: it puts the parts together, and has the scripts."""

@@ -1,0 +1,107 @@
+"""The parts that answer the robot's questions: `replay` the first few, a predictor the rest."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from robotd.agent.questions import ANY_SOON, DIVERGED, Question, Questions
+from robotd.agent.replay import Replay
+from robotd.agent.verifier import Verifier
+from robotd.learn.arrays import Floats, Indices, Singles
+from robotd.learn.features import Features
+from robotd.learn.jit import inner
+from robotd.learn.part import Fit, Part
+from robotd.learn.predict.settings import weights_of
+from robotd.learn.tiles import Tiles
+
+
+class Predictions(NamedTuple):
+    tiles: Tiles  # the bump features, and then any others that users' questions read
+    active: Indices
+    questions: Questions
+    replay: Replay
+    verifier: Verifier
+    largest: Floats  # [question], the largest size that its cumulant is said to have, or has had
+    answers: Singles
+
+
+@inner
+def gather(state: Predictions, online: Singles) -> bool:
+    """Fill `answers` from both learners, and say whether none has diverged."""
+    questions, replayed, sound = state.questions, len(state.replay.predictions), True
+    for q in range(len(state.answers)):
+        value = state.replay.predictions[q] if q < replayed else online[q - replayed]
+        if q <= ANY_SOON:
+            within = abs(value) < DIVERGED
+            value = min(max(value, 0.0), 1.0) if within else value
+        else:
+            state.largest[q] = max(state.largest[q], abs(questions.cumulants[q]))
+            within = abs(value) * (1 - questions.largest_gammas[q]) < DIVERGED * state.largest[q]
+        state.answers[q] = value
+        sound &= within
+    return sound
+
+
+class _Answering(Part):
+    """A part that keeps each question's answer wherever it asks the same, whatever its name."""
+
+    def __init__(
+        self, state: Any, questions: Sequence[Question], features: Features, tick_s: float
+    ) -> None:
+        super().__init__(state, ([q[1:] for q in questions], features.meanings, tick_s))
+        self.questions, self.features, self.tick_s = questions, features, tick_s
+
+    def fit(self, old: Part) -> Fit:
+        if not isinstance(old, _Answering) or type(old) is not type(self):
+            return Fit.NONE
+        return self.features.fit(old.features) if old.tick_s == self.tick_s else Fit.PARTLY
+
+    def _pairs(self, old: "_Answering") -> list[tuple[int, int]]:
+        """The places, here and in `old`, of the questions that both have."""
+        places = {question[1:]: place for place, question in enumerate(old.questions)}
+        return [(j, places[q[1:]]) for j, q in enumerate(self.questions) if q[1:] in places]
+
+
+class PredictionsPart(_Answering):
+    """`features` are the bump features, which every answer rests on."""
+
+    state: Predictions
+
+    def inherit(self, old: Part) -> list[str]:
+        if not isinstance(old, PredictionsPart) or self.fit(old) < Fit.WIDENED:
+            return []
+        was, state = old.state, self.state
+        replayed, was_replayed = len(state.replay.weights), len(was.replay.weights)
+        if replayed and was_replayed:
+            self.features.carry_active(old.features, was.replay.active, state.replay.active)
+            state.replay.written[:] = was.replay.written
+            state.replay.arrivals[:] = 0  # any there belong to the stored ticks just replaced
+        for j, i in self._pairs(old):
+            state.largest[j] = was.largest[i]
+            if j < replayed and i < was_replayed:
+                weights = was.replay.weights[i], state.replay.weights[j]
+                self.features.carry_weights(old.features, *weights)
+                state.replay.arrivals[:, :, j] = was.replay.arrivals[:, :, i]
+            if i < len(was.verifier.sums) and j < len(state.verifier.sums):
+                state.verifier.sums[j] = was.verifier.sums[i]
+        return []
+
+
+class PredictorPart(_Answering):
+    """One of the library's predictors, which `all_features` feed."""
+
+    all_features: Features
+
+    def meaning(self) -> str:
+        return Part(None, (self.layout, self.all_features.meanings, self.version)).meaning()
+
+    def inherit(self, old: Part) -> list[str]:
+        """Weights outlive a change of method, though traces and learned step sizes do not."""
+        if isinstance(old, PredictorPart) and self.fit(old) >= Fit.WIDENED:
+            pairs = np.reshape(self._pairs(old), (-1, 2)).astype(int)
+            weights, carried = weights_of(self.state), weights_of(old.state).T[pairs[:, 1]]
+            kept = np.zeros((len(pairs), len(weights)), np.float32)
+            self.all_features.carry_weights(old.all_features, carried, kept)
+            weights[:, pairs[:, 0]] = kept.T
+        return []

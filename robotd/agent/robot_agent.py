@@ -1,0 +1,220 @@
+"""Python's handle on the robot agent, which builds it from its parts and saves each by name."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from robotd.agent import features, questions, scripts, verifier
+from robotd.agent.following import new_following
+from robotd.agent.predictions import Predictions, PredictionsPart, PredictorPart
+from robotd.agent.replay import new_replay
+from robotd.agent.settings import RobotSettings
+from robotd.agent.table import Names
+from robotd.agent.tick import Control, Core, Robot, RobotInPython
+from robotd.body.description import SENSORS
+from robotd.learn.agent import Agent, ticks
+from robotd.learn.arrays import Arrays, constant, scalars
+from robotd.learn.control.replay_q import ReplayQSettings
+from robotd.learn.features import Features
+from robotd.learn.own import OwnPart
+from robotd.learn.part import Fit, Part
+from robotd.learn.predict.own import OwnPredictor
+from robotd.learn.rng import seeded
+from robotd.learn.spec import Signal, Spec
+from robotd.learn.teach.model import restore_former
+from robotd.learn.teach.part import TeacherPart
+
+_CAUTION = 0.25  # for the default controller, since any other may want its reward as it is
+_BLIND_BACK_OFF_S = 0.8
+_SELDOM_WANTED = {"back": -2.0, "stop": -2.0}  # their log odds, before any press
+_LEARNERS = ("predictions", "predictor", "controller", "teacher")
+
+
+class RobotAgent(Agent):
+    behaviours = scripts.BEHAVIOURS
+    understands_vectors = True
+
+    def __init__(self, settings: RobotSettings, spec: Spec, seed: int) -> None:
+        self.parts: dict[str, Part] = {}
+        self._forgotten: set[str] = set()  # parts that their checkpoint could not fill
+        names = Names(spec, settings.inputs)
+        self._sensors = {*spec.groups.get(SENSORS, ())}
+        predictions = self._build_predictions(settings, names)
+        controller, control = self._build_controller(settings, names, seed)
+        taught = Features(names.signals, features.teaching_groups(names), names.sources)
+        teacher = self.parts["teacher"] = TeacherPart(taught, spec, _SELDOM_WANTED)
+        # A robot that cannot see which way is clear backs off before it turns.
+        back_off_s = 0.0 if names.lights else _BLIND_BACK_OFF_S
+        self.core = core = Core(
+            names.new_table(len(self.prediction_names)),
+            constant(spec.vectors),
+            predictions,
+            control,
+            teacher.state,
+            scripts.new_scripts(settings, spec, back_off_s),
+            np.zeros(len(spec.actions)),
+            seeded(seed),
+        )
+        rest = {"table": core.table.values, "usual": core.table.usual, "rewards": control.rewards}
+        self.parts["scripts"] = Part(core.scripts, None)
+        self.parts["core"] = Part(rest | {"values": core.values, "rng": core.rng}, None)
+
+        predictor = self.parts["predictor"].state
+        state: Any = Robot(core, predictor, controller.state, predictions.answers, core.values)
+        if isinstance(predictor, OwnPredictor) or not ticks.compiled_for(controller.state):
+            state = RobotInPython(predictions.answers, core.values)
+            state.core, state.predictor, state.controller = core, predictor, controller.state
+        super().__init__(state, None)
+
+    def _build_predictions(self, settings: RobotSettings, names: Names) -> Predictions:
+        spec = names.spec
+        named = questions.named_questions(settings.questions, spec)
+        asked = self._asked = named + questions.generated_questions(settings.question_sets, spec)
+        self.prediction_names = tuple(question.name for question in named)
+        self.set_names = tuple(question.name for question in asked[len(named) :])
+        arrays = questions.new_questions(asked, [signal.name for signal in names.signals], spec)
+        cumulants = [names.signals[place] for place in arrays.parts[:, 0]]
+        for question, (_, low, high, _) in zip(named, cumulants, strict=False):
+            length = 1 if question in questions.BUMPS else 1 / (1 - question.gamma)
+            bounds = min(low, 0) * length, max(high, 0) * length
+            names.signals.append(Signal(f"prediction.{question.name}", *bounds))
+
+        groups = features.bump_groups(names)
+        every = bumps = Features(names.signals, groups, names.sources)
+        if len(asked) > len(questions.BUMPS):
+            every = Features(names.signals, groups + features.signal_groups(names), names.sources)
+        replayed = sum(q.action is not None for q in named) if settings.replay else 0
+        tilings, gammas = len(every.meanings), arrays.largest_gammas
+        state = Predictions(
+            every.tiles,
+            np.zeros(tilings, np.int32),
+            arrays,
+            new_replay(replayed, bumps.absent, len(bumps.meanings), settings.replay),
+            verifier.new_verifier(gammas[: len(named)]),
+            np.array([max(abs(signal.low), abs(signal.high)) for signal in cumulants], np.float64),
+            np.zeros(len(asked), np.float32),
+        )
+        self.parts["predictions"] = PredictionsPart(state, asked, bumps, spec.tick_s)
+        chosen = settings.part("predictor")
+        predictor = chosen.predictor(every.absent, tilings, gammas[replayed:], tiled=True)
+        if isinstance(predictor, OwnPredictor):
+            layout = chosen.kind, [q[1:] for q in asked[replayed:]], every.meanings
+            self.parts["predictor"] = OwnPart(predictor, layout)
+        else:
+            part = PredictorPart(predictor, asked[replayed:], bumps, spec.tick_s)
+            self.parts["predictor"], part.all_features = part, every
+        return state
+
+    def _build_controller(
+        self, settings: RobotSettings, names: Names, seed: int
+    ) -> tuple[Agent, Control]:
+        wanted = settings.controller_inputs or features.CONTROLLER_INPUTS
+        inputs = names.find(wanted, "controller_inputs")
+        spec = names.spec._replace(signals=tuple(inputs), groups={})
+        controller: Agent
+        allowed, caution, horizon = np.zeros(0, np.bool_), 0.0, math.inf
+        if settings.controller:
+            controller = settings.part("controller").build(spec, seed + 1)
+        else:
+            default = ReplayQSettings(alpha=settings.alpha, gamma=settings.gamma, epsilon=0)
+            own = default.groups(spec) if settings.controller_inputs else features.CONTROLLER_GROUPS
+            controller = default.on_groups(own, spec, seed + 1)
+            allowed, caution, horizon = controller.state.allowed, _CAUTION, 1 / (1 - settings.gamma)
+        self.parts["controller"] = controller
+        return controller, Control(
+            names.places(inputs),
+            np.zeros(len(inputs)),
+            allowed,
+            controller.understands_vectors,
+            caution if settings.caution is None else settings.caution,
+            horizon,
+            scalars(largest=1.0, bumps=0, bump_reward=0.0),
+        )
+
+    def arrays(self) -> Arrays:
+        parts = self.parts.items()
+        return {f"{p}.{name}": array for p, part in parts for name, array in part.arrays().items()}
+
+    def meanings(self) -> dict[str, str]:
+        return {f"{name}.": part.meaning() for name, part in self.parts.items()}
+
+    def snapshot(self, reuse: Arrays | None = None) -> Arrays:
+        whole: dict[str, Any] = {}
+        for prefix, part in self.parts.items():
+            arrays = part.snapshot(_arrays_of(prefix, reuse or {}))
+            whole |= {f"{prefix}.{name}": array for name, array in arrays.items()}
+        self.unsaved = tuple(name for part in self.parts.values() for name in part.unsaved)
+        return whole
+
+    def restore(self, saved: Arrays) -> list[str]:
+        self.clear_outputs()
+        misfits = [p for p, part in self.parts.items() if part.restore(_arrays_of(p, saved))]
+        self._forgotten.update(misfits)
+        return misfits
+
+    def forget_parts(self, prefixes: tuple[str, ...]) -> None:
+        self._forgotten.update(prefix.rstrip(".") for prefix in prefixes)
+
+    def fit(self, old: Part) -> Fit:
+        """Nothing fits from another robot: one whose sensors have nothing in common with these."""
+        if not isinstance(old, RobotAgent):
+            return Fit.NONE
+        if self._sensors and old._sensors and not self._sensors & old._sensors:
+            return Fit.NONE
+        return max(min(self._fit_of(name, old) for name in _LEARNERS), Fit.PARTLY)
+
+    def inherit(self, old: Part) -> list[str]:
+        if not isinstance(old, RobotAgent) or not self.fit(old):
+            return ["everything learned, since the agent's kind or the robot changed"]
+        lost = []
+        for name in _LEARNERS:
+            if self._fit_of(name, old):
+                lost += self.parts[name].inherit(old.parts[name])
+            else:
+                lost.append(f"the {name}")
+        was, core = old.core, self.core
+        core.control.rewards[:], core.rng[:] = was.control.rewards, was.rng
+        if self.spec.actions == old.spec.actions:
+            core.scripts.state[0].trials = was.scripts.state[0].trials
+        if self._fit_of("predictions", old) < Fit.WIDENED:
+            return [*lost, "the predictions, since their inputs or the tick length changed"]
+        core.scripts.state[0].explored_s = was.scripts.state[0].explored_s
+        kept = self._question_keys()
+        gone = [name for key, name in old._question_keys().items() if key not in kept]
+        more = f" and {len(gone) - 5} more" if len(gone) > 5 else ""
+        return lost + [f"the answers to {', '.join(gone[:5])}{more}"] * bool(gone)
+
+    def _fit_of(self, name: str, old: "RobotAgent") -> Fit:
+        return Fit.NONE if name in old._forgotten else self.parts[name].fit(old.parts[name])
+
+    def _question_keys(self) -> dict[object, str]:
+        """Each question's name, by what it asks and of which learner."""
+        replayed = len(self.core.predictions.replay.weights)
+        return {(q[1:], place < replayed): q.name for place, q in enumerate(self._asked)}
+
+    @property
+    def changes_of_mind(self) -> int:
+        return int(self.core.teacher.state[0]["changes_of_mind"])
+
+    def restore_lesson(self) -> None:
+        restore_former(self.core.teacher)
+        self.core.scripts.following[:] = new_following()
+
+    def set_behaviour(self, name: str) -> None:
+        state = self.core.scripts.state[0]
+        state.behaviour = self.behaviours.index(name)
+        state.hold_s = state.back_s = 0.0
+
+    def status(self) -> dict[str, Any]:
+        scores = map(verifier.summary, self.core.predictions.verifier.sums)
+        return {
+            "phase": scripts.phase(self.core.scripts),
+            "verified": dict(zip(self.prediction_names, scores, strict=True)),
+            "presses": int(self.core.teacher.state[0].presses),
+        }
+
+
+def _arrays_of(part: str, arrays: Arrays) -> Arrays:
+    prefix = f"{part}."
+    return {n.removeprefix(prefix): array for n, array in arrays.items() if n.startswith(prefix)}

@@ -1,0 +1,199 @@
+"""One tick of the robot agent: derive, predict, control, listen, choose."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from robotd.agent.choices import allowed
+from robotd.agent.predictions import Predictions, gather
+from robotd.agent.questions import ANY_SOON, DIVERGED, LEFT_SOON, RIGHT_SOON, observe
+from robotd.agent.replay import learn_and_predict, remember
+from robotd.agent.scripts import Scripts, choose, is_exploring, note_outcome
+from robotd.agent.table import BUMP_ANY, LAST_SIDE, NEARNESS, SIDE, TURNING, Table, derive
+from robotd.agent.verifier import verify
+from robotd.body.signals import BACK, FORWARD, LEFT, RIGHT, STOP
+from robotd.learn.agent import Transition, bounded, tick, ticks
+from robotd.learn.arrays import Floats, Indices, Scalars, Singles
+from robotd.learn.jit import inner, kernel, shared
+from robotd.learn.predict.predictor import predict
+from robotd.learn.rng import Rng
+from robotd.learn.spec import APPLIED, ASKED, CUT, VECTOR
+from robotd.learn.teach.model import TeacherModel, listen
+from robotd.learn.tiles import encode
+
+# A vector counts as a named action if each wheel is within this share of that action's speed.
+_NEAR_SHARE = 0.15
+_BUMPS_AVERAGED = 20
+_FAINT = 0.02  # a prediction under this says little of which side
+
+
+class Control(NamedTuple):
+    """What passes to and from the controller."""
+
+    places: Indices  # of its inputs, in the table
+    inputs: Floats
+    allowed: NDArray[np.bool_]  # the actions that the scripts will let it take
+    understands_vectors: bool
+    caution: float
+    horizon: float  # the most that a value can be, in largest rewards
+    rewards: Scalars  # the largest seen, and the mean one of a bump
+
+
+class Core(NamedTuple):
+    """All of the agent but its two replaceable parts."""
+
+    table: Table
+    vectors: Floats  # [named action, (left, right)]
+    predictions: Predictions
+    control: Control
+    teacher: TeacherModel
+    scripts: Scripts
+    values: Floats
+    rng: Rng
+
+
+class Robot(NamedTuple):
+    core: Core
+    predictor: Any
+    controller: Any
+    predictions: Singles
+    values: Floats
+
+
+class _Answers(NamedTuple):
+    predictions: Singles
+    values: Floats
+
+
+class RobotInPython(_Answers):
+    """A Robot with a user's class for a part. A compiled world sees only its two arrays."""
+
+    core: Core
+    predictor: Any
+    controller: Any
+
+
+@ticks.of(RobotInPython)
+def _tick(robot: Robot, transition: Transition) -> int:
+    core = robot.core
+    replayed = _sense(core, transition)
+    if replayed < len(robot.predictions):
+        state = core.predictions
+        _, _, cumulants, gammas, ratios = state.questions
+        rest = cumulants[replayed:], gammas[replayed:], ratios[replayed:]
+        predict(robot.predictor, state.active, rest[0], rest[1], rest[2], transition.flow == CUT)
+    sound, reward, flow, asked, applied = _brief(core, transition, robot.predictor.predictions)
+    told = Transition(core.control.inputs, reward, flow, asked, applied, transition.outputs)
+    proposed = tick(robot.controller, told)
+    return _decide(core, transition, sound, proposed, robot.controller.values)
+
+
+ticks.of(Robot)(kernel(_tick))
+
+
+@shared
+def _sense(core: Core, transition: Transition) -> int:
+    """Fill the table, and answer the replayed questions. Returns how many those are."""
+    table, state, cut = core.table, core.predictions, transition.flow == CUT
+    derive(table, transition.signals, transition.reward, cut)
+    encode(state.tiles, table.values, state.active)
+    observe(state.questions, table.values, _named(core, transition)[1], cut)
+    replayed = len(state.replay.predictions)
+    if replayed:
+        _, _, cumulants, gammas, ratios = state.questions
+        buffer = 1 * is_exploring(core.scripts)
+        remember(state.replay, buffer, state.active, cumulants, gammas, ratios)
+        learn_and_predict(state.replay, core.rng)
+    return replayed
+
+
+@shared
+def _brief(
+    core: Core, transition: Transition, online: Singles
+) -> tuple[bool, float, int, int, int]:
+    """Gather the controller's inputs. Returns whether the agent is sound so far, and the reward,
+    flow and actions that the controller is to be told of."""
+    table, control, state = core.table, core.control, core.predictions
+    sound = gather(state, online) and bounded(core.values)
+    _, _, cumulants, gammas, ratios = state.questions
+    verify(state.verifier, state.answers, cumulants, gammas, ratios)
+    for q in range(len(table.predictions)):
+        table.predictions[q] = state.answers[q]
+
+    asked, applied = _named(core, transition)
+    soon, bumped = state.answers[ANY_SOON], table.derived[BUMP_ANY] != 0
+    # The square root gives the faint first signs of a wall their own tiles.
+    table.derived[NEARNESS] = math.sqrt(soon) if sound else 0.0
+    table.derived[SIDE] = (state.answers[LEFT_SOON] - state.answers[RIGHT_SOON]) / (soon + _FAINT)
+    table.derived[TURNING] = (asked == LEFT) * 1.0 - (asked == RIGHT) * 1.0
+    for i in range(len(control.places)):
+        control.inputs[i] = table.values[control.places[i]]
+    for action in range(len(control.allowed)):
+        control.allowed[action] = action not in (BACK, STOP) and allowed(action, asked, bumped)
+
+    reward, rewards = transition.reward, control.rewards[0]
+    rewards.largest = max(rewards.largest, abs(reward))
+    if applied == FORWARD and bumped:
+        rewards.bumps += 1
+        rewards.bump_reward += (reward - rewards.bump_reward) / min(rewards.bumps, _BUMPS_AVERAGED)
+    elif _advanced(core, applied) and not bumped:
+        # Accidents are too rare to teach a safe distance, so a near miss costs part of a bump.
+        reward += control.caution * rewards.bump_reward * soon
+    if control.understands_vectors:
+        return sound, reward, transition.flow, transition.asked, transition.applied
+    return sound, reward, CUT if asked < 0 else transition.flow, max(asked, 0), max(applied, 0)
+
+
+@shared
+def _decide(core: Core, transition: Transition, sound: bool, proposed: int, values: Floats) -> int:
+    """Given the controller's action and its values, if it has any, choose the robot's."""
+    table, control = core.table, core.control
+    for action in range(len(core.values)):
+        core.values[action] = values[action] if len(values) else 0.0
+        sound &= abs(core.values[action]) < DIVERGED * control.horizon * control.rewards[0].largest
+    if not sound:
+        # `Agent.healthy` and experiments see this, and so does every later tick, until a restore.
+        for action in range(len(core.values)):
+            core.values[action] = math.nan
+        return STOP
+
+    asked, applied = _named(core, transition)
+    press, age_s = table.values[table.places.human_reward], table.values[table.places.human_age_s]
+    listen(core.teacher, table.values, asked, press, age_s, core.rng)
+    note_outcome(core.scripts, asked, applied if asked >= 0 else -1, _advanced(core, applied))
+    side, bumped = table.derived[LAST_SIDE], table.derived[BUMP_ANY] != 0
+    answers = core.predictions.answers
+    return choose(
+        core.scripts, core.teacher, answers, proposed, core.values, side, bumped, core.rng
+    )
+
+
+@inner
+def _named(core: Core, transition: Transition) -> tuple[int, int]:
+    """The named actions that were asked for and applied, or -1: after a cut, or if none is near."""
+    if transition.flow == CUT:
+        return -1, -1
+    asked, applied, outputs = transition.asked, transition.applied, transition.outputs
+    return (
+        _near(core.vectors, outputs[ASKED]) if asked == VECTOR else asked,
+        _near(core.vectors, outputs[APPLIED]) if applied == VECTOR else applied,
+    )
+
+
+@inner
+def _near(vectors: Floats, wheels: Floats) -> int:
+    for action in range(len(vectors)):
+        left, right = vectors[action, 0], vectors[action, 1]
+        gap = max(abs(wheels[0] - left), abs(wheels[1] - right))
+        if gap <= _NEAR_SHARE * max(abs(left), abs(right)):
+            return action
+    return -1
+
+
+@inner
+def _advanced(core: Core, applied: int) -> bool:
+    """Whether a named action has just taken the robot forward."""
+    moved = core.table.values[core.table.places.forward_mm] > 0
+    return applied == FORWARD or (applied > STOP and bool(moved))

@@ -1,0 +1,52 @@
+"""What a wheeled robot is: its frame rate, geometry and sensors. Importing this loads no NumPy."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from robotd.errors import SettingsError
+from robotd.learn.spec import Signal
+
+MAX_SPEED_MM_S = 300  # of any wheel, whatever the robot can do
+SLOWEST_HZ, FASTEST_HZ = 10, 200
+# A fan of sensors of reflected light, listed from left to right.
+LIGHTS = "lights"
+# All of a robot's own sensors, which is a group that every robot has.
+SENSORS = "sensors"
+
+
+class Description(NamedTuple):
+    """`sensors` are those besides the two bump switches. A group names some of them, in order."""
+
+    sensors: tuple[Signal, ...] = ()
+    groups: Mapping[str, tuple[str, ...]] = {}
+    frame_hz: float = 64.0
+    wheel_base_mm: float = 235.0
+    top_speed_mm_s: int = MAX_SPEED_MM_S
+
+    def frames(self, seconds: float) -> int:
+        return max(round(seconds * self.frame_hz), 1)
+
+
+def members(group: str, listed: Sequence[str], sensors: Sequence[Signal]) -> tuple[str, ...]:
+    """The sensors that a group lists, where `first..last` stands for a run of them."""
+    names, found = [sensor.name for sensor in sensors], []
+    for entry in listed:
+        first, _, last = entry.partition("..")
+        for name in {first, last or first} - {*names}:
+            known = ", ".join(names[:12]) or "none"
+            raise SettingsError(f"group {group} lists {name!r}, but the sensors are: {known}.")
+        start, end = names.index(first), names.index(last or first)
+        found += names[start : end + 1] if start <= end else names[end : start + 1][::-1]
+    if group == SENSORS or group in names:
+        raise SettingsError(f"the name {group} is taken. Give the group another.")
+    return tuple(dict.fromkeys(found))
+
+
+_SIDES = ("left", "front_left", "center_left", "center_right", "front_right", "right")
+# Reflected light falls with the square of the distance, so it is tiled on a log scale.
+_LIGHTS = tuple(Signal(f"light_{side}", 0, 4095, log=True) for side in _SIDES)
+
+MM_PER_COUNT = 0.44456  # of a Create 2's encoders
+
+CREATE2 = Description(_LIGHTS, {LIGHTS: tuple(light.name for light in _LIGHTS)})
+CREATE1 = Description((Signal("wall_signal", 0, 4095, log=True),), wheel_base_mm=258.0)

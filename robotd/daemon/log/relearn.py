@@ -1,0 +1,64 @@
+"""Teaching a blank agent from the log, when what the last one learned does not fit it."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from robotd.body.signals import TRAILING
+from robotd.daemon.life import Life
+from robotd.daemon.log import records
+from robotd.daemon.log.convert import convert
+from robotd.learn.spec import CUT, Spec
+
+# A life's first ticks hold its exploring, and so most of its bumps. These are 13 and 38 minutes.
+_FIRST_TICKS, _LAST_TICKS = 8_000, 24_000
+_MOST_S = 20.0  # for an agent that is slow
+
+
+def relearn(life: Life, folder: Path, last: Spec) -> int:
+    """Learn from the life that the robot or world `last` has lived. Returns the ticks learned."""
+    deadline, end = time.monotonic() + _MOST_S, None
+    life.mark()
+    for part in _chosen(_parts_of_life(folder, last, life.spec)):
+        if part.header.behaviour:
+            life.keep_behaviour(part.header.behaviour)
+        steps = [record.step for record in part.records if isinstance(record, records.Tick)]
+        cut = end is None or part.header.follows != end
+        for step in convert(steps, part.header.spec, life.spec):
+            life.tick(step._replace(flow=CUT) if cut else step)
+            cut = False
+            if time.monotonic() > deadline:
+                return life.ticks
+        end = part.end
+    return life.ticks
+
+
+def _parts_of_life(folder: Path, last: Spec, wanted: Spec) -> list[Path]:
+    """Since it last began blank, oldest first, and without any that another robot wrote."""
+    allowed = {*last.signal_names, *(signal.name for signal in TRAILING)}
+    needed = {*last.signal_names} & {*wanted.signal_names} - {s.name for s in TRAILING}
+    found = []
+    for path in reversed(records.part_paths(folder)):
+        if not (part := records.read_part(path, limit=0)):
+            continue
+        names = {*part.header.signal_names}
+        if needed <= names <= allowed or names == {*wanted.signal_names}:
+            found.append(path)
+            if not part.header.ticks:
+                break
+    return found[::-1]
+
+
+def _chosen(paths: list[Path]) -> Iterator[records.Part]:
+    """The first ticks and the last, in order. A status or an event counts as a tick here."""
+    latest, room = [], _LAST_TICKS
+    while paths and room > 0:
+        if part := records.read_part(paths.pop()):
+            latest.append(part)
+            room -= len(part.records)
+    room = _FIRST_TICKS
+    for path in paths:
+        if room > 0 and (part := records.read_part(path, limit=room)):
+            room -= len(part.records)
+            yield part
+    yield from reversed(latest)

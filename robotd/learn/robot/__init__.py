@@ -1,1 +1,0 @@
-"""The agent of a bump robot: it predicts bumps, drives for reward, and can be taught."""

@@ -1,0 +1,56 @@
+"""The teacher's model as a part, whose lesson outlasts new signals, actions and tick lengths."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from robotd.learn.features import Features
+from robotd.learn.part import Fit, Part
+from robotd.learn.spec import Spec
+from robotd.learn.teach.model import TeacherModel, new_model
+
+
+class TeacherPart(Part):
+    state: TeacherModel
+
+    def __init__(self, features: Features, spec: Spec, prior: Mapping[str, float]) -> None:
+        """`prior` has the log odds of being wanted, by action, where those are not 0."""
+        log_odds = [prior.get(action, 0.0) for action in spec.actions]
+        state = new_model(features.tiles, log_odds, spec.tick_s)
+        super().__init__(state, (features.meanings, spec.actions, spec.tick_s))
+        self.features, self.actions = features, spec.actions
+
+    def fit(self, old: Part) -> Fit:
+        if not isinstance(old, TeacherPart):
+            return Fit.NONE
+        return self.features.fit(old.features) if old.state.state[0].presses else Fit.WHOLLY
+
+    def inherit(self, old: Part) -> list[str]:
+        assert isinstance(old, TeacherPart)
+        was, model, features = old.state, self.state, self.features
+        partly = self.fit(old) == Fit.PARTLY
+        if partly and model.state[0].presses == was.state[0].presses:
+            return []  # it has heard the same presses again, from the log
+        names = self.actions
+        places = np.array([*(names.index(a) if a in names else -1 for a in old.actions), -1])
+        model.weights[:] = model.former_weights[:] = 0
+        for action in np.flatnonzero(places >= 0):
+            for old_rows, rows in (
+                (was.weights, model.weights),
+                (was.former_weights, model.former_weights),
+            ):
+                features.carry_weights(old.features, old_rows[action], rows[places[action]])
+
+        # With longer ticks a verdict has fewer to credit, and each stands for several old ones.
+        model.credits[:], verdicts = 0, np.arange(len(was.credits))
+        spans = np.array_split(
+            np.arange(was.credits.shape[1]), min(len(was.recent), len(model.recent))
+        )
+        for ago, span in enumerate(spans):
+            ticks = was.ticks[verdicts, span[was.credits[:, span].argmax(1)]]
+            features.carry_active(old.features, ticks[:, :-1], model.ticks[:, ago, :-1])
+            model.ticks[:, ago, -1] = places[ticks[:, -1]]
+            model.credits[:, ago] = was.credits[:, span].sum(1) * (model.ticks[:, ago, -1] >= 0)
+        model.verdicts[:], model.state[:] = was.verdicts, was.state
+        model.state[0].counted = -1
+        return ["what it was taught about the signals that changed"] * partly

@@ -1,0 +1,265 @@
+"""A serial robot as a live world: each frame passes the supervisor and safety, into a tick."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from robotd.body import frames, safety
+from robotd.body.signals import STOP, BodySettings
+from robotd.errors import SettingsError, UserError
+from robotd.learn.spec import CUT, GOES_ON, NEXT, VECTOR, Action, Step
+from robotd.robots.commander import Commander
+from robotd.robots.driver import STILL, Frame, Wheels
+from robotd.robots.guard import BEAT_S
+from robotd.robots.health import Health
+from robotd.robots.holds import STUCK, Holds
+from robotd.robots.kinds import new_driver
+from robotd.robots.link import Link
+from robotd.robots.reversing import Reversing
+from robotd.robots.stop_watcher import StopWatcher
+from robotd.robots.supervisor import BatterySettings, Supervisor
+
+_MOST_BACKLOG_S = 0.5  # of frames that arrive at once, beyond which they are a cut
+
+
+class SerialSettings(BodySettings, BatterySettings):
+    """The `[robot]` table. Without `baud`, the robot's usual one is used."""
+
+    kind: str = "create2"
+    port: str | None = None
+    baud: int | None = Field(None, ge=300, le=4_000_000)
+    detect_slip: bool = True
+
+
+def open_robot(settings: SerialSettings, holds: Holds) -> "SerialRobot":
+    """Shake hands without moving, and compile. Raises UserError if there is no such robot."""
+    if not settings.port:
+        raise SettingsError("the robot needs a port. Give one, such as --port /dev/ttyUSB0.")
+    driver = new_driver(settings.kind)
+    driver.frame_hz = settings.frame_hz or driver.frame_hz
+    link = Link(driver, settings.port, settings.baud)
+    try:
+        return SerialRobot(settings, holds, link, link.open())
+    except BaseException:
+        link.close()
+        raise
+
+
+class SerialRobot:
+    def __init__(self, settings: SerialSettings, holds: Holds, link: Link, frame: Frame) -> None:
+        self.link, self._frame, self._kind = link, frame, settings.kind
+        self.events: list[dict[str, Any]] = []
+        self._robot = robot = settings.amend(link.driver.description)
+        link.driver.frame_hz = robot.frame_hz
+        self._body, self.spec = frames.new_body(settings, robot)
+        self._sensors = np.zeros(len(robot.sensors))
+        if len(frame.sensors) != len(self._sensors):
+            raise UserError("the driver's frames must hold one value for each of its `sensors`.")
+        if not settings.detect_slip:
+            link.driver.distrust_slip_sensor(for_good=True)
+        self._commander = Commander(link)
+        can_dock = bool(link.driver.seek_dock)
+        self._supervisor = Supervisor(settings, robot, holds, can_dock, self._changed)
+        self._health = Health(robot.frame_hz, lambda text: self._tell("warning", text))
+        self._frames: deque[Frame] = deque()
+        self._draining = self._behind = False
+        self._flow, self._waited_s = CUT, 0.0
+        self._asked: Action = STOP
+        self._applied: Action = STOP
+        self._awaits_action = False
+        self._unsent: Action | None = None  # waits for older frames to be taken in
+        link.on_loss = self._lost
+        self._compile()
+        self._reversing = Reversing(self._body.safety, holds.folder)
+        if frame.docked and STUCK not in holds:
+            self._reversing.renew()
+        self._stops = StopWatcher(link, holds)
+        self._obey_stops()
+        self._supervisor.step(frame._replace(in_control=False), trying=False)
+
+    def wait_for(self) -> tuple[int | None, float]:
+        port = self.link.port if self.link.guard.ready else None
+        return port.fileno() if port else None, BEAT_S
+
+    def poll(self) -> Step | None:
+        # Read the port once per pass of the main loop, so that requests are served during a flood.
+        if not self._draining:
+            self._read()
+        self._draining = True
+        while self._frames:
+            if step := self._take(self._frames.popleft()):
+                return step
+        self._draining = False
+        if self._unsent is not None:
+            self._put_in_force(self._unsent)
+        self._order(frames.command(self._body))
+        return None
+
+    def act(self, action: Action) -> None:
+        self._awaits_action = False
+        if self._supervisor.state != "running" or self._flow == CUT:  # it answers an older world
+            return
+        tick = self._body.tick[0]
+        self._waited_s = 0.0
+        if 2 * tick["frames"] > self._body.tick_frames:  # a late action still gets a whole tick
+            self._waited_s, tick["frames"] = int(tick["frames"]) / self._robot.frame_hz, 0
+        if self._frames:
+            # These were sensed under the last command. If they fill the tick, it is that command's.
+            self._unsent = action
+        else:
+            self._put_in_force(action)
+            self._order(frames.command(self._body))
+
+    def press(self, value: float) -> None:
+        if self._supervisor.state != "running":
+            raise UserError(f"there is nothing to reward: the robot is {self._supervisor.state}.")
+        frames.press(self._body, float(value))
+        self.link.write(self.link.driver.acknowledge(value))
+
+    def obey_holds(self) -> None:
+        self._supervisor.obey_holds()
+        if self._supervisor.state != "running":
+            self._order(self._stand())
+
+    def wait(self, reason: str) -> None:
+        self._supervisor.wait(reason)
+
+    def remember_stop(self) -> None:
+        self._stops.remember()
+
+    def resume(self) -> None:
+        self._stops.clear()
+        if self._supervisor.state == STUCK:  # the person may know better than the caster
+            self.link.driver.distrust_slip_sensor(for_good=False)
+        self._supervisor.resume()
+
+    def status(self) -> dict[str, Any]:
+        link, totals, battery = self.link, self._body.totals[0], self._frame.battery
+        return {
+            "state": self._supervisor.state,
+            "reason": self._supervisor.reason,
+            "robot": self._kind,
+            "port": link.path,
+            "link": {
+                "frames": link.frames,
+                "bad_frames": link.driver.bad_frames,
+                "skipped_bytes": link.driver.skipped_bytes,
+                "reconnects": link.reconnects,
+            },
+            "bumps": int(totals.bumps),
+            "distance_m": float(totals.distance_mm) / 1000,
+        } | ({"battery": battery._asdict()} if battery else {})
+
+    def close(self) -> None:
+        self.link.close()
+
+    def _read(self) -> None:
+        arrived = self.link.read()
+        self._obey_stops()
+        if self._reversing.count_time(self._commander.wheels, len(arrived)):
+            frames.limit_again(self._body)
+        # A bump late in a burst does not wait for the ticks before it.
+        if sum(self._commander.wheels) > 0 and any(f.bump_left or f.bump_right for f in arrived):
+            self._order(STILL)
+        self._frames.extend(arrived)
+        self._behind = len(arrived) > self._robot.frames(_MOST_BACKLOG_S)
+        self.link.may_wake = not self._supervisor.saving_battery
+
+    def _obey_stops(self) -> None:
+        if self._stops.poll():
+            self.obey_holds()
+            self._stops.remember()
+            self._tell("stop", "A person has stopped this robot. `robotd ctl resume` carries on.")
+
+    def _take(self, frame: Frame) -> Step | None:
+        body, supervisor = self._body, self._supervisor
+        if frame.docked and not self._frame.docked and supervisor.state != "undocking":
+            self._reversing.renew()  # it came onto the dock forwards
+        self._frame = frame
+        switches = bool(frame.bump_left), bool(frame.bump_right)
+        travel_mm = float(frame.left_mm), float(frame.right_mm)
+        whole = frames.take_frame(body, *switches, *travel_mm, bool(frame.stalled))
+        if self._commander.observe(frame):
+            self._tell("launch", "stopped a motion that robotd did not order")
+        trying = any(self.spec.vector(self._asked)) and not (whole and self._awaits_action)
+        manoeuvre = supervisor.step(frame, trying) if self.link.up else STILL
+        self._health.observe(frame, supervisor.saving_battery)
+        if supervisor.state != "running":
+            safety.limit(body.safety, float(manoeuvre[0]), float(manoeuvre[1]), False)
+            self._end_tick()
+            return None
+        if frame.press:
+            self.press(frame.press)
+        if self._behind:
+            self._flow = CUT
+        if self._awaits_action:
+            if whole:  # the agent is a whole tick late
+                self._stand()
+            return None
+        if not (whole or self._flow == CUT) or (self._behind and self._frames):
+            return None
+        return self._step()
+
+    def _step(self) -> Step:
+        flow, self._flow, self._awaits_action, self._unsent = self._flow, GOES_ON, True, None
+        reward = self._end_tick() * (flow != CUT)
+        signals = self._body.signals.copy()
+        step = Step(signals, reward, self._applied, flow, self._asked, self._waited_s)
+        self._applied = self._in_force()
+        return step
+
+    def _put_in_force(self, action: Action) -> None:
+        body, self._asked, self._unsent = self._body, action, None
+        if isinstance(action, list):
+            body.outputs[NEXT] = action
+        frames.put_in_force(body, VECTOR if isinstance(action, list) else action)
+        # A bump before the action went out is the doing of the one before it.
+        if not frames.has_bumped(body):
+            self._applied = self._in_force()
+
+    def _in_force(self) -> Action:
+        action = int(self._body.tick[0]["action"])
+        return [*map(float, frames.command(self._body))] if action == VECTOR else action
+
+    def _stand(self) -> Wheels:
+        frames.put_in_force(self._body, STOP)
+        return STILL
+
+    def _order(self, wheels: Wheels) -> None:
+        self._reversing.save(wheels)
+        self._commander.order(self._supervisor.mode, wheels)
+        if self._commander.refused_on_dock and self._supervisor.state == "undocking":
+            self._supervisor.give_up_undocking()
+
+    def _end_tick(self) -> float:
+        self._sensors[:] = self._frame.sensors
+        return frames.end_tick(self._body, self._sensors)
+
+    def _changed(self, left: str) -> None:
+        state, reason = self._supervisor.state, self._supervisor.reason
+        self._asked, self._applied, self._unsent, self._flow = STOP, STOP, None, CUT
+        self._stand()
+        save = state in ("docking", "parked")
+        self._tell("state", f"{state}: {reason}", state=state, reason=reason, save=save)
+        if (left, state) == ("running", "connecting") and self.link.up:
+            self.link.lose(reason)
+
+    def _lost(self, reason: str) -> None:
+        self._frames.clear()
+        self._commander.reset()
+        self._health.restart()
+        self._supervisor.lose(reason)
+
+    def _tell(self, kind: str, text: str, **more: Any) -> None:
+        self.events.append({"kind": kind, "text": text, **more})
+
+    def _compile(self) -> None:
+        frames.take_frame(self._body, False, False, 0.0, 0.0, False)
+        frames.press(self._body, 0.0)
+        frames.limit_again(self._body)
+        safety.limit(self._body.safety, 0.0, 0.0, False)
+        self._stand()
+        frames.command(self._body)
+        self._end_tick()
