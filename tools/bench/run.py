@@ -20,6 +20,7 @@ SECTIONS = {
     "changes": "Changes in mid-life",
     "end_to_end": "Through the port and the sockets",
     "stopping": "Stopping",
+    "holds": "Holds",
     "kills": "Kills and restarts",
     "soak": "Faults",
     "parsers": "Fuzzing",
