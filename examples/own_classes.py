@@ -1,4 +1,4 @@
-"""An agent and a world of your own, as plain Python classes."""
+"""Agents, a world and a predictor of your own, as plain Python classes."""
 
 import numpy as np
 
@@ -43,3 +43,34 @@ class TableQ:
         if self.random.random() < self.epsilon:
             return self.random.integers(len(self.values))
         return self.values.argmax()
+
+
+class Wanderer:
+    """A continuous agent: it gives two wheel speeds, and drifts towards those that paid."""
+
+    def __init__(self, spec, seed, noise=0.2):
+        self.top = np.array([output.high for output in spec.outputs])
+        self.mean, self.noise = np.zeros(len(spec.outputs)), noise
+        self.random = np.random.default_rng(seed)
+
+    def tick(self, signals, reward, applied, flow):
+        if flow != CUT:
+            self.mean += 0.1 * np.tanh(reward) * (applied - self.mean)
+        draw = self.mean + self.noise * self.top * self.random.normal(size=len(self.mean))
+        return draw.clip(-self.top, self.top)
+
+
+class OneStepTD:
+    """A predictor for the robot agent's questions: TD(0) on binary features."""
+
+    def __init__(self, features, questions, alpha=0.1):
+        self.weights, self.alpha = np.zeros((features, questions)), alpha
+        self.last = None
+
+    def step(self, active, cumulants, gammas, ratios, cut):
+        if not cut and self.last is not None:
+            target = cumulants + gammas * self.weights[active].sum(0)
+            error = target - self.weights[self.last].sum(0)
+            self.weights[self.last] += self.alpha / len(active) * ratios * error
+        self.last = active
+        return self.weights[active].sum(0)

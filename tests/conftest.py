@@ -1,6 +1,5 @@
 import os
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -50,12 +49,3 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("no real robots' data: set ROBOTD_DATA")
     return folder
-
-
-def wait_until(condition, timeout_s=60):
-    """The first true value of `condition()`."""
-    deadline = time.monotonic() + timeout_s
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.01)
-    return value

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from conftest import wait_until
 from robotd.agent.kinds import agent_settings
 from robotd.client import Controller, NoDaemon
 from robotd.daemon.settings import DaemonSettings
@@ -19,6 +18,7 @@ from robotd.settings import check
 from robotd_sim.emulator import Emulator
 from robotd_sim.runner.experiment import plan
 from robotd_sim.worlds.arena import ArenaSettings
+from waiting import wait_until
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

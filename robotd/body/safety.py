@@ -19,6 +19,9 @@ _MOST_OWED_MM = 2.0 * MAX_REVERSE_MM
 # Going forward undoes a reverse only along its own line. In any other direction it earns this
 # share, so that it takes a Create's width to get clear of where it backed.
 _EARNED_SIDEWAYS = 0.25
+# Wheels that are told to turn on the spot can go on rolling backwards, since they accelerate alike.
+# The measured speed is averaged over this time, to smooth out the encoders' steps.
+_DRIFT_MM_S, _DRIFT_S = 8.0, 0.1
 
 
 def new_safety(robot: Description) -> Scalars:
@@ -29,6 +32,7 @@ def new_safety(robot: Description) -> Scalars:
         top_speed_mm_s=float(robot.top_speed_mm_s),
         touching=False,
         reversed_mm=0.0,
+        speed_mm_s=0.0,  # as measured
         turned_rad=0.0,  # the net turn since the robot last reversed
         left_mm_s=0,  # the command in force
         right_mm_s=0,
@@ -47,6 +51,8 @@ def observe(safety: Scalars, touching: bool, left_mm: float, right_mm: float) ->
         forward_mm *= max(math.cos(state.turned_rad), _EARNED_SIDEWAYS)
     state.reversed_mm = min(max(state.reversed_mm - forward_mm, 0.0), _MOST_OWED_MM)
     state.turned_rad += (right_mm - left_mm) / state.wheel_base_mm
+    speed_mm_s = (left_mm + right_mm) / 2 / state.frame_s
+    state.speed_mm_s += min(state.frame_s / _DRIFT_S, 1.0) * (speed_mm_s - state.speed_mm_s)
     if ordered_mm < 0:
         state.turned_rad = 0.0
 
@@ -72,5 +78,7 @@ def limit(safety: Scalars, left: float, right: float, keep_turn: bool) -> tuple[
     if (forward > 0 and state.touching) or (forward < 0 and spent):
         left_mm_s = int((left_mm_s - right_mm_s) / 2) if keep_turn else 0
         right_mm_s = -left_mm_s
+    if spent and state.speed_mm_s < -_DRIFT_MM_S and left_mm_s + right_mm_s <= 0:
+        left_mm_s = right_mm_s = 0
     state.left_mm_s, state.right_mm_s = left_mm_s, right_mm_s
     return left_mm_s, right_mm_s

@@ -123,7 +123,7 @@ class BodySettings(DescriptionSettings):
             signals,
             tuple(actions),
             (self.tick_frames or robot.frames(USUAL_TICK_S)) / robot.frame_hz,
-            outputs=(Signal("left", -top, top), Signal("right", -top, top)),
+            outputs=tuple(Signal(side, -float(top), float(top)) for side in ("left", "right")),
             vectors=vectors,
             groups={SENSORS: tuple(sensor.name for sensor in robot.sensors), **robot.groups},
             constants={"wheel_base_mm": robot.wheel_base_mm},

@@ -14,10 +14,12 @@ import sys
 import time
 
 TIMEOUT_S = 0.25
+REVERSING_TIMEOUT_S = 0.1  # late in a reverse, so that a hang cannot stretch it past its limit
 BEAT_S = 0.02
 MODE_CHANGE_S = 0.03
 _MOST_UNANSWERED = 50  # beats, after which the guard itself is taken to hang
-_BEAT, _ALIVE, _TRIPPED = b".", b"+", b"!"
+_ALIVE, _TRIPPED = b"+", b"!"
+_BEATS = {TIMEOUT_S: b".", REVERSING_TIMEOUT_S: b":"}  # each says how long to wait for the next
 
 
 def halt(descriptor: int, brake: bytes, release: bytes) -> None:
@@ -42,13 +44,14 @@ class Guard:
             )
         self._socket.setblocking(False)
         self.ready = False
-        self._unanswered = 0
+        self._unanswered, self._timeout_s = 0, TIMEOUT_S
         self._beat_at: float | None = None
 
     @property
     def overdue(self) -> bool:
         """Whether the guard has tripped by now, or is just about to."""
-        return self._beat_at is not None and time.monotonic() - self._beat_at > TIMEOUT_S - 0.01
+        waited_s = 0.0 if self._beat_at is None else time.monotonic() - self._beat_at
+        return waited_s > self._timeout_s - 0.01
 
     def hold(self, descriptor: int | None, brake: bytes = b"", release: bytes = b"") -> None:
         """Hand over a port and the commands that halt its robot, or with None take it back."""
@@ -57,15 +60,15 @@ class Guard:
         with contextlib.suppress(ConnectionError):  # the next beat finds the guard dead
             socket.send_fds(self._socket, [message], [] if descriptor is None else [descriptor])
 
-    def beat(self) -> bool:
+    def beat(self, timeout_s: float) -> bool:
         """Say that the daemon lives. False if too late; raises ConnectionError with no guard."""
         now, in_time = time.monotonic(), not self.overdue
         if self._beat_at is not None and now - self._beat_at < BEAT_S:
             return True
-        self._beat_at = now
+        self._beat_at, self._timeout_s = now, timeout_s
         self._unanswered += 1
         with contextlib.suppress(BlockingIOError):
-            self._socket.send(_BEAT)
+            self._socket.send(_BEATS[timeout_s])
             while answer := self._socket.recv(1):
                 self.ready, self._unanswered = True, 0
                 in_time &= answer != _TRIPPED
@@ -83,7 +86,7 @@ class Guard:
 def _watch(daemon: socket.socket) -> None:
     ports: list[int] = []
     commands: list[bytes] = []
-    timeout_s = None
+    timeout_s, timeouts_s = None, {beat: seconds for seconds, beat in _BEATS.items()}
 
     def trip() -> None:
         for port in ports:
@@ -98,8 +101,8 @@ def _watch(daemon: socket.socket) -> None:
             message, handed, _, _ = socket.recv_fds(daemon, 1 << 16, 1)
             if not message:
                 return
-            if message == _BEAT:
-                timeout_s = TIMEOUT_S
+            if message in timeouts_s:
+                timeout_s = timeouts_s[message]
                 daemon.send(_ALIVE)
             else:
                 # An unplugged adapter that is still held open comes back under another name.

@@ -13,7 +13,7 @@ import serial
 from robotd.errors import SettingsError, UserError
 from robotd.robots import stop_marks
 from robotd.robots.driver import Driver, Frame
-from robotd.robots.guard import BEAT_S, Guard, halt
+from robotd.robots.guard import BEAT_S, REVERSING_TIMEOUT_S, TIMEOUT_S, Guard, halt
 from robotd.robots.port import BOOT_S, RESET_S, PortInUse, open_port
 
 SILENCE_S = 0.25
@@ -42,6 +42,7 @@ class Link:
         self.on_loss: Callable[[str], None] = lambda reason: None
         self.mark = stop_marks.UNMARKED  # as last read from the port
         self.may_wake = True
+        self.near_limit = False  # of reversing
         self.frames = self.reconnects = 0
         self.port: serial.Serial | None = None
         self.up = False
@@ -103,7 +104,7 @@ class Link:
 
     def _beat(self) -> None:
         try:
-            if not self.guard.beat():
+            if not self.guard.beat(REVERSING_TIMEOUT_S if self.near_limit else TIMEOUT_S):
                 self.lose("the daemon stalled, so the wheel guard stopped the robot")
         except ConnectionError:
             self.lose("the wheel guard died")

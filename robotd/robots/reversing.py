@@ -8,9 +8,12 @@ import math
 import time
 from pathlib import Path
 
-from robotd.body.safety import MAX_REVERSE_MM
+from robotd.body.safety import MAX_REVERSE_MM, MAX_REVERSE_MM_S
 from robotd.learn.arrays import Scalars
 from robotd.robots.driver import Wheels
+from robotd.robots.guard import TIMEOUT_S
+
+_BRAKING_MM = 8
 
 
 class Reversing:
@@ -37,6 +40,11 @@ class Reversing:
         self._safety.reversed_mm += speed_mm_s * self._late_s
         self._late_s = 0.0
         return True
+
+    def near_limit(self, wheels: Wheels) -> bool:
+        """Whether a hang, for as long as the guard usually allows, would take it too far."""
+        left_mm = MAX_REVERSE_MM - self._safety.reversed_mm - _BRAKING_MM
+        return bool(sum(wheels) < 0 and left_mm < MAX_REVERSE_MM_S * TIMEOUT_S)
 
     def save(self, wheels: Wheels) -> None:
         """Call it before `wheels` are sent."""

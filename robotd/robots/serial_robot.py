@@ -133,6 +133,8 @@ class SerialRobot:
         self._stops.clear()
         if self._supervisor.state == STUCK:  # the person may know better than the caster
             self.link.driver.distrust_slip_sensor(for_good=False)
+        elif self._supervisor.state == "docked":
+            self._reversing.renew()  # an earlier try got nowhere, since it is still there
         self._supervisor.resume()
 
     def status(self) -> dict[str, Any]:
@@ -156,6 +158,7 @@ class SerialRobot:
         self.link.close()
 
     def _read(self) -> None:
+        self.link.near_limit = self._reversing.near_limit(self._commander.wheels)
         arrived = self.link.read()
         self._obey_stops()
         if self._reversing.count_time(self._commander.wheels, len(arrived)):

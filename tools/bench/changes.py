@@ -1,19 +1,17 @@
 """The daemon explores a random room for five minutes, and is restarted with changed settings. R² is
-of left, right and both, against the true answers, as medians of 30 seeds that were not tuned on.
-Each change is set beside a life that never had it, or that had it from the start.
+of left, right and both, against the true answers, over the pooled ticks of 30 seeds that were not
+tuned on. Each change is set beside lives that never had it, or that had it from the start.
 """
 
 import contextlib
 import io
 import os
 import shutil
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from daemons import stepped
 from lives import TICK, Life, bumps_per_metre, explained
 from table import row
@@ -40,45 +38,59 @@ def lived(folder, seed, minutes, world, inputs=None, signals=()):
 
 
 def after(seed, minutes, world, *changes):
-    """R² over `minutes` after each of `changes`, all made to the same five minutes of `world`."""
+    """The ticks of `minutes` after each of `changes`, all made to the same five minutes of `world`."""
     with tempfile.TemporaryDirectory() as home, contextlib.redirect_stderr(io.StringIO()):
         os.environ["XDG_RUNTIME_DIR"] = home
         lived(Path(home, "before"), seed, 5, world)
-        scores = []
+        lives = []
         for number, (world_change, keys) in enumerate(changes):
             folder = shutil.copytree(Path(home, "before"), Path(home, str(number)))
             # Any change of the world restarts it, so every life meets the same first minute.
             changed = world | {"both_deg": 20.001} | world_change
-            scores.append(explained(lived(folder, seed, minutes, changed, **keys)))
-    return scores
+            lives.append(lived(folder, seed, minutes, changed, **keys))
+    return lives
+
+
+def pooled(lives):
+    return explained(np.concatenate(lives))
 
 
 def three(figures):
-    return ", ".join(f"{figure:.2f}" for figure in np.median(figures, axis=0))
+    return ", ".join(f"{figure:.2f}" for figure in figures)
 
 
 def added_signals(seeds):
-    for name, sensors, inputs in (("Create 2", "create2", "lights"), ("One ranger", "range", "sensors")):
-        read = {"signals": ADDED, "inputs": [inputs, *ADDED]}
-        changes = ({}, {}), ({}, {"signals": ADDED}), ({}, read)
-        plain, *added = np.swapaxes([after(s, 5, {"sensors": sensors}, *changes) for s in seeds], 0, 1)
-        for how, scores in zip(("only logged", "read by the predictions"), added, strict=True):
-            moved = np.abs(np.median(scores - plain, axis=0)).max()
-            figure = f"{three(scores)}, against {three(plain)}: moved by {moved:.3f}"
+    for name, sensors, own in (
+        ("Create 2", "create2", "lights"),
+        ("One ranger", "range", "sensors"),
+    ):
+        changes = (
+            ({}, {}),
+            ({}, {"signals": ADDED}),
+            ({}, {"signals": ADDED, "inputs": [own, *ADDED]}),
+        )
+        lives = zip(
+            *(after(seed, 5, {"sensors": sensors}, *changes) for seed in seeds), strict=True
+        )
+        plain, *added = map(pooled, lives)
+        for how, score in zip(("by default", "named in `inputs`"), added, strict=True):
+            figure = (
+                f"{three(score)}, against {three(plain)}: moved by {abs(score - plain).max():.3f}"
+            )
             row(f"{name}, a constant and a noise signal, {how}: next 5 minutes", figure, "0.02")
 
 
 def other_meanings(seeds):
+    halved = dict.fromkeys(("light_left", "light_center_right"), (0, 2048))
     changes = {
         "Ticks of 3 frames": {"tick_frames": 3},
         "Ticks of 10 frames": {"tick_frames": 10},
-        "Two lights' ranges halved": {"ranges": {"light_left": (0, 2048), "light_center_right": (0, 2048)}},
+        "Two lights' ranges halved": {"ranges": halved},
     }
-    changed = np.swapaxes([after(s, 1, {}, *((c, {}) for c in changes.values())) for s in seeds], 0, 1)
-    for (name, change), scores in zip(changes.items(), changed, strict=True):
-        always = [after(seed, 1, change, ({}, {}))[0] for seed in seeds]
-        behind = (np.median(always, axis=0) - np.median(scores, axis=0)).max()
-        figure = f"{three(scores)}, against {three(always)}: {behind:.2f} behind"
+    changed = [after(seed, 1, {}, *((change, {}) for change in changes.values())) for seed in seeds]
+    for (name, change), lives in zip(changes.items(), zip(*changed, strict=True), strict=True):
+        score, always = pooled(lives), pooled([after(s, 1, change, ({}, {}))[0] for s in seeds])
+        figure = f"{three(score)}, against {three(always)}: {(always - score).max():.3f} behind"
         row(f"{name}: the first minute", figure, "0.05")
 
 
@@ -94,7 +106,9 @@ def other_robots(seeds):
             lives = [Life(seed, world, behaviour=behaviour).go(10) for seed in seeds]
             late = [ticks[len(ticks) // 2 :] for ticks in lives]
             rates, metres = [*map(bumps_per_metre, late)], [t["metres"].sum() for t in late]
-            figures.append(f"{np.median(rates):.2f} (worst {max(rates):.2f}), {np.median(metres):.0f} m")
+            figures.append(
+                f"{np.median(rates):.2f} (worst {max(rates):.2f}), {np.median(metres):.0f} m"
+            )
         row(f"{name}: bumps/m of `explore`; of `auto`, minutes 5-10", "; ".join(figures), "fewer")
 
 

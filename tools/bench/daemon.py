@@ -7,18 +7,15 @@ import os
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 import msgpack
 import numpy as np
 import zmq
 
+from daemons import Daemon, peak_mb, robotd
 from robotd.client import Tick
 from robotd_sim.emulator import Emulator
 from table import row
-
-sys.path.append(str(Path(__file__).parents[2] / "tests"))
-from daemons import Daemon, peak_mb, robotd
 
 SECONDS = 120 if "--full" in sys.argv else 15
 # With a Create 2's 13 signals, over 10,000 questions.

@@ -4,6 +4,7 @@ has few ticks near a wall, so that share varies widely.
 """
 
 import contextlib
+import itertools
 import subprocess
 import sys
 import tempfile
@@ -19,9 +20,12 @@ TICKS_PER_S = 64 / 6
 
 
 @contextlib.contextmanager
-def life(robot, behaviour, room="random"):
+def life(robot, behaviour, room="random", **board):
     """The daemon's ticks, and its request socket."""
-    with tempfile.TemporaryDirectory() as folder, Emulator(robot, room, 1000, 10) as emulator:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Emulator(robot, room, 1000, 10, **board) as emulator,
+    ):
         pub, ctl = f"ipc://{folder}/pub", f"ipc://{folder}/ctl"
         command = [sys.executable, "-m", "robotd_tools", "run", "--port", emulator.port]
         command += ["--robot", robot, "--behaviour", behaviour, "--state-dir", folder]
@@ -40,9 +44,11 @@ def take(ticks, seconds):
     return (next(ticks) for _ in range(round(seconds * TICKS_PER_S)))
 
 
-def late_bumps(robot, behaviour, room):
-    with life(robot, behaviour, room) as (ticks, _):
-        sensors = [tick.sensors for tick in take(ticks, 600)][3200:]
+def late_bumps(robot, behaviour, room, **board):
+    with life(robot, behaviour, room, **board) as (ticks, controller):
+        next(ticks)
+        half = round(300 / controller.request("status")["tick_s"])
+        sensors = [tick.sensors for tick in itertools.islice(ticks, half, 2 * half)]
     bumps = np.diff([max(s["bump_left"], s["bump_right"]) for s in sensors]).clip(0).sum()
     metres = sum(max(s["forward_mm"], 0) for s in sensors) / 1000
     return f"{bumps:.0f} bumps in {metres:.0f} m"
@@ -75,6 +81,10 @@ if __name__ == "__main__":
     for robot, room in (("create2", "random"), ("line", "random"), ("create1", "pen")):
         figure = "; ".join(late_bumps(robot, each, room) for each in ("explore", "auto"))
         row(f"`--robot {robot}`, minutes 5-10: `explore`; `auto`", figure)
+    for frame_hz in (20, 100):
+        board = {"frame_hz": frame_hz, "wheel_base_mm": 100}
+        figure = "; ".join(late_bumps("line", b, "random", **board) for b in ("explore", "auto"))
+        row(f"`--robot line` at {frame_hz} frames a second, wheel base 100 mm: the same", figure)
     for times, who in ((1, "praise and blame"), (2, "praise only")):
         for lessons in (
             [("Spin left", (LEFT, LEFT), 45), ("Then spin right", (RIGHT, RIGHT), 60)],

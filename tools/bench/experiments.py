@@ -12,6 +12,7 @@ import numpy as np
 from PyFixedReps import TileCoder, TileCoderConfig
 
 import robotd_sim
+from greedy import greedy_score
 from robotd.learn.kinds import AGENTS
 from table import row
 
@@ -152,9 +153,6 @@ def pairs():
 
 
 def learning():
-    sys.path.append(str(Path(__file__).parents[2] / "tests"))
-    from test_published import greedy_score
-
     with tempfile.TemporaryDirectory() as folder:
         robotd_sim.run("mountain-car-greedy", folder)
         scores = [greedy_score(robotd_sim.repeat(folder, run)[1], 100) for run in range(30)]

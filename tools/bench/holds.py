@@ -5,11 +5,7 @@ real processes. Reverses are measured by the true pose, and also searched for in
 
 import sys
 from collections import Counter
-from pathlib import Path
 
-from table import row
-
-sys.path.append(str(Path(__file__).parents[2] / "tests"))
 from hold_search import (
     MOST_AT_A_TIME_MM,
     MOST_BLIND_MM,
@@ -19,6 +15,7 @@ from hold_search import (
     sequence,
     try_steps,
 )
+from table import row
 
 SEEDS, REAL_STEPS, CYCLES = (200, 200, 3000) if "--full" in sys.argv else (10, 40, 300)
 STEPS_PER_SEED = 500

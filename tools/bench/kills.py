@@ -4,6 +4,7 @@ import os
 import random
 import re
 import signal
+import subprocess
 import sys
 import tempfile
 import time
@@ -12,6 +13,7 @@ from pathlib import Path
 import msgpack
 import zmq
 
+from daemons import Daemon, live, logged, stepped
 from robotd.daemon.life import Life
 from robotd.daemon.log import messages, records
 from robotd.daemon.log.replay import reproduce, retrain, same_arrays
@@ -20,11 +22,9 @@ from robotd.errors import UserError
 from robotd_sim.emulator import Emulator
 from table import row
 
-sys.path.append(str(Path(__file__).parents[2] / "tests"))
-from daemons import Daemon, live, stepped
-
 KILLS, INPUTS = (200, 1_000_000) if "--full" in sys.argv else (15, 100_000)
 VALUES = [None, True, 0, -1, 2**63, 1e308, float("nan"), "", "left", "teach", "../x", b"x", [], {}]
+VALUES += [[100, 1e308], [50, -50], {"lamp": 1}]
 rng = random.Random(0)
 
 
@@ -36,13 +36,14 @@ def mutated(data):
     return bytes(data)
 
 
-def kills(folder):
+def kill_often(folder, count, *flags, pace=20, longest_s=1.5):
     restarts_s, lost_s, saving = [], [], 0
-    with Emulator(pace=20) as emulator, Daemon(folder, "--port", emulator.port) as daemon:
-        for _ in range(KILLS):
+    with Emulator(pace=pace) as emulator, Daemon(folder, "--port", emulator.port, *flags) as daemon:
+        for _ in range(count):
+            daemon.request("resume")  # five crashes in a minute make a hold
             with daemon.subscribe("tick") as subscriber, zmq.Context().socket(zmq.REQ) as line:
                 seen = next(subscriber.ticks()).ticks
-                time.sleep(rng.uniform(0, 1.5))
+                time.sleep(rng.uniform(0, longest_s))
                 line.linger = 0
                 line.connect(daemon.ctl)
                 if rng.random() < 0.4:
@@ -59,6 +60,27 @@ def kills(folder):
                 time.sleep(0.01)
             lost_s.append(max(seen - int(kept[1]), 0) * tick_s)
         daemon.stop()
+    return daemon, restarts_s, lost_s, saving
+
+
+def small_disk(folder):
+    """With a tick on every frame, so that the log grows six times as fast."""
+    (disk := folder / "state").mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=20m", "none", disk]).returncode:
+        return
+    try:
+        flags = "--set=robot.tick_frames=1", "--set=robot.low_battery=0"
+        _, _, lost_s, _ = kill_often(folder, 30, *flags, pace=60, longest_s=5)
+        ticks = logged(disk, "tick")
+        filled = ticks[-1]["ticks"] / len(ticks)
+        what = f"30 kills on a 20 MB disk, with {filled:.1f} times the log that fits: most lost"
+        row(what, f"{max(lost_s):.2f} robot s", "1 s")
+    finally:
+        subprocess.run(["umount", disk], check=True)
+
+
+def kills(folder):
+    daemon, restarts_s, lost_s, saving = kill_often(folder, KILLS)
     what = f"{KILLS} kills, {saving} of them during a save"
     row(f"{what}: slowest restart", f"{max(restarts_s):.2f} s", "2 s")
     row(f"{what}: most experience lost", f"{max(lost_s):.2f} robot s", "1 s")
@@ -76,6 +98,7 @@ def fuzz_requests(folder):
         "pause",
         "resume",
         "drive",
+        "signal",
         "behaviour",
         "save",
         "load",
@@ -86,7 +109,7 @@ def fuzz_requests(folder):
         daemon.sockets.reply = lambda frames, reply: replies.append(reply["ok"])
         daemon._say = str
         for _ in range(INPUTS):
-            keys = rng.sample(["value", "name", "action"], rng.randint(0, 1))
+            keys = rng.sample(["value", "name", "action", "wheels", "values"], rng.randint(0, 1))
             fields = {"cmd": rng.choice(commands)} | {key: rng.choice(VALUES) for key in keys}
             body = msgpack.packb(fields)
             body = rng.choices([body, mutated(body), rng.randbytes(20)], [1, 80, 19])[0]
@@ -126,6 +149,6 @@ def fuzz_log(folder):
     row(f"{INPUTS:,} fuzzed logs", f"no crash; {read:,} messages read", "no crash or hang")
 
 
-for job in (kills, fuzz_requests, fuzz_log):
+for job in (kills, small_disk, fuzz_requests, fuzz_log):
     with tempfile.TemporaryDirectory() as folder:
         job(Path(folder))

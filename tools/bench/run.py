@@ -40,6 +40,9 @@ def section(script, flags):
     # These pin an older BLAS kernel on some machines, which would slow the peers.
     environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}
     environment["OPENBLAS_NUM_THREADS"] = "1"
+    # Benchmarks use the rigs of the tests.
+    paths = [str(HERE.parents[1] / "tests" / "support"), os.environ.get("PYTHONPATH")]
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
     command, rows = [sys.executable, path, *flags], []
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
         for line in process.stdout:

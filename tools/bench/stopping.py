@@ -42,11 +42,11 @@ class Stopwatch:
 
         self.robot.receive = timed
 
-    def time_ms(self, cause: Callable[[], float | None]) -> float:
+    def time_ms(self, cause: Callable[[], float | None], after_s=(0.02, 0.12)) -> float:
         """From `cause`, or from the time that it returns, to the stop."""
         while not any(self.emulator.wheels):
             time.sleep(0.005)
-        time.sleep(random.uniform(0.02, 0.12))
+        time.sleep(random.uniform(*after_s))
         self._stopped.clear()
         start = time.perf_counter()
         start = cause() or start
@@ -72,12 +72,12 @@ class Stopwatch:
 
 
 @contextlib.contextmanager
-def running(behaviour: str) -> Iterator[tuple[Stopwatch, subprocess.Popen[bytes], Controller]]:
+def running(*options: str) -> Iterator[tuple[Stopwatch, subprocess.Popen[bytes], Controller]]:
     with tempfile.TemporaryDirectory() as folder, Emulator() as emulator:
         watch, ctl = Stopwatch(emulator), f"ipc://{folder}/ctl"
         flags = ["--state-dir", folder, "--pub", f"ipc://{folder}/pub", "--ctl", ctl]
-        command = [*ROBOTD, "run", "--port", emulator.port, "--behaviour", behaviour, *flags]
-        with subprocess.Popen(command, stderr=subprocess.PIPE) as daemon:
+        command = [*ROBOTD, "run", "--port", emulator.port, *options, *flags]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, cwd=Path(__file__).parent) as daemon:
             try:
                 next(line for line in daemon.stderr if line.startswith(b"running"))
                 yield watch, daemon, Controller(ctl)
@@ -91,7 +91,7 @@ def report(what: str, times_ms: list[float], target: str) -> None:
 
 
 def fatal(how: signal.Signals, docking: bool) -> float:
-    with running("explore") as (watch, daemon, _):
+    with running("--behaviour=explore") as (watch, daemon, _):
         if docking:
             watch.robot.charge_mah = 100
             while not watch.robot.self_driving:
@@ -101,7 +101,7 @@ def fatal(how: signal.Signals, docking: bool) -> float:
 
 def survivable() -> None:
     frozen, silent, command = [], [], []
-    with running("explore") as (watch, daemon, controller):
+    with running("--behaviour=explore") as (watch, daemon, controller):
         for _ in range(2 * TRIALS):
             frozen.append(watch.time_ms(lambda: daemon.send_signal(signal.SIGSTOP)))
             daemon.send_signal(signal.SIGCONT)
@@ -119,13 +119,30 @@ def survivable() -> None:
 
 def bumps() -> None:
     times_ms = []
-    with running("manual") as (watch, _, controller):
+    with running("--behaviour=manual") as (watch, _, controller):
         for _ in range(BUMPS):
             controller.request("drive", action="forward")
             times_ms.append(watch.time_ms(watch.bump))
     median, p99 = np.percentile(times_ms, [50, 99])
     figure = f"median {median:.2f} ms, 99th percentile {p99:.2f} ms, of {BUMPS}"
     row("From a bump's frame to the stop command", figure, "2 ms at the 99th percentile")
+
+
+def slow_agents() -> None:
+    for tick_ms in (50, 200, 2000):
+        agent = f'--set=agent={{kind="slow_agent:Slow", tick_ms={tick_ms}}}'
+        with running(agent) as (watch, _, controller):
+            # Wheels that start a tick are still turning 0.1 s later, when the agent is at work.
+            times_ms = [watch.time_ms(watch.bump, (0.1, 0.13)) for _ in range(5 * TRIALS)]
+            lost = controller.request("status")["link"]["reconnects"]
+        figure = (
+            f"median {np.median(times_ms):.1f} ms, worst of {len(times_ms)} {max(times_ms):.1f} ms"
+        )
+        row(
+            f"The same, with an agent that takes {tick_ms} ms",
+            f"{figure}; {lost} links lost",
+            "10 ms",
+        )
 
 
 def sketch() -> None:
@@ -151,4 +168,5 @@ for how in (signal.SIGKILL, signal.SIGTERM):
         report(what, [fatal(how, docking) for _ in range(TRIALS)], "100 ms")
 survivable()
 bumps()
+slow_agents()
 sketch()

@@ -63,7 +63,7 @@ def _resample(run: Sequence[Step], logged: Spec, tick_s: float) -> Iterator[Step
     columns = dict(zip((*logged.signal_names, "reward"), old.T, strict=True))
     touching = np.maximum(columns["bump_left"], columns["bump_right"])
     closes = np.diff(touching, prepend=touching[0]) > 0
-    new = {}
+    new, lows = {}, {signal.name: signal.low for signal in logged.signals if signal.log}
     for name, values in columns.items():
         if name == "reward":  # a bump's cost stays with the bump
             new[name] = at_middles(values * closes) + summed(values * ~closes)
@@ -74,6 +74,9 @@ def _resample(run: Sequence[Step], logged: Spec, tick_s: float) -> Iterator[Step
             new[name] = np.maximum(at_middles(values) > 0, held)
         elif name in _EVENTS:
             new[name] = at_middles(values)
+        elif name in lows:
+            levels = np.log1p(np.maximum(values - lows[name], 0))
+            new[name] = np.expm1(np.interp(ends, old_ends, levels)) + lows[name]
         else:
             new[name] = np.interp(ends, old_ends, values)
     new["human_age_s"] = (new["human_reward"] != 0) * tick_s / 2

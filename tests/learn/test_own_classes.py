@@ -12,7 +12,7 @@ from robotd.errors import UserError
 from robotd.learn.spec import Signal, Spec
 from robotd_sim.conformance import check_agent, check_world
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 class Agent:

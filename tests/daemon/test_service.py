@@ -16,7 +16,7 @@ from robotd.daemon.settings import DaemonSettings
 from robotd.robots.serial_robot import SerialSettings
 from robotd.settings import check
 
-SYSTEMD = Path(__file__).parents[1] / "systemd"
+SYSTEMD = Path(__file__).parents[2] / "systemd"
 
 
 def install(root):

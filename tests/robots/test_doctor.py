@@ -104,7 +104,7 @@ def test_the_doctor_checks_a_users_own_driver(tmp_path):
 
 
 def test_the_manuals_driver_loads_by_import_path_and_conforms(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[1] / "docs" / "robots.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "robots.md").read_text()
     (tmp_path / "my_robot.py").write_text(page.split("```python")[-1].split("```")[0])
     monkeypatch.syspath_prepend(tmp_path)
     with Emulator("line") as emulator:

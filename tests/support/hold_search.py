@@ -30,10 +30,10 @@ import zmq
 
 from robotd import client
 from robotd.errors import UserError
-from robotd.robots.driver import FRAMES_PER_S, STILL
+from robotd.robots.driver import STILL
 from robotd.robots.oi import Op
 from robotd_sim.emulator import Emulator
-from robotd_sim.emulator.create import CAPACITY_MAH
+from robotd_sim.emulator.create import CAPACITY_MAH, FRAMES_PER_S
 from robotd_sim.worlds import world as worlds
 from robotd_sim.worlds.arena import ArenaSettings
 from robotd_sim.worlds.physics import BUMPER_RADIUS_MM
@@ -544,19 +544,20 @@ class InProcess(contextlib.ExitStack):
 
     def __init__(self, emulator, folder):
         super().__init__()
-        for name in ("requests", "robot", "startup", "stop"):  # so that their clocks are replaced
-            importlib.import_module(f"robotd.daemon.{name}")
+        # So that their clocks are replaced.
+        for name in ("daemon.requests", "daemon.startup", "robots.serial_robot", "robots.stop"):
+            importlib.import_module(f"robotd.{name}")
         self._emulator, self._folder = emulator, folder
         self.enter_context(emulator.lock)  # its own thread would hear commands at chance moments
         self._daemon = self._frozen_at = self._guarded = None
-        self._tripped, self._owed_s = False, 0.0
+        self._tripped, self._owed_s, self._timeout_s = False, 0.0, math.inf
         clock = SimpleNamespace(**vars(time))
         readings = itertools.count()  # like a real clock, it never reads the same twice
         clock.monotonic = lambda: self.clock_s() + 1e-9 * next(readings)
         clock.sleep = self._sleep
         clock.time = lambda began=time.time(): began + self.clock_s()  # noqa: B008
         for name, module in list(sys.modules.items()):
-            if name.startswith("robotd.daemon.") and name != "robotd.daemon.log":
+            if name.startswith(("robotd.daemon.", "robotd.robots.")):
                 if hasattr(module, "time"):
                     self.enter_context(mock.patch.object(module, "time", clock))
                 if hasattr(module, "select"):
@@ -575,11 +576,11 @@ class InProcess(contextlib.ExitStack):
         guarding = SimpleNamespace(ready=True, overdue=False, hold=self._guard, beat=self._beat)
         guarding.close = lambda: self._guard(None)
         for target, stand_in in {
-            "robotd.daemon.robot_link.Guard": lambda: guarding,
-            "robotd.daemon.store.ThreadPoolExecutor": lambda _: AtOnce(),
+            "robotd.robots.link.Guard": lambda: guarding,
+            "robotd.daemon.log.store.ThreadPoolExecutor": lambda _: AtOnce(),
             "robotd.daemon.startup.ThreadPoolExecutor": lambda _: AtOnce(),
-            "robotd.daemon.startup._compile": lambda *_: None,
-            "robotd.robots.stops.SERVICE_NOTES": folder / "no service",
+            "robotd.daemon.startup.precompile": lambda *_: None,
+            "robotd.robots.stop_marks.SERVICE_NOTES": folder / "no service",
             "robotd.client.local_daemons": lambda: ["here"] * self._running,
             "robotd.client.Controller": lambda *_, **__: SimpleNamespace(
                 request=lambda cmd: self.request(_message(cmd, None))
@@ -597,24 +598,24 @@ class InProcess(contextlib.ExitStack):
         return self._emulator.frames / FRAMES_PER_S
 
     def wait(self, frames):
-        from robotd.daemon.guard import TIMEOUT_S, halt
+        from robotd.robots.guard import halt
 
         for _ in range(int(frames)):
             self._emulator.step()
             if self._running:
                 self._pass()
             elif self._daemon and not self._tripped and self._guarded:
-                self._tripped = self.clock_s() - self._frozen_at >= TIMEOUT_S
+                self._tripped = self.clock_s() - self._frozen_at >= self._timeout_s
                 if self._tripped:
                     with contextlib.suppress(OSError):
                         halt(*self._guarded)
 
     def start(self, agent, meanwhile):
+        from robotd.agent.kinds import agent_settings
         from robotd.daemon.requests import Requests
-        from robotd.daemon.robot import SerialSettings, open_robot
         from robotd.daemon.settings import DaemonSettings
         from robotd.daemon.startup import started
-        from robotd.learn.kinds import agent_settings
+        from robotd.robots.serial_robot import SerialSettings, open_robot
 
         def open_world(holds):
             world = open_robot(serial, holds)
@@ -680,7 +681,7 @@ class InProcess(contextlib.ExitStack):
     def _pass(self):
         """The daemon's main loop, until it would wait."""
         while step := self._daemon.world.poll():
-            self._daemon.tick(step)
+            self._daemon.tick(step, patience_s=None)
         self._daemon.between_ticks()
 
     def _sleep(self, seconds):
@@ -698,7 +699,8 @@ class InProcess(contextlib.ExitStack):
     def _guard(self, descriptor, *commands):
         self._guarded = descriptor and (descriptor, *commands)
 
-    def _beat(self):
+    def _beat(self, timeout_s):
+        self._timeout_s = timeout_s
         in_time, self._tripped = not self._tripped, False
         return in_time
 

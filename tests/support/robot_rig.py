@@ -5,12 +5,12 @@ import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from conftest import wait_until
 from places import BUMP_LEFT, BUMP_RIGHT
 from robotd.body.signals import FORWARD, LEFT
 from robotd.robots.holds import PAUSED, Holds
 from robotd.robots.serial_robot import SerialSettings, open_robot
 from robotd_sim.emulator import Emulator
+from waiting import wait_until
 
 
 class Rig:
@@ -80,9 +80,12 @@ def opened(**settings):
 
 
 @contextmanager
-def rig(kind="create2", link=None, robot=None, **settings):
-    """`robot` gives attributes of the emulated robot, set before the handshake."""
-    with Emulator(kind, "pen", pace=4, link=link) as emulator:
+def rig(kind="create2", link=None, robot=None, board=None, **settings):
+    """`robot` gives attributes of the emulated robot, set before the handshake.
+
+    `board` has what a line robot states of itself.
+    """
+    with Emulator(kind, "pen", pace=4, link=link, **board or {}) as emulator:
         vars(emulator.robot).update(robot or {})
         with opened(kind=kind, port=emulator.port, **settings) as (world, holds):
             emulator.pace = 0

@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pytest
 
-from conftest import wait_until
 from robotd.client import Controller, NoDaemon
 from robotd.robots import oi
 from robotd.robots.create import Create2
@@ -20,6 +19,7 @@ from robotd.robots.guard import halt
 from robotd.robots.line import Line
 from robotd.robots.port import open_port
 from robotd_sim.emulator import Emulator
+from waiting import wait_until
 
 ROBOTD = [sys.executable, "-m", "robotd_tools"]
 FORWARD = (200, 200)
@@ -117,7 +117,7 @@ def test_a_stop_works_after_a_half_sent_command(half):
     reason="needs gcc-avr, avr-libc, arduino-core-avr and libsimavr-dev",
 )
 def test_the_compiled_sketch_obeys_the_daemon_and_stops_without_it(tmp_path):
-    firmware = Path(__file__).parents[1] / "firmware"
+    firmware = Path(__file__).parents[2] / "firmware"
     subprocess.run(["make", "-C", firmware, f"OUT={tmp_path}", tmp_path / "bench"], check=True)
     board_end, host_end = os.openpty()
     tty.setraw(host_end)

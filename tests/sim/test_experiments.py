@@ -9,7 +9,6 @@ import psutil
 import pytest
 
 import robotd_sim
-from conftest import wait_until
 from robotd.agent.kinds import agent_settings
 from robotd.errors import SettingsError, UserError
 from robotd.learn.spec import CUT
@@ -20,6 +19,7 @@ from robotd_sim.runner.seeds import run_seeds
 from robotd_sim.runner.shipped import experiment_path, shipped
 from robotd_sim.worlds.kinds import world_settings
 from robotd_sim.worlds.stream import advance, new_stream
+from waiting import wait_until
 
 ROBOTD = [sys.executable, "-m", "robotd_tools"]
 CAR = {

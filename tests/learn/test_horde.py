@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from test_predictors import FEATURES, stream, textbook
 
 import robotd
-from test_predictors import FEATURES, stream, textbook
 
 
 @pytest.mark.parametrize(

@@ -17,15 +17,15 @@ import msgpack
 import pytest
 import zmq
 
-from conftest import wait_until
 from daemons import Daemon, logged, robotd
 from robotd.client import Controller, Gap, NoDaemon, Questions, Refused, Subscriber, Tick, typed
 from robotd.daemon.keys import make_key
 from robotd.daemon.log.replay import reproduce
 from robotd.errors import UserError
 from robotd_sim.emulator import Emulator
+from waiting import wait_until
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.fixture

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from test_predictors import ACTIVE, FEATURES, run, stream
 
 from robotd.learn.predict.settings import PredictorSettings
-from test_predictors import ACTIVE, FEATURES, run, stream
 
 NUDGE = 0.01  # in ln α
 TARGETS = np.random.default_rng(0).normal(1, 1, 30)

@@ -7,7 +7,7 @@ import pytest
 import robotd_sim
 from daemons import logged, robotd
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from conftest import wait_until
 from robotd.client import Controller, Event, Status, Tick, listening
 from robotd_tools.monitor import panels
 from robotd_tools.monitor.seen import Seen
+from waiting import wait_until
 
 ROBOTD = [sys.executable, "-m", "robotd_tools"]
 COMPILE_S = 200

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import strays
+import stray_presses as strays
 from lives import Life
 from places import BUMP_LEFT, HUMAN_REWARD
 from robotd.body.signals import BACK, FORWARD, LEFT, RIGHT, STOP
@@ -55,7 +55,7 @@ def test_with_no_change_of_mind_there_is_nothing_to_undo():
 
 @pytest.mark.parametrize("behaviour", ["teach", "learn"])
 def test_a_lesson_saved_by_the_first_release_is_followed(behaviour, tmp_path):
-    with tarfile.open(Path(__file__).parent / "released" / "0.1.tar.xz") as tar:
+    with tarfile.open(Path(__file__).parents[1] / "released" / "0.1.tar.xz") as tar:
         tar.extract("taught/saved/spin.npz", tmp_path, filter="data")
     life = Life(0)
     assert life.agent.inherit(daemon_life.Life.load(tmp_path / "taught/saved/spin.npz").agent) == []
@@ -154,3 +154,10 @@ def test_large_rewards_are_no_divergence():
     twin.go(1)
     assert life.agent.healthy()
     assert twin.agent.healthy()
+
+
+@pytest.mark.parametrize("kind", strays.TILE_CODED)
+def test_a_tile_coded_agent_is_not_trapped_by_refusals(kind):
+    for seed in SEEDS[:2]:
+        stand_s, refused, metres, _ = strays.with_actions(seed, strays.VEERS, kind=kind)
+        assert stand_s < strays.TRAPPED_S and refused < 0.1 and metres > 5

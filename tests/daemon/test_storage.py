@@ -17,7 +17,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mcap.reader import make_reader
 
-from conftest import wait_until
 from daemons import Daemon, live, logged, robotd, stepped
 from robotd.agent.kinds import agent_settings
 from robotd.daemon import requests
@@ -26,6 +25,7 @@ from robotd.daemon.log import checkpoint, records, store
 from robotd.daemon.log.replay import reproduce, retrain, same_arrays
 from robotd.errors import SettingsError, UserError
 from robotd_sim.runner import pool as runner
+from waiting import wait_until
 
 
 def ask(daemon, **request):

@@ -9,12 +9,12 @@ import msgpack
 import pytest
 import zmq
 
-from conftest import wait_until
 from daemons import Daemon, logged, robotd, standing, until_moving, wait_frames, watching
 from robotd.body.description import MM_PER_COUNT
 from robotd.client import Refused
 from robotd.robots import oi
 from robotd_sim.emulator import Emulator
+from waiting import wait_until
 
 SARSA = "--set", "agent.kind=sarsa"
 
@@ -245,3 +245,28 @@ def test_a_stopped_emulators_name_can_be_used_again(home):
         with watching(second) as commands:
             wait_until(lambda: commands - {(0, 0)})
         assert second.robot.mode == oi.SAFE
+
+
+def test_resuming_another_robot_in_the_same_folder_releases_only_that_one(daemon, emulator, home):
+    emulator.robot.dock_mm = 30
+    daemon.start().stop()
+    emulator.robot.dock_mm = 0
+    with Emulator(pace=6) as other:
+        resumes(daemon.start("--port", other.port), other)
+        daemon.stop()
+    with standing(emulator):
+        daemon.start()
+
+
+def test_a_units_stop_with_no_port_holds_nothing(daemon, emulator):
+    daemon.start().stop()
+    stop(SERVICE_RESULT="exit-code")
+    daemon.start()
+    until_moving(emulator)
+
+
+def test_leaving_manual_at_a_cliff_backs_away_from_it(daemon, emulator):
+    emulator.robot.cliff_mm = 5
+    daemon.start("--behaviour", "manual").until_state("cliff")
+    daemon.request("behaviour", name="explore")
+    daemon.until_state("running")

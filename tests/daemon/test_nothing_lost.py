@@ -13,14 +13,19 @@ import numpy as np
 import pytest
 
 import robotd_sim
-from conftest import wait_until
 from daemons import ROBOTD, Daemon, logged, robotd, standing, wait_frames
 from robotd.client import Controller, NoDaemon, Refused
+from robotd.daemon.life import Life
+from robotd.daemon.log.convert import convert
+from robotd.daemon.log.records import Tick, read_part
+from robotd.learn.spec import CUT
 from robotd_sim.emulator import Emulator
+from robotd_sim.worlds.arena import ArenaSettings
+from waiting import wait_until
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 ARENA = "--world", "arena", "--pace", 0
-GLARE = "--set", 'agent.questions=[{name="glare", cumulant="light_left", horizon_s=2}]'
+SPEED = "--set", 'agent.questions=[{name="speed", cumulant="forward_mm", horizon_s=2}]'
 # Those of the released Create 2.
 QUESTIONS = """agent.questions=[
     {name="room_ahead", cumulant="forward_mm", horizon_s=3, until="bump_any", action="forward"},
@@ -53,16 +58,13 @@ def test_old_log_gives_way_to_the_agent_on_a_small_disk(home, small_disk):
 
 
 def test_undoing_an_edit_brings_back_what_it_dropped(home):
-    before, _ = run(home, *ARENA, *GLARE, steps=500)
-    run(home, *ARENA, steps=10)
-    after, said = run(home, *ARENA, *GLARE)
+    run(home, *ARENA, *SPEED, steps=500)
+    for alpha in (0.004, 0.003):
+        run(home, *ARENA, "--set", f"agent.alpha={alpha}", steps=5)
+    after, said = run(home, *ARENA, *SPEED)
     assert "brought back" in said
     assert after[0]["ticks"] == 510
-    assert (
-        after[0]["predictions"]["glare"]
-        > 0.1 * min(t["predictions"]["glare"] for t in before[-99:])
-        > 0
-    )
+    assert after[0]["predictions"]["speed"] > 50
 
 
 def test_two_robots_can_share_a_folder(home):
@@ -166,8 +168,8 @@ def test_runs_of_edited_robotd_code_are_not_reused(tmp_path):
     shutil.copytree(ROOT / "robotd", tmp_path / "robotd")
     (tmp_path / "helper.py").write_text("ARM = 0")
     (tmp_path / "mine.py").write_text(
-        "from helper import ARM\nclass A:\n"
-        "    def __init__(self, spec, seed): pass\n    def tick(self, *inputs): return ARM"
+        "class A:\n"
+        "    def __init__(self, spec, seed): pass\n    def tick(self, *inputs): import helper"
     )
     plan = (
         "import robotd_sim.runner.experiment as e, pathlib\n"
@@ -192,7 +194,7 @@ def test_runs_of_edited_robotd_code_are_not_reused(tmp_path):
 @pytest.fixture
 def released(home):
     """State folders and results as 0.1 wrote them. released/make.py says what each holds."""
-    with tarfile.open(Path(__file__).parent / "released" / "0.1.tar.xz") as tar:
+    with tarfile.open(Path(__file__).parents[1] / "released" / "0.1.tar.xz") as tar:
         tar.extractall(home / "0.1", filter="data")
     return home / "0.1"
 
@@ -233,8 +235,65 @@ def test_a_robot_of_0_1_keeps_its_pause_its_age_and_its_answers(home, released):
         status = daemon.status()
     assert "Not carried" not in daemon.said()
     assert status["bumps"] < 3 and status["distance_m"] > 5
-    first = logged(home / "state", "tick")[len(old)]["predictions"]
-    assert first["room_ahead"] > 100 and abs(first["glare"]) > 10
+    assert list(home.glob("state/saved/before-upgrade-*"))
+
+
+def test_the_answers_of_0_1_are_kept_for_every_question(released):
+    """The ticks that follow its checkpoint are answered as 0.1 answered them."""
+    checkpoint = max((released / "create2").rglob("*.npz"))
+    old, spec = Life.load(checkpoint), ArenaSettings().build(0).spec
+    life = old.successor(old.settings, spec, old.seed)
+    assert life.inherit(old) == [] and life is not old
+    ticks = [r for r in read_part(checkpoint.with_suffix(".log")).records if isinstance(r, Tick)]
+    answers, steps = [], convert([tick.step for tick in ticks], old.spec, spec)
+    for tick, step in enumerate(steps):
+        life.tick(step if tick else step._replace(flow=CUT))
+        answers.append(life.answers()[0])
+    then = np.array([tick.predictions for tick in ticks])
+    assert (np.abs(answers - then).mean(0) < 0.35 * then.std(0)).all()
+
+
+def test_a_class_that_cannot_be_imported_for_one_start_loses_nothing(home, released):
+    last = logged((released / "own").rename(home / "state"), "tick")[-1]
+    assert "cannot rebuild" in run(home, "--world", "bandit", cwd=home)[1]
+    own = "--world", "own_classes:Corridor", "--set", "agent.kind=own_classes:TableQ"
+    assert f"from tick {last['ticks']}," in run(home, *own, cwd=ROOT / "examples")[1]
+
+
+NESTED = """
+import numpy as np
+
+class Net:
+    def __init__(self, bins, rate):
+        self.rate, self.rows = rate, {"a": np.zeros(bins)}
+
+class Nested:
+    prediction_names, shared = ("count", "rate", "total"), {}
+
+    def __init__(self, spec, seed, bins=4, rate=1.0):
+        self.net, self.bins, self.total = Net(bins, rate), bins, np.array([0])
+
+    def tick(self, signals, reward, applied, flow):
+        self.net.rows["a"][self.bins - 1] += 1
+        self.total, self.shared[flow] = self.total + 0.5, 1
+        self.predictions = np.array([self.net.rows["a"].sum(), self.net.rate, *self.total])
+        return 0
+"""
+
+
+def test_settings_reach_a_users_nested_objects(home):
+    (home / "nested.py").write_text(NESTED)
+    flags = "--world", "bandit", "--pace", 0, "--set", "agent.kind=nested:Nested"
+    assert "will lose the agent's shared" in run(home, *flags, steps=10, cwd=home)[1]
+    ticks, _ = run(home, *flags, "--set", "agent.rate=0.5", cwd=home)
+    assert ticks[0]["predictions"] == {"count": 12, "rate": 0.5, "total": 6}
+    assert "learned again" in run(home, *flags, "--set", "agent.bins=9", cwd=home)[1]
+
+
+def test_saving_one_name_again_and_again_keeps_a_few_backups(home):
+    with Daemon(home, "--world", "bandit") as daemon:
+        backups = [daemon.request("save", name="best")["backup"] for _ in range(9)]
+        assert daemon.status()["saved"] == sorted([*backups[-5:], "best"])
 
 
 def test_manual_in_0_1_holds_another_agent(home, released):

@@ -5,10 +5,10 @@ import time
 
 from mcap.reader import make_reader
 
-from conftest import wait_until
 from daemons import Daemon, logged, robotd, standing, until_moving, wait_frames
 from robotd.robots import oi
 from robotd_sim.emulator import Emulator
+from waiting import wait_until
 
 
 def staged(kind="create2", pace=6, **robot):

@@ -1,12 +1,11 @@
 """Values read from the figures of Sutton & Barto 2018, and Gymnasium's own Mountain Car."""
 
-import gymnasium
 import numpy as np
 import pytest
 from pytest import approx
 
 import robotd_sim
-from robotd.learn.spec import CUT
+from greedy import greedy_score
 from robotd_sim.worlds.kinds import world_settings
 
 
@@ -80,18 +79,6 @@ def test_sarsa_on_mountain_car(tmp_path, agent, episodes, steps, tolerance):
     }
     (curve,) = mean_curves(tmp_path, agents, "mountain-car", **budget)
     assert -curve[0, episodes].mean() == approx(steps, abs=tolerance)
-
-
-def greedy_score(agent, episodes):
-    """The mean return in MountainCar-v0. A cut teaches the agent nothing."""
-    env, total = gymnasium.make("MountainCar-v0"), 0.0
-    for episode in range(episodes):
-        observation, over = env.reset(seed=episode)[0], False
-        while not over:
-            action = agent.tick(observation.astype(float), 0, 0, CUT)
-            observation, reward, ended, cut, _ = env.step(action)
-            total, over = total + reward, ended or cut
-    return total / episodes
 
 
 def test_the_shipped_greedy_policy_solves_gymnasiums_mountain_car(tmp_path):

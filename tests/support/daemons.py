@@ -9,7 +9,6 @@ import sys
 import time
 from pathlib import Path
 
-from conftest import wait_until
 from robotd.agent.kinds import agent_settings
 from robotd.client import Controller, NoDaemon, Subscriber
 from robotd.daemon.log import messages
@@ -18,6 +17,7 @@ from robotd.daemon.startup import started
 from robotd_sim.live import PacedWorld
 from robotd_sim.runner.seeds import run_seeds
 from robotd_sim.worlds.kinds import world_settings
+from waiting import wait_until
 
 ROBOTD = [sys.executable, "-m", "robotd_tools"]
 

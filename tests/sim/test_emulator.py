@@ -10,11 +10,11 @@ import serial
 from hypothesis import given
 from hypothesis import strategies as st
 
-from conftest import wait_until
 from robotd.errors import UserError
 from robotd.robots import oi
 from robotd.robots.kinds import DRIVERS
 from robotd_sim.emulator import Emulator
+from waiting import wait_until
 
 
 def test_pycreate2_drives_it_and_reads_its_sensors():
