@@ -38,6 +38,7 @@ class Tick(NamedTuple):
     values: dict[str, float]
     outputs: dict[str, float] | None = None  # in a world that has any
     next_outputs: dict[str, float] | None = None
+    continuous: bool = False  # the action was a vector, and no named one
     waited_s: float = 0.0
 
 

@@ -188,6 +188,17 @@ def test_a_prediction_is_drawn_over_its_bump_and_a_press_over_its_stretch():
     assert ("↑↑↑↑", "bold reverse green") in lines[-1]
 
 
+def test_a_continuous_action_is_shown_as_its_outputs():
+    seen = Seen()
+    spec = {"tick_s": 0.1, "actions": ["stop"], "outputs": {"left": [-9, 9], "right": [-9, 9]}}
+    seen.take(Status(0, 0, "running", 0, spec))
+    outputs = {"left": -9.0, "right": 9.0}
+    seen.take(Tick(1, 0, 1, 0, 0, 0.0, False, {}, {}, {}, outputs, outputs, continuous=True))
+    left, right, _ = text(panels.actions(seen, 27, 5))
+    assert ("left" in left, left.count("█")) == (True, 0)
+    assert ("right" in right, right.count("█")) == (True, 10)
+
+
 def test_a_long_watch_keeps_true_rates_in_bounded_memory():
     seen = rolling(50_000, bump_every=25)
     assert panels.learning_curves(seen, 30)["bumps per metre"] == pytest.approx([2] * 30, abs=0.05)

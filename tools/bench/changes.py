@@ -38,7 +38,7 @@ def lived(folder, seed, minutes, world, inputs=None, signals=()):
 
 
 def after(seed, minutes, world, *changes):
-    """The ticks of `minutes` after each of `changes`, all made to the same five minutes of `world`."""
+    """The ticks of `minutes` after each of `changes`, made to one five-minute life in `world`."""
     with tempfile.TemporaryDirectory() as home, contextlib.redirect_stderr(io.StringIO()):
         os.environ["XDG_RUNTIME_DIR"] = home
         lived(Path(home, "before"), seed, 5, world)

@@ -33,7 +33,9 @@ def first_tick(daemon):
     with daemon.subscribe("tick") as subscriber:
         began = time.time()
         with daemon:
-            return next(subscriber.ticks()).time - began, peak_mb(daemon.process.pid)
+            figures = next(subscriber.ticks()).time - began, peak_mb(daemon.process.pid)
+            daemon.stop()  # five kills in a minute would hold the robot
+    return figures
 
 
 def watch(emulator, daemon):

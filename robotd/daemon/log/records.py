@@ -90,6 +90,7 @@ class Tick(NamedTuple):
             "sensors": dict(zip(header.signal_names, self.signals, strict=True)),
             "predictions": dict(zip(header.prediction_names, self.predictions, strict=False)),
             "values": dict(zip(spec.actions, self.values, strict=False)),
+            "continuous": isinstance(self.applied, list),
             "waited_s": self.waited_s,
         }
         if names := header.output_names:

@@ -13,7 +13,10 @@ TICKS_PER_COLUMN = 2
 _GUTTER = 12
 _COLOURS = ("cyan", "yellow", "magenta")
 _ARROWS = {"forward": "↑", "left": "←", "right": "→", "back": "↓", "stop": "·"}
-_SHOWN_ELSEWHERE = ("bump_", "human_", "forward_mm", "turn_deg")
+_SHOWN_ELSEWHERE = (
+    *("bump", "bump_left", "bump_right", "bump_both", "human_reward", "human_age_s"),
+    *("forward_mm", "turn_deg", "left_mm_s", "right_mm_s"),
+)
 
 
 def traces(seen: Seen, width: int, height: int, page: int = 0) -> list[Line]:
@@ -61,12 +64,17 @@ def actions(seen: Seen, width: int, height: int) -> list[Line]:
         return []
     tick, names = seen.ticks[-1], seen.status.get("actions", [])
     values = [tick.values.get(name, math.nan) for name in names]
+    shares, marked = _scaled(values), tick.action
+    if tick.outputs and tick.continuous:
+        names, values, marked = [*tick.outputs], [*tick.outputs.values()], -1
+        ranges = [seen.status.get("outputs", {}).get(name, (-1, 1)) for name in names]
+        shares = [(v - low) / (high - low) for v, (low, high) in zip(values, ranges, strict=True)]
     lines = []
-    for index, (name, value, share) in enumerate(zip(names, values, _scaled(values), strict=True)):
-        mark, style = ("▶ ", "bold green") if index == tick.action else ("  ", "")
+    for index, (name, value, share) in enumerate(zip(names, values, shares, strict=True)):
+        mark, style = ("▶ ", "bold green") if index == marked else ("  ", "")
         lines.append([(mark + fit(name, 8), style), *bar(share, width - 17, style or "blue")])
         lines[-1].append((f"{figure(value):>7}", style))
-    first = max(0, tick.action + 2 - height)
+    first = max(0, marked + 2 - height)
     reward = [(fit("  reward", width - 7), "dim"), (f"{figure(tick.reward):>7}", "bold")]
     return [*lines[first : first + height - 1], reward]
 
@@ -75,7 +83,7 @@ def sensors(seen: Seen, width: int, height: int) -> list[Line]:
     if not seen.ticks:
         return []
     readings = seen.ticks[-1].sensors
-    names = [name for name in readings if not name.startswith(_SHOWN_ELSEWHERE)]
+    names = [name for name in readings if name not in _SHOWN_ELSEWHERE]
     names += [name for name in ("forward_mm", "turn_deg") if name in readings]
     labels = [name.removeprefix("light_") for name in names[:height]]
     room = min(max(map(len, labels), default=0) + 1, width // 2 + 1)
