@@ -12,6 +12,7 @@ import pytest
 
 from robotd.agent.kinds import agent_settings
 from robotd.client import Controller, NoDaemon
+from robotd.daemon.outside import Outside
 from robotd.daemon.settings import DaemonSettings
 from robotd.robots.serial_robot import SerialSettings
 from robotd.settings import check
@@ -54,6 +55,7 @@ def test_settings_are_valid(text, tmp_path):
     settings = check(DaemonSettings, {} if "size" in table else table)
     robot = check(SerialSettings, settings.robot or {})
     spec = ArenaSettings(room=room, actions=robot.actions).build(0).spec
+    spec = Outside(settings.signals).added_to(spec)
     for agent in agents or [{"kind": "robot"} | settings.agent]:
         assert agent_settings(agent).build(spec, 0).prediction_names
 

@@ -195,8 +195,8 @@ def test_a_continuous_action_is_shown_as_its_outputs():
     outputs = {"left": -9.0, "right": 9.0}
     seen.take(Tick(1, 0, 1, 0, 0, 0.0, False, {}, {}, {}, outputs, outputs, continuous=True))
     left, right, _ = text(panels.actions(seen, 27, 5))
-    assert ("left" in left, left.count("█")) == (True, 0)
-    assert ("right" in right, right.count("█")) == (True, 10)
+    assert ("left" in left, left.count("━")) == (True, 0)
+    assert ("right" in right, right.count("━")) == (True, 10)
 
 
 def test_a_long_watch_keeps_true_rates_in_bounded_memory():
