@@ -185,6 +185,15 @@ class RobotAgent(Agent):
         more = f" and {len(gone) - 5} more" if len(gone) > 5 else ""
         return lost + [f"the answers to {', '.join(gone[:5])}{more}"] * bool(gone)
 
+    def top_up(self, newer: Agent, source: Agent) -> None:
+        assert isinstance(newer, RobotAgent) and isinstance(source, RobotAgent)
+        # The log may lack some presses, and then the newer lesson is the one that is wanted.
+        unheard = self.status()["presses"] != newer.status()["presses"]
+        for name in _LEARNERS:
+            fit = self._fit_of(name, newer)
+            if fit and (fit >= self._fit_of(name, source) or (name == "teacher" and unheard)):
+                self.parts[name].inherit(newer.parts[name])
+
     def _fit_of(self, name: str, old: "RobotAgent") -> Fit:
         return Fit.NONE if name in old._forgotten else self.parts[name].fit(old.parts[name])
 

@@ -46,6 +46,7 @@ TRAILING = (
     Signal("left_mm_s", -MAX_SPEED_MM_S, MAX_SPEED_MM_S),
     Signal("right_mm_s", -MAX_SPEED_MM_S, MAX_SPEED_MM_S),
 )
+DERIVED = ("reward", "bump_any")  # by the robot agent, so no other signal may take these names
 
 
 def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
@@ -110,7 +111,8 @@ class BodySettings(DescriptionSettings):
     def spec(self, robot: Description) -> Spec:
         """What an agent is told of `robot`, which is already amended."""
         signals, top = (*LEADING, *robot.sensors, *TRAILING), robot.top_speed_mm_s
-        for name, count in Counter([*(signal.name for signal in signals), *robot.groups]).items():
+        names = [*(signal.name for signal in signals), *robot.groups, *DERIVED]
+        for name, count in Counter(names).items():
             if count > 1:
                 raise SettingsError(f"the signal name {name} is taken. Have the robot use another.")
         actions = ACTIONS | self.actions

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from robotd.body.signals import DERIVED
 from robotd.errors import SettingsError, UserError
 from robotd.learn.spec import Signal, Spec, Step
 from robotd.settings import suggest
@@ -20,16 +21,17 @@ class Outside:
         self._sent_at = dict.fromkeys(ranges, -math.inf)
 
     def added_to(self, spec: Spec) -> Spec:
-        for name in self._values.keys() & {*spec.signal_names, *spec.groups, "reward"}:
+        for name in self._values.keys() & {*spec.signal_names, *spec.groups, *DERIVED}:
             raise SettingsError(f"signals.{name}: that name is taken. Choose another.")
         return spec._replace(signals=spec.signals + self._signals)
 
     def take(self, values: Mapping[str, float]) -> None:
-        """Raises UserError, and takes none, if any is unknown."""
+        """Each is clipped to its range. Raises UserError, and takes none, if any is unknown."""
         for name in values.keys() - self._values.keys():
             hint = suggest(name, self._values) if self._values else "Declare it under [signals]."
             raise UserError(f"there is no outside signal {name!r:.40}. {hint}")
-        self._values.update(values)
+        for name, low, high, *_ in self._signals:
+            self._values[name] = min(max(values.get(name, self._values[name]), low), high)
         self._sent_at.update(dict.fromkeys(values, time.monotonic()))
 
     def awaited(self) -> str:

@@ -21,7 +21,9 @@ def should_be_charging(frame: Frame) -> bool:
 
 
 class Health:
-    def __init__(self, frame_hz: float, warn: Callable[[str], None]) -> None:
+    def __init__(self, frame_hz: float, overridden: bool, warn: Callable[[str], None]) -> None:
+        """Only a rate `overridden` in settings is checked for excess: emulators may run fast."""
+        self._overridden = overridden
         self._frame_hz, self._warn = frame_hz, warn
         self._told: set[str] = set()
         self._uncharged_frames = 0
@@ -47,13 +49,17 @@ class Health:
         if self._since is None:
             self._since = now
         elif now - self._since > _RATE_WINDOW_S and "rate" not in self._told:
-            if (rate := self._frames / (now - self._since)) < self._frame_hz * (1 - RATE_TOLERANCE):
+            rate = self._frames / (now - self._since)
+            sends = f"The robot sends {rate:.0f} frames a second, not {self._frame_hz:g}, so its "
+            if rate < self._frame_hz * (1 - RATE_TOLERANCE):
                 self._told.add("rate")
                 self._warn(
-                    f"The robot sends {rate:.0f} frames a second, not {self._frame_hz:g}, so its "
-                    "ticks are long and its distances read short. Set robot.frame_hz, or look for "
-                    "a sensor read that blocks."
+                    f"{sends}ticks are long and its distances read short. Set robot.frame_hz, or "
+                    "look for a sensor read that blocks."
                 )
+            elif self._overridden and rate > self._frame_hz * (1 + RATE_TOLERANCE):
+                self._told.add("rate")
+                self._warn(f"{sends}distances and turns read long. Correct robot.frame_hz.")
             self.restart()
 
     def _tell(self, troubled: bool, text: str) -> None:

@@ -62,7 +62,8 @@ class SerialRobot:
         self._commander = Commander(link)
         can_dock = bool(link.driver.seek_dock)
         self._supervisor = Supervisor(settings, robot, holds, can_dock, self._changed)
-        self._health = Health(robot.frame_hz, lambda text: self._tell("warning", text))
+        overridden = bool(settings.frame_hz)
+        self._health = Health(robot.frame_hz, overridden, lambda text: self._tell("warning", text))
         self._frames: deque[Frame] = deque()
         self._draining = self._behind = False
         self._flow, self._waited_s = CUT, 0.0

@@ -42,6 +42,10 @@ def run(home, *flags, steps=1, **options):
     return [tick for tick in ticks if tick["started"] == ticks[-1]["started"]], done.stderr
 
 
+def newest_life(home):
+    return Life.load(max((home / "state" / "log").rglob("*.npz"), key=lambda path: path.name))
+
+
 def test_old_log_gives_way_to_the_agent_on_a_small_disk(home, small_disk):
     disk = small_disk("size=8m")
     with Daemon(home, *ARENA, "--state-dir", disk) as daemon:
@@ -65,6 +69,30 @@ def test_undoing_an_edit_brings_back_what_it_dropped(home):
     assert "brought back" in said
     assert after[0]["ticks"] == 510
     assert after[0]["predictions"]["speed"] > 50
+
+
+@pytest.mark.parametrize("edit", ["agent.controller.kind=sarsa", "world.tick_frames=4"])
+def test_undoing_an_edit_keeps_what_was_learned_meanwhile(home, edit):
+    run(home, *ARENA, steps=50)
+    taught = "--set", 'world.teacher={lessons=[["spin-left",600]]}'
+    run(home, *ARENA, "--set", edit, steps=1500)
+    run(home, *ARENA, "--set", edit, *taught, steps=300)
+    presses = newest_life(home).agent.status()["presses"]
+    after, _ = run(home, *ARENA)
+    assert after[0]["ticks"] >= 1850
+    status = newest_life(home).agent.status()
+    assert status["presses"] == presses > 5
+    assert status["verified"]["bump_left"]["count"] > 200
+
+
+def test_undoing_an_edit_does_not_undo_forget(home):
+    run(home, *ARENA, "--set", 'world.teacher={lessons=[["spin-left",140]]}', steps=500)
+    with Daemon(home, "--world", "arena", "--set", "world.tick_frames=4") as daemon:
+        assert daemon.status()["presses"]
+        daemon.request("forget")
+        daemon.stop()
+    after, _ = run(home, *ARENA)
+    assert after[0]["ticks"] < 500 and not newest_life(home).agent.status()["presses"]
 
 
 def test_two_robots_can_share_a_folder(home):

@@ -59,13 +59,18 @@ def test_ctl_sends_signals_and_bad_ones_are_refused_whole(home):
         ):
             assert message in robotd("ctl", "signal", *words).stderr
         assert not daemon.status()["ticks"]
-        assert robotd("ctl", "signal", "lamp=1", "noise=-0.5").returncode == 0
+        assert robotd("ctl", "signal", "lamp=1e12", "noise=-0.5").returncode == 0
         (tick, *_) = wait_until(lambda: logged(daemon.state, "tick"))
-    assert tick["sensors"]["noise"] == -0.5
+    assert (tick["sensors"]["lamp"], tick["sensors"]["noise"]) == (1, -0.5)
 
 
 @pytest.mark.parametrize(
-    ("table", "message"), [("{turn_deg=[0, 1]}", "name is taken"), ("{a=[1, 1]}", "low under high")]
+    ("table", "message"),
+    [
+        ("{turn_deg=[0, 1]}", "name is taken"),
+        ("{bump_any=[0, 1]}", "name is taken"),
+        ("{a=[1, 1]}", "low under high"),
+    ],
 )
 def test_a_bad_declaration_is_explained(home, table, message):
     done = robotd(

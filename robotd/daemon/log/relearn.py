@@ -1,4 +1,4 @@
-"""Teaching a blank agent from the log, when what the last one learned does not fit it."""
+"""Teaching an agent from the log: exactly as it was lived, or under other settings."""
 
 import time
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from robotd.body.signals import TRAILING
 from robotd.daemon.life import Life
 from robotd.daemon.log import records
 from robotd.daemon.log.convert import convert
+from robotd.daemon.log.store import Store
 from robotd.learn.spec import CUT, Spec
 
 # A life's first ticks hold its exploring, and so most of its bumps. These are 13 and 38 minutes.
@@ -15,11 +16,36 @@ _FIRST_TICKS, _LAST_TICKS = 8_000, 24_000
 _MOST_S = 20.0  # for an agent that is slow
 
 
-def relearn(life: Life, folder: Path, last: Spec) -> int:
-    """Learn from the life that the robot or world `last` has lived. Returns the ticks learned."""
-    deadline, end = time.monotonic() + _MOST_S, None
+def catch_up(life: Life, number: int, store: Store, warnings: list[str]) -> records.Part | None:
+    """Live the log from part `number`, whose checkpoint `life` is. Returns the last part lived."""
+    last = None
+    for tail in (each for each in records.part_paths(store.folder) if int(each.stem) >= number):
+        part = records.read_part(tail)
+        if last:
+            follows = part and part.header.follows == last.end
+        else:
+            start = number, life.ticks, life.spec.signal_names
+            follows = part and (part.number, part.header.ticks, part.header.signal_names) == start
+        if not (part and follows):
+            warnings.append(f"The log breaks off before {tail}. Going on from tick {life.ticks}.")
+            break
+        if part.records:
+            life.mark()
+        for record in part.records:
+            life.redo(record)
+        last = part
+    return last
+
+
+def relearn(life: Life, folder: Path, last: Spec, after: int = -1) -> int:
+    """Learn from the life that the robot or world `last` has lived since part `after` of the log.
+
+    Returns the ticks learned.
+    """
+    deadline, end, before = time.monotonic() + _MOST_S, None, life.ticks
+    paths = [path for path in _parts_of_life(folder, last, life.spec) if int(path.stem) > after]
     life.mark()
-    for part in _chosen(_parts_of_life(folder, last, life.spec)):
+    for part in _chosen(paths):
         if part.header.behaviour:
             life.keep_behaviour(part.header.behaviour)
         steps = [record.step for record in part.records if isinstance(record, records.Tick)]
@@ -28,9 +54,9 @@ def relearn(life: Life, folder: Path, last: Spec) -> int:
             life.tick(step._replace(flow=CUT) if cut else step)
             cut = False
             if time.monotonic() > deadline:
-                return life.ticks
+                return life.ticks - before
         end = part.end
-    return life.ticks
+    return life.ticks - before
 
 
 def _parts_of_life(folder: Path, last: Spec, wanted: Spec) -> list[Path]:

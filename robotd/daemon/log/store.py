@@ -31,6 +31,11 @@ _BACKUPS_OF_A_NAME = 5
 _SPARED_SHARE, _MOST_SPARED_BYTES = 0.1, 100e6
 
 
+def part_number(backup: Path) -> int:
+    """The part of the log that was being written when a backup was made."""
+    return int(backup.stem.rpartition("-")[2])
+
+
 class Store:
     def __init__(self, folder: Path, cap_bytes: float, tail_s: float) -> None:
         self.folder, self._cap_bytes, self._tail_s = folder, cap_bytes, tail_s
@@ -115,7 +120,7 @@ class Store:
         """Oldest first."""
         name = re.compile(rf"before-{re.escape(why)}-\d{{8}}-\d{{4}}-\d+")
         paths = (path for path in self.folder.glob("saved/*.npz") if name.fullmatch(path.stem))
-        return sorted(paths, key=lambda path: int(path.stem.rpartition("-")[2]))
+        return sorted(paths, key=part_number)
 
     def save(self, name: str, header: records.Header, arrays: Arrays) -> None:
         self._require_room()

@@ -1,0 +1,100 @@
+"""Filling a blank agent after a change of settings: from the last agent, backups and the log."""
+
+import contextlib
+from pathlib import Path
+from typing import NamedTuple
+
+from robotd.body.description import SENSORS
+from robotd.daemon.life import Life
+from robotd.daemon.log import checkpoint
+from robotd.daemon.log.relearn import catch_up, relearn
+from robotd.daemon.log.store import Store, part_number
+from robotd.errors import UserError
+from robotd.learn.part import Fit
+from robotd.learn.spec import Spec
+
+_MOST_BACKUPS_TRIED = 12  # each costs the start a tenth of a second
+
+
+class _Backup(NamedTuple):
+    name: str
+    last_part: int  # of the log, that it has learned from
+
+
+def carry_over(life: Life, old: Life | None, store: Store, warnings: list[str]) -> Life:
+    """Fill `life` from backups and from `old`, the better fit over the worse.
+
+    So undoing an edit, or going back to another robot, brings back what was dropped. The log
+    teaches it what none of them has, and what the robot has lived since the backup.
+    """
+    backups = _backups(life, store)
+    sources = [*backups, *filter(None, [old])]
+    sources.sort(key=lambda source: life.agent.fit(source.agent))  # the later wins a tie
+    best = sources[-1] if sources else None
+    relative = old if old and _is_relative(life, old) else None
+    if relative and best and life.agent.fit(best.agent) < Fit.WIDENED:
+        ticks = relearn(life, store.folder, relative.spec)
+        if ticks:
+            warnings.append(f"What did not fit is learned again, from {ticks:,} logged ticks.")
+        sources = [source for source in sources if source is old or source.ticks > ticks]
+        best = sources[-1]
+    lost = [life.inherit(source) for source in sources][-1:]
+    if relative and best in backups and _same_robot(life.spec, relative.spec):
+        relearn(life, store.folder, relative.spec, after=backups[best].last_part)
+        life.agent.top_up(relative.agent, best.agent)
+        life.ticks = max(life.ticks, relative.ticks)
+    undone = [each for each in sources if each in backups and each.settings == life.settings][-1:]
+    for source in [best] if best in backups else undone:
+        warnings.append(f"What it had learned before is brought back from {backups[source].name}.")
+    if best is old and lost and lost[0]:
+        warnings.append(f"Not carried over: {'; '.join(lost[0])}.")
+    return life
+
+
+def _is_relative(life: Life, old: Life) -> bool:
+    """Whether `life` is the same kind of agent as `old`, on much the same robot or world."""
+    if life.agent.behaviours:
+        return bool(life.agent.fit(old.agent))
+    names, old_names = {*life.spec.signal_names}, {*old.spec.signal_names}
+    return life.settings.kind == old.settings.kind and (names <= old_names or old_names <= names)
+
+
+def _same_robot(one: Spec, other: Spec) -> bool:
+    """Whether they have the same sensors. Worlds that have none are told apart by their signals."""
+    shared = {*one.signal_names} & {*other.signal_names} or one.signals == other.signals
+    return bool(shared) and one.groups.get(SENSORS) == other.groups.get(SENSORS)
+
+
+def _last_replaced(life: Life, store: Store) -> int:
+    """The part of the log in which a person last had this agent `forget`, or `load` another."""
+    for path in sorted([*store.backups("forget"), *store.backups("load")], key=part_number)[::-1]:
+        with contextlib.suppress(UserError):
+            header = checkpoint.read_header(path)
+            if header.agent.get("kind") == life.settings.kind and _same_robot(
+                header.spec, life.spec
+            ):
+                return part_number(path)
+    return -1
+
+
+def _backups(life: Life, store: Store) -> dict[Life, _Backup]:
+    """Those that settings changes left and that fit, oldest first."""
+    newest: dict[str, Path] = {}
+    agent, own, replaced = life.header().agent, None, _last_replaced(life, store)
+    for path in store.backups("settings"):
+        with contextlib.suppress(UserError):
+            header = checkpoint.read_header(path)
+            if header.agent.get("kind") == agent["kind"] and part_number(path) > replaced:
+                settings = repr((header.agent, header.spec))
+                newest.pop(settings, None)
+                newest[settings] = path
+                own = path if (header.agent, header.spec) == (agent, life.spec) else own
+    found = {}
+    for path in newest.values():
+        if path == own or path in [*newest.values()][-_MOST_BACKUPS_TRIED:]:
+            with contextlib.suppress(UserError):
+                if life.agent.fit((earlier := Life.load(path, life.settings)).agent):
+                    # If its class could not be imported, the log that follows was never learned.
+                    last = catch_up(earlier, part_number(path), store, [])
+                    found[earlier] = _Backup(path.stem, last.number if last else part_number(path))
+    return found
