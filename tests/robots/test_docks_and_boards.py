@@ -127,6 +127,13 @@ def test_a_slow_board_keeps_the_limit_in_real_millimetres_and_is_told_of(home):
     assert 50 < backed_mm[0] <= 100
 
 
+def test_a_frame_rate_that_is_set_too_low_is_told_of(home):
+    with staged("line", pace=1) as emulator:
+        flags = "--robot", "line", "--port", emulator.port, "--set", "robot.frame_hz=20"
+        with Daemon(home, *flags) as daemon:
+            wait_until(lambda: "Correct robot.frame_hz" in daemon.said(), 60)
+
+
 def test_a_caster_sensor_that_dies_does_not_keep_the_robot_stuck(home):
     with staged(pace=20, stasis=0) as emulator, Daemon(home, "--port", emulator.port) as daemon:
         readings = iter([1])
