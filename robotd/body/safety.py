@@ -18,9 +18,9 @@ _ROLL_ON_MM = 13.125
 _BRISK_MM_S = 200
 # A robot that is dragged backwards owes no more forward travel than this.
 _MOST_OWED_MM = 2.0 * MAX_REVERSE_MM
-# Going forward undoes a reverse only along its own line. In any other direction it earns this
-# share, so that it takes a Create's width to get clear of where it backed.
-_EARNED_SIDEWAYS = 0.25
+# Going forward undoes a reverse only along its own line, by this power of the cosine. In any other
+# direction it earns this share, so that the robot cannot work its way backwards crabwise.
+_LINE_POWER, _EARNED_SIDEWAYS = 8, 0.1
 # Wheels that are told to turn on the spot can go on rolling backwards, since they accelerate alike.
 # The measured speed is averaged over this time, to smooth out the encoders' steps.
 _DRIFT_MM_S, _DRIFT_S = 8.0, 0.1
@@ -36,6 +36,7 @@ def new_safety(robot: Description) -> Scalars:
         reversed_mm=0.0,
         speed_mm_s=0.0,  # as measured
         turned_rad=0.0,  # the net turn since the robot last reversed
+        off_line_rad=0.0,  # the heading, from its mean over the reversing that is still owed
         left_mm_s=0,  # the command in force
         right_mm_s=0,
     )
@@ -50,9 +51,15 @@ def observe(safety: Scalars, touching: bool, left_mm: float, right_mm: float) ->
     ordered_mm = (state.left_mm_s + state.right_mm_s) / 2 * state.frame_s
     forward_mm = min(ordered_mm, (left_mm + right_mm) / 2)
     if forward_mm > 0:
-        forward_mm *= max(math.cos(state.turned_rad), _EARNED_SIDEWAYS)
+        along = max(math.cos(state.off_line_rad), 0.0)
+        forward_mm *= max(along**_LINE_POWER, _EARNED_SIDEWAYS)
+    elif forward_mm < 0:
+        off_line_rad = (state.off_line_rad + math.pi) % math.tau - math.pi
+        state.off_line_rad = off_line_rad * state.reversed_mm / (state.reversed_mm - forward_mm)
     state.reversed_mm = min(max(state.reversed_mm - forward_mm, 0.0), _MOST_OWED_MM)
-    state.turned_rad += (right_mm - left_mm) / state.wheel_base_mm
+    turn_rad = (right_mm - left_mm) / state.wheel_base_mm
+    state.turned_rad += turn_rad
+    state.off_line_rad += turn_rad
     speed_mm_s = (left_mm + right_mm) / 2 / state.frame_s
     state.speed_mm_s += min(state.frame_s / _DRIFT_S, 1.0) * (speed_mm_s - state.speed_mm_s)
     if ordered_mm < 0:

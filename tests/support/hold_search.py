@@ -731,6 +731,9 @@ TRICKS = [
     [("pivot_back_left", 3), ("pivot_back_right", 3)],
     [("back", 10), ("left", 13), ("forward", 5), ("right", 13)],
     [("back_left", 10), ("left", 27), ("right", 27)],
+    [("pivot_back_right", 13), ("spin_left", 2), ("left", 13), ("forward", 5), ("right", 13)],
+    [("back", 13), ("spin_left", 2), ("pivot_left", 13), ("forward", 5), ("right", 13)],
+    [("back", 10), ("left", 13), ("back", 1), ("forward", 5), ("right", 13)],
     [("pivot_back_left", 5), ("pivot_back_right", 3), ("spin_right", 3), ("spin_back_right", 2)],
 ]
 
