@@ -37,6 +37,7 @@ def new_safety(robot: Description) -> Scalars:
         speed_mm_s=0.0,  # as measured
         turned_rad=0.0,  # the net turn since the robot last reversed
         off_line_rad=0.0,  # the heading, from its mean over the reversing that is still owed
+        line_unknown=False,  # as after a restart
         left_mm_s=0,  # the command in force
         right_mm_s=0,
     )
@@ -51,12 +52,13 @@ def observe(safety: Scalars, touching: bool, left_mm: float, right_mm: float) ->
     ordered_mm = (state.left_mm_s + state.right_mm_s) / 2 * state.frame_s
     forward_mm = min(ordered_mm, (left_mm + right_mm) / 2)
     if forward_mm > 0:
-        along = max(math.cos(state.off_line_rad), 0.0)
+        along = 0.0 if state.line_unknown else max(math.cos(state.off_line_rad), 0.0)
         forward_mm *= max(along**_LINE_POWER, _EARNED_SIDEWAYS)
     elif forward_mm < 0:
         off_line_rad = (state.off_line_rad + math.pi) % math.tau - math.pi
         state.off_line_rad = off_line_rad * state.reversed_mm / (state.reversed_mm - forward_mm)
     state.reversed_mm = min(max(state.reversed_mm - forward_mm, 0.0), _MOST_OWED_MM)
+    state.line_unknown = state.line_unknown and state.reversed_mm > 0
     turn_rad = (right_mm - left_mm) / state.wheel_base_mm
     state.turned_rad += turn_rad
     state.off_line_rad += turn_rad

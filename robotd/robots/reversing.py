@@ -23,6 +23,7 @@ class Reversing:
         self._file = folder / "reversed"
         self._used = self._file.exists()
         self._safety.reversed_mm = MAX_REVERSE_MM * self._used
+        self._safety.line_unknown = self._used
         self._late_s, self._counted_at = 0.0, time.monotonic()
 
     def count_time(self, wheels: Wheels, frames: int) -> bool:

@@ -71,28 +71,59 @@ def test_undoing_an_edit_brings_back_what_it_dropped(home):
     assert after[0]["predictions"]["speed"] > 50
 
 
-@pytest.mark.parametrize("edit", ["agent.controller.kind=sarsa", "world.tick_frames=4"])
+@pytest.mark.parametrize(
+    "edit", ["agent.controller.kind=sarsa", "world.tick_frames=4", "world.sensors=none"]
+)
 def test_undoing_an_edit_keeps_what_was_learned_meanwhile(home, edit):
     run(home, *ARENA, steps=50)
     taught = "--set", 'world.teacher={lessons=[["spin-left",600]]}'
     run(home, *ARENA, "--set", edit, steps=1500)
     run(home, *ARENA, "--set", edit, *taught, steps=300)
     presses = newest_life(home).agent.status()["presses"]
+    if edit == "world.tick_frames=4":  # with another robot in between
+        run(home, *ARENA, "--set", "world.sensors=range")
     after, _ = run(home, *ARENA)
     assert after[0]["ticks"] >= 1850
     status = newest_life(home).agent.status()
     assert status["presses"] == presses > 5
-    assert status["verified"]["bump_left"]["count"] > 200
+    assert "sensors" in edit or status["verified"]["bump_left"]["count"] > 200
 
 
-def test_undoing_an_edit_does_not_undo_forget(home):
+@pytest.mark.parametrize("edit", ["world.tick_frames=4", "world.sensors=none"])
+def test_undoing_an_edit_does_not_undo_forget(home, edit):
     run(home, *ARENA, "--set", 'world.teacher={lessons=[["spin-left",140]]}', steps=500)
-    with Daemon(home, "--world", "arena", "--set", "world.tick_frames=4") as daemon:
+    with Daemon(home, "--world", "arena", "--set", edit) as daemon:
         assert daemon.status()["presses"]
         daemon.request("forget")
         daemon.stop()
     after, _ = run(home, *ARENA)
     assert after[0]["ticks"] < 500 and not newest_life(home).agent.status()["presses"]
+
+
+def relearned(home):
+    """How many ticks of 4 frames it learns from the log."""
+    said = run(home, *ARENA, "--set", "world.tick_frames=4")[1]
+    return int(re.search(r"from ([\d,]+) logged", said)[1].replace(",", ""))
+
+
+@pytest.mark.parametrize("detour", ["agent.kind=sarsa", "world.sensors=range"])
+def test_relearning_reaches_back_past_another_agent_or_robot(home, detour):
+    run(home, *ARENA, steps=1000)
+    run(home, *ARENA, "--set", detour, steps=50)
+    assert relearned(home) > 1400
+
+
+def test_relearning_leaves_out_what_a_load_discarded(home):
+    run(home, *ARENA, steps=200)
+    with Daemon(home, "--world", "arena", "--pace", 20) as daemon:
+        daemon.request("save", name="early")
+        saved = daemon.status()["ticks"]
+        daemon.until_ticks(600)
+        daemon.request("pause")
+        daemon.request("load", name="early")
+        daemon.request("resume")
+        daemon.stop()
+    assert 250 < relearned(home) < 1.5 * (saved + 400)
 
 
 def test_two_robots_can_share_a_folder(home):

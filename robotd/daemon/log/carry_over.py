@@ -29,24 +29,24 @@ def carry_over(life: Life, old: Life | None, store: Store, warnings: list[str]) 
     """
     backups = _backups(life, store)
     sources = [*backups, *filter(None, [old])]
+    latest = next((each for each in reversed(sources) if _is_relative(life, each)), None)
     sources.sort(key=lambda source: life.agent.fit(source.agent))  # the later wins a tie
-    best = sources[-1] if sources else None
-    relative = old if old and _is_relative(life, old) else None
-    if relative and best and life.agent.fit(best.agent) < Fit.WIDENED:
-        ticks = relearn(life, store.folder, relative.spec)
+    if latest and life.agent.fit(sources[-1].agent) < Fit.WIDENED:
+        ticks = relearn(life, store.folder, latest.spec)
         if ticks:
             warnings.append(f"What did not fit is learned again, from {ticks:,} logged ticks.")
-        sources = [source for source in sources if source is old or source.ticks > ticks]
-        best = sources[-1]
+        sources = [each for each in sources if each in (old, latest) or each.ticks > ticks]
+    best = sources[-1] if sources else None
     lost = [life.inherit(source) for source in sources][-1:]
-    if relative and best in backups and _same_robot(life.spec, relative.spec):
-        relearn(life, store.folder, relative.spec, after=backups[best].last_part)
-        life.agent.top_up(relative.agent, best.agent)
-        life.ticks = max(life.ticks, relative.ticks)
+    if latest and best in backups and best is not latest:
+        if _sensors(latest.spec) == _sensors(life.spec):
+            relearn(life, store.folder, latest.spec, after=backups[best].last_part)
+        life.agent.top_up(latest.agent, best.agent)
+        life.ticks = max(life.ticks, latest.ticks)
     undone = [each for each in sources if each in backups and each.settings == life.settings][-1:]
     for source in [best] if best in backups else undone:
         warnings.append(f"What it had learned before is brought back from {backups[source].name}.")
-    if best is old and lost and lost[0]:
+    if lost and lost[0]:
         warnings.append(f"Not carried over: {'; '.join(lost[0])}.")
     return life
 
@@ -59,10 +59,15 @@ def _is_relative(life: Life, old: Life) -> bool:
     return life.settings.kind == old.settings.kind and (names <= old_names or old_names <= names)
 
 
-def _same_robot(one: Spec, other: Spec) -> bool:
-    """Whether they have the same sensors. Worlds that have none are told apart by their signals."""
-    shared = {*one.signal_names} & {*other.signal_names} or one.signals == other.signals
-    return bool(shared) and one.groups.get(SENSORS) == other.groups.get(SENSORS)
+def _sensors(spec: Spec) -> set[str]:
+    return {*spec.groups.get(SENSORS, ())}
+
+
+def _unrelated(one: Spec, other: Spec) -> bool:
+    """Whether both have sensors, or else signals, and none in common."""
+    if _sensors(one) and _sensors(other):
+        return _sensors(one).isdisjoint(_sensors(other))
+    return one.signals != other.signals and {*one.signal_names}.isdisjoint(other.signal_names)
 
 
 def _last_replaced(life: Life, store: Store) -> int:
@@ -70,9 +75,8 @@ def _last_replaced(life: Life, store: Store) -> int:
     for path in sorted([*store.backups("forget"), *store.backups("load")], key=part_number)[::-1]:
         with contextlib.suppress(UserError):
             header = checkpoint.read_header(path)
-            if header.agent.get("kind") == life.settings.kind and _same_robot(
-                header.spec, life.spec
-            ):
+            same_kind = header.agent.get("kind") == life.settings.kind
+            if same_kind and not _unrelated(header.spec, life.spec):
                 return part_number(path)
     return -1
 

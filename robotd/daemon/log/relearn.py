@@ -1,5 +1,6 @@
 """Teaching an agent from the log: exactly as it was lived, or under other settings."""
 
+import math
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -43,7 +44,7 @@ def relearn(life: Life, folder: Path, last: Spec, after: int = -1) -> int:
     Returns the ticks learned.
     """
     deadline, end, before = time.monotonic() + _MOST_S, None, life.ticks
-    paths = [path for path in _parts_of_life(folder, last, life.spec) if int(path.stem) > after]
+    paths = [path for path in _parts_of_life(life, folder, last) if int(path.stem) > after]
     life.mark()
     for part in _chosen(paths):
         if part.header.behaviour:
@@ -59,8 +60,9 @@ def relearn(life: Life, folder: Path, last: Spec, after: int = -1) -> int:
     return life.ticks - before
 
 
-def _parts_of_life(folder: Path, last: Spec, wanted: Spec) -> list[Path]:
+def _parts_of_life(life: Life, folder: Path, last: Spec) -> list[Path]:
     """Since it last began blank, oldest first, and without any that another robot wrote."""
+    wanted, later_ticks = life.spec, math.inf
     allowed = {*last.signal_names, *(signal.name for signal in TRAILING)}
     needed = {*last.signal_names} & {*wanted.signal_names} - {s.name for s in TRAILING}
     found = []
@@ -68,9 +70,13 @@ def _parts_of_life(folder: Path, last: Spec, wanted: Spec) -> list[Path]:
         if not (part := records.read_part(path, limit=0)):
             continue
         names = {*part.header.signal_names}
-        if needed <= names <= allowed or names == {*wanted.signal_names}:
+        if not (needed <= names <= allowed or names == {*wanted.signal_names}):
+            continue
+        if part.header.agent.get("kind") != life.settings.kind:
             found.append(path)
-            if not part.header.ticks:
+        elif part.header.ticks < later_ticks:  # or else a `load` has gone back to before it
+            found.append(path)
+            if not (later_ticks := part.header.ticks):
                 break
     return found[::-1]
 
