@@ -14,6 +14,7 @@ import numpy as np
 
 from daemons import stepped
 from lives import TICK, Life, bumps_per_metre, explained
+from robotd.learn.rng import seeded
 from table import row
 
 SEEDS = range(1000, 1030)  # tuning used 100 to 129
@@ -26,6 +27,8 @@ def lived(folder, seed, minutes, world, inputs=None, signals=()):
     agent = {"kind": "robot", "behaviour": "explore", "inputs": inputs}
     with stepped(folder, world, agent, seed=seed, signals=dict(signals)) as daemon:
         arena = daemon.world._stream.world
+        if daemon.life.ticks:  # lives that are compared take one path, which is new to them all
+            daemon.life.agent.core.rng[:] = seeded(seed + 1_000_000)
         ticks = np.zeros(round(minutes * 60 / daemon.life.spec.tick_s), TICK)
         for tick in ticks:
             if signals:

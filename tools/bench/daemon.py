@@ -18,7 +18,7 @@ from robotd_sim.emulator import Emulator
 from table import row
 
 SECONDS = 120 if "--full" in sys.argv else 15
-# With a Create 2's 13 signals, over 10,000 questions.
+# With a Create 2's 16 signals, over 10,000 questions.
 MANY = f"agent.question_sets=[{{horizons_s={np.geomspace(0.1, 30, 770).round(4).tolist()}}}]"
 
 
