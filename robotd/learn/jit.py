@@ -9,19 +9,48 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import overload, register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
 P = ParamSpec("P")
 R = TypeVar("R")
 
+
+class _ForLinking(JITCodeLibrary):  # type: ignore[misc]
+    """Code that only kernels call. They optimise it and make its machine code, so it need not.
+
+    numba would do both again at every level of nesting.
+    """
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class _InnerCompiler(Compiler):  # type: ignore[misc]
+    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
+        super().__init__(typing, target, _ForLinking(target.codegen(), "inner"), *rest)
+
+
 # Counting references to a state's arrays costs more than the arithmetic, so `_nrt` is off and
 # kernels cannot allocate. Division follows NumPy: a diverging learner yields NaN and never raises.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER = _OPTIONS | {"pipeline_class": _InnerCompiler}
 _KEEP_OLD_CACHES_S = 30 * 86400
 # The packages whose kernels a package's own can call. Anyone else's may call any that are loaded.
 _REACHES = {"robotd": {"robotd"}, "robotd_sim": {"robotd", "robotd_sim"}}
@@ -48,13 +77,13 @@ def kernel(function: F) -> F:
 def inner(function: F) -> F:
     """Compile a function into the kernels that call it. From Python it runs as Python."""
     _package(function)
-    return cast(F, register_jitable(**_OPTIONS)(function))
+    return cast(F, register_jitable(**_INNER)(function))
 
 
 def inline(function: F) -> F:
     """`inner` for a small function on a hot path."""
     _package(function)
-    return cast(F, register_jitable(**_OPTIONS, forceinline=True)(function))
+    return cast(F, register_jitable(**_INNER, forceinline=True)(function))
 
 
 def shared(function: F) -> F:
@@ -64,7 +93,7 @@ def shared(function: F) -> F:
     def call(*args: Any) -> Any:
         return for_python(*args)
 
-    options = _OPTIONS | {"forceinline": True}
+    options = _INNER | {"forceinline": True}
     overload(call, jit_options=options, strict=False)(
         lambda *args: lambda *args: for_kernels(*args)
     )
@@ -90,7 +119,7 @@ class Method(Generic[P, R]):
             return lambda *args: chosen(*args)
 
         del call.__wrapped__
-        overload(call, jit_options=_OPTIONS | {"forceinline": True}, strict=False)(choose)
+        overload(call, jit_options=_INNER | {"forceinline": True}, strict=False)(choose)
         self.call = cast(Callable[P, R], call)
 
     def compiled_for(self, state: object) -> bool:
