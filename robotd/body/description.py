@@ -12,6 +12,13 @@ SLOWEST_HZ, FASTEST_HZ = 10, 200
 LIGHTS = "lights"
 # All of a robot's own sensors, which is a group that every robot has.
 SENSORS = "sensors"
+# The dock's contacts and receivers. They are not among SENSORS, so no feature reads them unasked.
+DOCK = "dock"
+
+# A frame's dock bits: the contacts, and then the omni receiver's three. The left receiver's are
+# RECEIVER_BITS higher, and the right one's as much again.
+DOCKED, RED, GREEN, FIELD = 1, 2, 4, 8
+RECEIVER_BITS = 3
 
 
 class Description(NamedTuple):
@@ -22,6 +29,7 @@ class Description(NamedTuple):
     frame_hz: float = 64.0
     wheel_base_mm: float = 235.0
     top_speed_mm_s: int = MAX_SPEED_MM_S
+    senses_dock: bool = False
 
     def frames(self, seconds: float) -> int:
         return max(round(seconds * self.frame_hz), 1)
@@ -48,5 +56,7 @@ _LIGHTS = tuple(Signal(f"light_{side}", 0, 4095, log=True) for side in _SIDES)
 
 MM_PER_COUNT = 0.44456  # of a Create 2's encoders
 
-CREATE2 = Description(_LIGHTS, {LIGHTS: tuple(light.name for light in _LIGHTS)})
-CREATE1 = Description((Signal("wall_signal", 0, 4095, log=True),), wheel_base_mm=258.0)
+CREATE2 = Description(_LIGHTS, {LIGHTS: tuple(light.name for light in _LIGHTS)}, senses_dock=True)
+CREATE1 = Description(
+    (Signal("wall_signal", 0, 4095, log=True),), wheel_base_mm=258.0, senses_dock=True
+)

@@ -2,6 +2,7 @@
 
 put_in_force        an action, once a tick
 take_frame          until the tick is whole, sending `command` after each
+take_dock           with each frame, if the robot senses a dock
 end_tick            for its signals and its reward
 """
 
@@ -11,17 +12,19 @@ from typing import NamedTuple
 import numpy as np
 
 from robotd.body import safety
-from robotd.body.description import Description
-from robotd.body.signals import LEADING, STOP, TRAILING, BodySettings
+from robotd.body.description import DOCKED, Description
+from robotd.body.signals import DOCK_SIGNALS, LEADING, STOP, TRAILING, BodySettings
 from robotd.learn.arrays import Floats, Scalars, constant, scalars
-from robotd.learn.jit import kernel
+from robotd.learn.jit import inner, kernel
 from robotd.learn.spec import APPLIED, ASKED, NEXT, VECTOR, Spec
 
 MAX_PRESS = 10.0
 
 # Places in `Body.partial`: LEADING's signals, and then `bump`.
 _BUMP_LEFT, _BUMP_RIGHT, _BUMP_BOTH, _FORWARD_MM, _TURN_DEG, _PRESS, _PRESS_AGE_S, _BUMP = range(8)
-_LEADING, _TRAILING = len(LEADING), len(TRAILING)
+_LEADING, _TRAILING, _DOCK = len(LEADING), len(TRAILING), len(DOCK_SIGNALS)
+# Places in `Body.dock`, after a count of frames for each dock bit.
+_DOCK_FRAMES, _ON_DOCK = _DOCK, _DOCK + 1
 
 
 class Body(NamedTuple):
@@ -35,6 +38,7 @@ class Body(NamedTuple):
     outputs: Floats  # [(ASKED, APPLIED, NEXT), (left, right)]
     partial: Floats  # what the tick's frames have added up to
     signals: Floats  # of the last whole tick
+    dock: Floats  # as `partial`; empty if the robot senses no dock
 
 
 def new_body(settings: BodySettings, robot: Description) -> tuple[Body, Spec]:
@@ -51,6 +55,7 @@ def new_body(settings: BodySettings, robot: Description) -> tuple[Body, Spec]:
         np.zeros((3, 2)),
         np.zeros(_BUMP + 1),
         np.zeros(len(spec.signals)),
+        np.zeros(_ON_DOCK + 1 if robot.senses_dock else 0),
     )
     return body, spec
 
@@ -110,6 +115,21 @@ def take_frame(
 
 
 @kernel
+def take_dock(body: Body, bits: int) -> None:
+    """Take in one frame's dock bits."""
+    dock, limits = body.dock, body.safety[0]
+    if len(dock) == 0:
+        return
+    # A robot that has come on to the dock forwards has the way it came behind it.
+    if bits & DOCKED and not dock[_ON_DOCK] and limits.speed_mm_s > 0:
+        limits.reversed_mm = 0.0
+    for bit in range(_DOCK):
+        dock[bit] += (bits >> bit) & 1
+    dock[_DOCK_FRAMES] += 1
+    dock[_ON_DOCK] = bits & DOCKED
+
+
+@kernel
 def limit_again(body: Body) -> None:
     """Have safety look at the command in force."""
     _limit(body, float(body.safety[0].left_mm_s), float(body.safety[0].right_mm_s))
@@ -143,10 +163,21 @@ def end_tick(body: Body, sensors: Floats) -> float:
         signals[signal] = partial[signal]
     for sensor in range(len(sensors)):
         signals[_LEADING + sensor] = sensors[sensor]
-    trailing = signals[-_TRAILING:]
+    trailing = signals[_LEADING + len(sensors) :]
     trailing[0] = partial[_BUMP]
     trailing[1], trailing[2] = command(body)
+    if len(body.dock):
+        _end_dock(body.dock, trailing[_TRAILING:])
     for place in range(len(partial)):
         partial[place] = 0.0
     reward, tick.reward, tick.frames = tick.reward, 0.0, 0
     return float(reward)
+
+
+@inner
+def _end_dock(dock: Floats, signals: Floats) -> None:
+    signals[0] = min(dock[0], 1.0)
+    for bit in range(1, _DOCK):
+        signals[bit] = dock[bit] / max(dock[_DOCK_FRAMES], 1.0)
+    for place in range(_ON_DOCK):
+        dock[place] = 0.0

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import AfterValidator, Field, field_validator
 
 from robotd.body.description import (
+    DOCK,
     FASTEST_HZ,
     MAX_SPEED_MM_S,
     SENSORS,
@@ -45,6 +46,15 @@ TRAILING = (
     Signal("bump", 0, 1),
     Signal("left_mm_s", -MAX_SPEED_MM_S, MAX_SPEED_MM_S),
     Signal("right_mm_s", -MAX_SPEED_MM_S, MAX_SPEED_MM_S),
+)
+# A robot that senses a dock has these last, in the order of the dock bits.
+DOCK_SIGNALS = (
+    Signal("docked", 0, 1),
+    *(
+        Signal(f"dock_{receiver}_{code}", 0, 1)
+        for receiver in ("omni", "left", "right")
+        for code in ("red", "green", "field")
+    ),
 )
 DERIVED = ("reward", "bump_any")  # by the robot agent, so no other signal may take these names
 
@@ -90,6 +100,7 @@ class DescriptionSettings(Settings):
             self.frame_hz or robot.frame_hz,
             self.wheel_base_mm or robot.wheel_base_mm,
             self.top_speed_mm_s or min(robot.top_speed_mm_s, MAX_SPEED_MM_S),
+            robot.senses_dock,
         )
 
 
@@ -110,7 +121,11 @@ class BodySettings(DescriptionSettings):
 
     def spec(self, robot: Description) -> Spec:
         """What an agent is told of `robot`, which is already amended."""
-        signals, top = (*LEADING, *robot.sensors, *TRAILING), robot.top_speed_mm_s
+        dock = DOCK_SIGNALS if robot.senses_dock else ()
+        signals, top = (*LEADING, *robot.sensors, *TRAILING, *dock), robot.top_speed_mm_s
+        groups = {SENSORS: tuple(sensor.name for sensor in robot.sensors), **robot.groups}
+        if dock:  # a user's own group of that name comes first
+            groups.setdefault(DOCK, tuple(signal.name for signal in dock))
         names = [*(signal.name for signal in signals), *robot.groups, *DERIVED]
         for name, count in Counter(names).items():
             if count > 1:
@@ -127,6 +142,6 @@ class BodySettings(DescriptionSettings):
             (self.tick_frames or robot.frames(USUAL_TICK_S)) / robot.frame_hz,
             outputs=tuple(Signal(side, -float(top), float(top)) for side in ("left", "right")),
             vectors=vectors,
-            groups={SENSORS: tuple(sensor.name for sensor in robot.sensors), **robot.groups},
+            groups=groups,
             constants={"wheel_base_mm": robot.wheel_base_mm},
         )

@@ -117,7 +117,7 @@ class _Create(Driver):
 class Create2(_Create):
     """Also the Roomba 500 to 800 series. Its packets 19 and 20 are wrong on old firmware."""
 
-    sensors, groups, frame_hz, wheel_base_mm, top_speed_mm_s = CREATE2
+    sensors, groups, frame_hz, wheel_base_mm, top_speed_mm_s, _ = CREATE2
     wakes_on_rts = True
     _own_packets = (43, 44, 58)
     _sensor_packets = (46, 47, 48, 49, 50, 51)
@@ -151,7 +151,7 @@ class Create2(_Create):
 
 class Create1(_Create):
     baud = 57600
-    sensors, groups, frame_hz, wheel_base_mm, top_speed_mm_s = CREATE1
+    sensors, groups, frame_hz, wheel_base_mm, top_speed_mm_s, _ = CREATE1
     _own_packets = (19, 20)
     _sensor_packets = (27,)
     _praise_button = 0b1  # Play

@@ -45,12 +45,13 @@ class Driver(ABC):
 
     baud = 115200
     frame_bytes = 0  # if known, a baud too slow for them is refused
-    # These five describe the robot, and are fixed by the time `read` returns a frame.
+    # These six describe the robot, and are fixed by the time `read` returns a frame.
     sensors: tuple[Signal, ...] = ()
     groups: Mapping[str, tuple[str, ...]] = _USUAL.groups
     frame_hz = _USUAL.frame_hz  # robotd writes a user's own setting over it
     wheel_base_mm = _USUAL.wheel_base_mm
     top_speed_mm_s = _USUAL.top_speed_mm_s
+    senses_dock = _USUAL.senses_dock
 
     greeting: tuple[bytes, ...] = ()  # sent with a pause between, to start the frames
     seek_dock = b""

@@ -18,6 +18,7 @@ from robotd_sim.worlds.physics import (
     look,
     move,
     new_physics,
+    sense_dock,
 )
 from robotd_sim.worlds.teacher import Teacher, TeacherSettings, new_teacher, watch
 from robotd_sim.worlds.world import World, WorldSettings, resets, scores, steps
@@ -82,6 +83,7 @@ def _step(arena: Arena, action: int) -> tuple[float, int, int]:
         left_mm, right_mm = advance(physics, left_mm_s, right_mm_s)
         # Its wheels never stall, and nothing on a robot would tell it at once that they slip.
         frames.take_frame(body, now.bump_left, now.bump_right, left_mm, right_mm, False)
+        frames.take_dock(body, sense_dock(physics))
         frames.press(body, watch(arena.teacher, applied, arena.truths[3], physics.readings))
     return _finish_tick(arena), applied, GOES_ON
 

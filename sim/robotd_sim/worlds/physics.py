@@ -1,4 +1,4 @@
-"""A Create in a room, a frame at a time: wheels, bumper and reflected light.
+"""A Create in a room, a frame at a time: wheels, bumper, reflected light and dock.
 
 docs/arena.md says which figures were measured on real robots and which are guesses.
 """
@@ -15,7 +15,8 @@ from robotd.learn.arrays import Floats, Scalars, constant, scalars
 from robotd.learn.jit import inline, inner, kernel
 from robotd.learn.rng import Rng, normal, seeded, uniform
 from robotd.learn.spec import Signal
-from robotd_sim.worlds.room import Room, free_spot, load_room
+from robotd_sim.worlds.dock import RECEIVERS_AHEAD_MM, Dock, new_dock, sense
+from robotd_sim.worlds.room import Room, free_spot, has_dock, load_room
 
 BUMPER_RADIUS_MM = 174.25
 _BUMPER_TRAVEL_MM = 4.0
@@ -37,6 +38,7 @@ SENSORS: dict[str, tuple[Description, _Mounts]] = {
     ),
     "none": (Description(), ()),
 }
+_DOCK_RECEIVERS = {"create2": 3, "create1": 1}
 
 
 class PhysicsSettings(DescriptionSettings):
@@ -46,7 +48,8 @@ class PhysicsSettings(DescriptionSettings):
     both_deg: float = Field(20, ge=0, le=90)
 
     def robot(self) -> Description:
-        return self.amend(SENSORS[self.sensors][0])
+        robot = SENSORS[self.sensors][0]
+        return self.amend(robot._replace(senses_dock=robot.senses_dock and has_dock(self.room)))
 
 
 class Physics(NamedTuple):
@@ -60,10 +63,15 @@ class Physics(NamedTuple):
     orders: Floats  # [frames until it takes effect, (left, right)]
     readings: Floats
     rng: Rng
+    dock: Dock
+    # Write these to stage a change in mid-life. They start at zero.
+    weaker: Floats  # [(left, right)]: the share of its speed that the wheel has lost
+    dead: Floats  # [sensor]: 1 makes it read 0
+    sunlight: Floats  # [sensor]: added to a light's reading
 
 
 def new_physics(settings: PhysicsSettings, seed: int) -> Physics:
-    room = load_room(settings.room, seed)
+    room, robot = load_room(settings.room, seed), settings.robot()
     x, y = free_spot(room, seed, BUMPER_RADIUS_MM + 50)
     rng = seeded(seed)
     mounts = [
@@ -83,8 +91,8 @@ def new_physics(settings: PhysicsSettings, seed: int) -> Physics:
     )
     return Physics(
         room,
-        1 / settings.robot().frame_hz,
-        float(settings.robot().wheel_base_mm),
+        1 / robot.frame_hz,
+        float(robot.wheel_base_mm),
         math.radians(settings.both_deg),
         settings.sensors in ("range", "lidar"),
         constant(np.reshape(mounts, (-1, 3))),
@@ -92,6 +100,10 @@ def new_physics(settings: PhysicsSettings, seed: int) -> Physics:
         np.zeros((settings.delay_frames + 1, 2)),
         np.zeros(len(mounts)),
         rng,
+        new_dock(room.dock, _DOCK_RECEIVERS.get(settings.sensors, 0), seed),
+        np.zeros(2),
+        np.zeros(len(mounts)),
+        np.zeros(len(mounts)),
     )
 
 
@@ -112,8 +124,8 @@ def move(
     for wait in range(len(orders) - 1):
         orders[wait, 0], orders[wait, 1] = orders[wait + 1, 0], orders[wait + 1, 1]
     orders[-1, 0], orders[-1, 1] = left_mm_s, right_mm_s
-    now.left_mm_s = _accelerate(now.left_mm_s, orders[0, 0], physics.frame_s)
-    now.right_mm_s = _accelerate(now.right_mm_s, orders[0, 1], physics.frame_s)
+    now.left_mm_s = _accelerate(now.left_mm_s, orders[0, 0], physics.weaker[0], physics.frame_s)
+    now.right_mm_s = _accelerate(now.right_mm_s, orders[0, 1], physics.weaker[1], physics.frame_s)
     left_mm, right_mm = (
         now.left_mm_s * physics.frame_s * (1 + slip),
         now.right_mm_s * physics.frame_s * (1 - slip),
@@ -129,8 +141,8 @@ def move(
 
 
 @inline
-def _accelerate(speed_mm_s: float, order_mm_s: float, frame_s: float) -> float:
-    target = round(order_mm_s / _SPEED_STEP_MM_S) * _SPEED_STEP_MM_S
+def _accelerate(speed_mm_s: float, order_mm_s: float, weaker: float, frame_s: float) -> float:
+    target = round(order_mm_s / _SPEED_STEP_MM_S) * _SPEED_STEP_MM_S * (1 - weaker)
     most = _ACCELERATION_MM_S2 * frame_s
     return min(max(target, speed_mm_s - most), speed_mm_s + most)
 
@@ -179,8 +191,22 @@ def look(physics: Physics) -> None:
             value = min(nearest * (1 + 0.02 * normal(rng)) + 3 * normal(rng), _RANGE_MM)
         else:
             light *= physics.mounts[sensor, 1] * (1 + 0.05 * normal(rng))
-            value = min(light + 4 + 4 * normal(rng), 4095.0)
-        physics.readings[sensor] = max(round(value), 0)
+            value = min(light + 4 + 4 * normal(rng) + physics.sunlight[sensor], 4095.0)
+        physics.readings[sensor] = 0 if physics.dead[sensor] else max(round(value), 0)
+
+
+@kernel
+def sense_dock(physics: Physics) -> int:
+    """This frame's dock bits. Call it once a frame, after `advance`."""
+    dock, now = physics.dock, physics.now[0]
+    if not dock.present:
+        return 0
+    x = now.x_mm + RECEIVERS_AHEAD_MM * math.cos(now.heading)
+    y = now.y_mm + RECEIVERS_AHEAD_MM * math.sin(now.heading)
+    dx, dy = x - dock.x_mm, y - dock.y_mm
+    # A ray leaves the dock's own box unhindered, since a surface is seen only from outside.
+    gap, _, _ = _cast(physics.room.segments, dock.x_mm, dock.y_mm, math.atan2(dy, dx))
+    return sense(dock, x, y, now.heading, gap > math.hypot(dx, dy))
 
 
 @inner

@@ -1,12 +1,13 @@
 """Rooms: walls and furniture as line segments, from a TOML file or from a seed. Units are mm."""
 
+import cmath
 import itertools
 import math
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from robotd.errors import SettingsError
 from robotd.learn.arrays import Floats, constant
@@ -14,6 +15,8 @@ from robotd.settings import Settings, check, read_toml, suggest
 
 _SHIPPED = Path(__file__).with_name("rooms")
 _ROUND_SIDES = 12
+# A dock is a dark box, with its emitter just behind its face.
+_DOCK_SIZE_MM, _DOCK_BRIGHTNESS, _EMITTER_MM = (40.0, 130.0), 0.5, 30.0
 
 _Length = Annotated[float, Field(ge=10, le=50_000)]
 _Brightness = Annotated[float, Field(ge=0, le=4)]
@@ -29,10 +32,30 @@ class Furniture(Settings):
     brightness: _Brightness = 1
 
 
+class DockPlace(Settings):
+    """`back` is the middle of the side that stands against a wall. Facing 0 is east, 90 north."""
+
+    back: tuple[float, float]
+    facing_deg: float
+
+    def ahead(self, mm: float) -> tuple[float, float]:
+        point = complex(*self.back) + cmath.rect(mm, math.radians(self.facing_deg))
+        return point.real, point.imag
+
+
 class RoomFile(Settings):
     size: tuple[_Length, _Length]
     wall_brightness: tuple[_Brightness, _Brightness, _Brightness, _Brightness] = (1, 1, 1, 1)
     furniture: list[Furniture] = Field([], max_length=200)
+    dock: DockPlace | None = None
+
+    @model_validator(mode="after")
+    def _dock_is_inside(self) -> Self:
+        if self.dock:
+            x, y = self.dock.ahead(_EMITTER_MM)
+            if not (0 < x < self.size[0] and 0 < y < self.size[1]):
+                raise ValueError("the dock must stand within the walls, and face into the room.")
+        return self
 
 
 class Room(NamedTuple):
@@ -40,17 +63,28 @@ class Room(NamedTuple):
     height_mm: float
     # [segment, (x, y, dx, dy, brightness)]. Free floor is to the left of each.
     segments: Floats
+    dock: Floats  # its emitter's (x, y, facing in radians), or empty
 
 
 def load_room(name: str, seed: int) -> Room:
-    """A shipped room, a `.toml` file, or for "random" the furnished room of `seed`."""
+    """A shipped room, a `.toml` file, or a random room of `seed`."""
+    return _build(_room_file(name, seed))
+
+
+def has_dock(name: str) -> bool:
+    return _room_file(name, 0).dock is not None
+
+
+def _room_file(name: str, seed: int) -> RoomFile:
     shipped = {path.stem: path for path in sorted(_SHIPPED.glob("*.toml"))}
     if name == "random":
-        return _build(_random_room(seed))
+        return _random_room(seed)
+    if name in ("random-pen", "random-dock"):
+        return _random_pen(seed, with_dock=name == "random-dock")
     if name not in shipped and not name.endswith(".toml"):
-        choices = suggest(name, ["random", *shipped])
+        choices = suggest(name, ["random", "random-pen", "random-dock", *shipped])
         raise SettingsError(f"there is no room {name!r}. {choices} Or give a .toml file.")
-    return _build(check(RoomFile, read_toml(shipped.get(name, Path(name))), "room"))
+    return check(RoomFile, read_toml(shipped.get(name, Path(name))), "room")
 
 
 def free_spot(room: Room, seed: int, clearance_mm: float) -> tuple[float, float]:
@@ -72,7 +106,17 @@ def _build(file: RoomFile) -> Room:
     width, height = file.size
     walls = [0, width, complex(width, height), complex(0, height)]
     outlines = [(walls, list(file.wall_brightness))]
-    for piece in file.furniture:
+    pieces, emitter = list(file.furniture), []
+    if dock := file.dock:
+        emitter = [*dock.ahead(_EMITTER_MM), math.radians(dock.facing_deg)]
+        box = Furniture(
+            centre=dock.ahead(_DOCK_SIZE_MM[0] / 2),
+            size=_DOCK_SIZE_MM,
+            angle_deg=dock.facing_deg,
+            brightness=_DOCK_BRIGHTNESS,
+        )
+        pieces.append(box)
+    for piece in pieces:
         unit = [1 + 1j, 1 - 1j, -1 - 1j, -1 + 1j]
         if piece.round:
             unit = list(np.exp(-2j * np.pi * np.arange(_ROUND_SIDES) / _ROUND_SIDES))
@@ -87,7 +131,18 @@ def _build(file: RoomFile) -> Room:
             itertools.pairwise([*corners, corners[0]]), shades, strict=True
         )
     ]
-    return Room(width, height, constant(segments))
+    return Room(width, height, constant(segments), constant(emitter))
+
+
+def _random_pen(seed: int, with_dock: bool) -> RoomFile:
+    """Empty, and no smaller than SenseAct's. A dock stands in the middle third of one wall."""
+    rng = np.random.default_rng([seed, 3])
+    width, height = rng.uniform((914, 762), (1500, 1200))
+    shades = tuple(rng.uniform(0.5, 1.3, 4))
+    wall, along = int(rng.integers(4)), rng.uniform(1 / 3, 2 / 3)
+    x, y = along * width, along * height
+    dock = DockPlace(back=((0, y), (x, 0), (width, y), (x, height))[wall], facing_deg=90 * wall)
+    return RoomFile(size=(width, height), wall_brightness=shades, dock=dock if with_dock else None)
 
 
 def _random_room(seed: int) -> RoomFile:
