@@ -44,26 +44,23 @@ class Life:
 
 
 def docks(life, seconds):
-    """Whether a script on the receivers gets there in time. It keeps to where the beams meet."""
-    rng, seen, side, plan = np.random.default_rng(0), life.step(STOP), 0, []
+    """Whether a script on the receivers gets there in time."""
+    rng, seen, plan, lost = np.random.default_rng(0), life.step(STOP), [], 0
     for _ in range(round(seconds / life.spec.tick_s)):
-        red, green = seen["dock_omni_red"] > 0, seen["dock_omni_green"] > 0
-        left, right = seen["dock_left_field"] > 0, seen["dock_right_field"] > 0
-        side = red - green if red or green else side
+        red, green = (int(seen[f"dock_omni_{code}"] > 0) for code in ("red", "green"))
+        left, right = (int(seen[f"dock_{side}_field"] > 0) for side in ("left", "right"))
+        if seen["bump"] or (not plan and (seen["bump_left"] or seen["bump_right"])):
+            away = [(200, 200)] * rng.integers(8, 20) if left or right else []
+            plan = away + [(-150, 150)] * rng.integers(12, 30) + [(-100, -100)] * 4
         if plan:
-            wheels = plan.pop()
-        elif seen["bump_left"] or seen["bump_right"]:
-            turn = 150 * rng.choice([-1, 1]) if not side else -150 * side
-            plan = [(200, 200)] * 14 + [(turn, -turn)] * rng.integers(18, 26) + [(-100, -100)] * 6
-            wheels, side = (0, 0), 0
-        elif red and green:
-            wheels = (60 + 30 * (right - left), 60 + 30 * (left - right)) if left or right else (-60, 60)
-        elif red or green:
-            # Cross towards the axis, with the dock off to that side.
-            crossing = not (left if red else right)
-            wheels = (100, 100) if crossing else (-60 * side, 60 * side)
-        else:
-            wheels = (150, 150) if seen["dock_omni_field"] and not (left or right) else (-100, 100)
+            wheels, lost = plan.pop(), 0
+        elif not (red or green):  # look round, and then move on
+            wheels, lost = (-150, 150) if lost < 50 else (200, 200), lost + 1
+        elif not (left or right):
+            wheels = (-100, 100)
+        else:  # within one beam, aim a little past the dock, towards the other
+            turn = (left - right) if red == green else (2 * left - 1 if red else 1 - 2 * right)
+            wheels = (80 - 30 * turn, 80 + 30 * turn)
         seen = life.step(wheels)
         if seen["docked"]:
             return True
@@ -72,7 +69,7 @@ def docks(life, seconds):
 
 def test_only_a_create_in_a_room_with_a_dock_has_its_signals():
     with_dock, without = Life().spec, Life(room="random-pen").spec
-    assert with_dock.signal_names == [*without.signal_names, *NAMES] or with_dock.signal_names == (*without.signal_names, *NAMES)
+    assert [*with_dock.signal_names] == [*without.signal_names, *NAMES]
     assert with_dock.groups == {**without.groups, "dock": NAMES}
     assert "docked" not in Life(sensors="range").spec.signal_names
 
