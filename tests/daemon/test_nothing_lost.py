@@ -14,10 +14,12 @@ import pytest
 
 import robotd_sim
 from daemons import ROBOTD, Daemon, logged, robotd, standing, wait_frames
+from robotd.agent.kinds import agent_settings
 from robotd.client import Controller, NoDaemon, Refused
 from robotd.daemon.life import Life
 from robotd.daemon.log.convert import convert
 from robotd.daemon.log.records import Tick, read_part
+from robotd.daemon.log.relearn import relearn
 from robotd.learn.spec import CUT
 from robotd_sim.emulator import Emulator
 from robotd_sim.worlds.arena import ArenaSettings
@@ -300,7 +302,7 @@ def test_a_robot_of_0_1_keeps_its_pause_its_age_and_its_answers(home, released):
 def test_the_answers_of_0_1_are_kept_for_every_question(released):
     """The ticks that follow its checkpoint are answered as 0.1 answered them."""
     checkpoint = max((released / "create2").rglob("*.npz"))
-    old, spec = Life.load(checkpoint), ArenaSettings().build(0).spec
+    old, spec = Life.load(checkpoint), ArenaSettings(room="random-dock").build(0).spec
     life = old.successor(old.settings, spec, old.seed)
     assert life.inherit(old) == [] and life is not old
     ticks = [r for r in read_part(checkpoint.with_suffix(".log")).records if isinstance(r, Tick)]
@@ -310,6 +312,21 @@ def test_the_answers_of_0_1_are_kept_for_every_question(released):
         answers.append(life.answers()[0])
     then = np.array([tick.predictions for tick in ticks])
     assert (np.abs(answers - then).mean(0) < 0.35 * then.std(0)).all()
+
+
+def test_another_agent_of_0_1_goes_on_without_the_signals_that_a_create_has_gained(released):
+    then = Life.load(max((released / "create2").rglob("*.npz"))).spec
+    old = Life(agent_settings({"kind": "sarsa"}), then, 0)
+    old.from_format_1 = True
+    life = old.successor(old.settings, ArenaSettings(room="random-dock").build(0).spec, 0)
+    assert life.inherit(old) == []
+    assert life.view.groups.keys() == then.groups.keys()
+
+
+def test_a_log_from_before_the_dock_signals_is_learned_again(released):
+    spec = ArenaSettings(room="random-dock").build(0).spec
+    life = Life(agent_settings({"kind": "sarsa"}), spec, 0)
+    assert relearn(life, released / "create2", spec) > 2500
 
 
 def test_a_class_that_cannot_be_imported_for_one_start_loses_nothing(home, released):

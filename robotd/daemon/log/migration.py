@@ -5,13 +5,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from robotd.body.description import LIGHTS, SENSORS, Description
-from robotd.body.signals import ACTIONS, BACK, FORWARD, LEADING, LEFT, RIGHT, STOP, TRAILING
+from robotd.body.description import DOCK, LIGHTS, SENSORS, Description
+from robotd.body.signals import (
+    ACTIONS,
+    BACK,
+    DOCK_SIGNALS,
+    FORWARD,
+    LEADING,
+    LEFT,
+    RIGHT,
+    STOP,
+    TRAILING,
+)
 from robotd.learn.arrays import Arrays
 from robotd.learn.spec import Action, Signal, Spec
 
 if TYPE_CHECKING:  # export and reports read logs without loading the compiler
     from robotd.learn.agent import Agent
+
+# The signals that robots have gained since.
+GAINED = (*TRAILING, *DOCK_SIGNALS)
 
 # The start of each of the robot agent's array names, then and now. The rest held nothing learned.
 _ROBOT_ARRAYS = {
@@ -84,12 +97,14 @@ def kept_view(agent: "Agent", spec: Spec) -> Spec | None:
     """What to tell an agent that began under 0.1 of today's world, if not `spec` itself.
 
     The robot agent keeps the fan of lights that 0.1 assumed. Any other was built for a fixed list
-    of signals, so it goes on without those that every robot has gained since.
+    of signals, so it goes on without those that its robot has gained since.
     """
     old, view = agent.spec, spec
     if not agent.behaviours:
-        gained = [signal for signal in TRAILING if signal not in old.signals]
+        gained = [signal for signal in GAINED if signal not in old.signals]
         view = spec._replace(signals=tuple(s for s in spec.signals if s not in gained))
+        if not {*view.groups.get(DOCK, ())} <= {*view.signal_names}:
+            view = view._replace(groups={g: names for g, names in spec.groups.items() if g != DOCK})
     elif LIGHTS in old.groups and {*old.groups[LIGHTS]} <= {*spec.signal_names}:
         view = spec._replace(groups={LIGHTS: old.groups[LIGHTS], **spec.groups})
     return None if view == spec else view

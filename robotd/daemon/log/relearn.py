@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from robotd.body.signals import TRAILING
 from robotd.daemon.life import Life
 from robotd.daemon.log import records
 from robotd.daemon.log.convert import convert
+from robotd.daemon.log.migration import GAINED
 from robotd.daemon.log.store import Store
 from robotd.learn.spec import CUT, Spec
 
@@ -63,8 +63,8 @@ def relearn(life: Life, folder: Path, last: Spec, after: int = -1) -> int:
 def _parts_of_life(life: Life, folder: Path, last: Spec) -> list[Path]:
     """Since it last began blank, oldest first, and without any that another robot wrote."""
     wanted, later_ticks = life.spec, math.inf
-    allowed = {*last.signal_names, *(signal.name for signal in TRAILING)}
-    needed = {*last.signal_names} & {*wanted.signal_names} - {s.name for s in TRAILING}
+    allowed = {*last.signal_names, *(signal.name for signal in GAINED)}
+    needed = {*last.signal_names} & {*wanted.signal_names} - {s.name for s in GAINED}
     found = []
     for path in reversed(records.part_paths(folder)):
         if not (part := records.read_part(path, limit=0)):
