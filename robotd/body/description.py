@@ -19,6 +19,15 @@ DOCK = "dock"
 # RECEIVER_BITS higher, and the right one's as much again.
 DOCKED, RED, GREEN, FIELD = 1, 2, 4, 8
 RECEIVER_BITS = 3
+# The signal of each bit.
+DOCK_NAMES = (
+    "docked",
+    *(
+        f"dock_{on}_{code}"
+        for on in ("omni", "left", "right")
+        for code in ("red", "green", "field")
+    ),
+)
 
 
 class Description(NamedTuple):

@@ -2,7 +2,7 @@
 
 put_in_force        an action, once a tick
 take_frame          until the tick is whole, sending `command` after each
-take_dock           with each frame, if the robot senses a dock
+take_dock           with each frame
 end_tick            for its signals and its reward
 """
 
@@ -38,7 +38,7 @@ class Body(NamedTuple):
     outputs: Floats  # [(ASKED, APPLIED, NEXT), (left, right)]
     partial: Floats  # what the tick's frames have added up to
     signals: Floats  # of the last whole tick
-    dock: Floats  # as `partial`; empty if the robot senses no dock
+    dock: Floats  # as `partial`, for the dock's signals
 
 
 def new_body(settings: BodySettings, robot: Description) -> tuple[Body, Spec]:
@@ -55,7 +55,7 @@ def new_body(settings: BodySettings, robot: Description) -> tuple[Body, Spec]:
         np.zeros((3, 2)),
         np.zeros(_BUMP + 1),
         np.zeros(len(spec.signals)),
-        np.zeros(_ON_DOCK + 1 if robot.senses_dock else 0),
+        np.zeros(_ON_DOCK + 1),
     )
     return body, spec
 
@@ -118,9 +118,8 @@ def take_frame(
 def take_dock(body: Body, bits: int) -> None:
     """Take in one frame's dock bits."""
     dock, limits = body.dock, body.safety[0]
-    if len(dock) == 0:
-        return
-    # A robot that has come on to the dock forwards has the way it came behind it.
+    # A robot that has come on to the dock forwards has clear floor behind it. Contacts that
+    # flicker during a reverse must not extend it.
     if bits & DOCKED and not dock[_ON_DOCK] and limits.speed_mm_s > 0:
         limits.reversed_mm = 0.0
     for bit in range(_DOCK):
@@ -166,8 +165,7 @@ def end_tick(body: Body, sensors: Floats) -> float:
     trailing = signals[_LEADING + len(sensors) :]
     trailing[0] = partial[_BUMP]
     trailing[1], trailing[2] = command(body)
-    if len(body.dock):
-        _end_dock(body.dock, trailing[_TRAILING:])
+    _end_dock(body.dock, trailing[_TRAILING:])
     for place in range(len(partial)):
         partial[place] = 0.0
     reward, tick.reward, tick.frames = tick.reward, 0.0, 0
@@ -176,8 +174,8 @@ def end_tick(body: Body, sensors: Floats) -> float:
 
 @inner
 def _end_dock(dock: Floats, signals: Floats) -> None:
-    signals[0] = min(dock[0], 1.0)
-    for bit in range(1, _DOCK):
-        signals[bit] = dock[bit] / max(dock[_DOCK_FRAMES], 1.0)
+    """`signals` is empty if the robot senses no dock."""
+    for bit in range(len(signals)):
+        signals[bit] = dock[bit] / max(dock[_DOCK_FRAMES], 1.0) if bit else min(dock[bit], 1.0)
     for place in range(_ON_DOCK):
         dock[place] = 0.0

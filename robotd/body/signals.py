@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, field_validator
 
 from robotd.body.description import (
     DOCK,
+    DOCK_NAMES,
     FASTEST_HZ,
     MAX_SPEED_MM_S,
     SENSORS,
@@ -47,15 +48,8 @@ TRAILING = (
     Signal("left_mm_s", -MAX_SPEED_MM_S, MAX_SPEED_MM_S),
     Signal("right_mm_s", -MAX_SPEED_MM_S, MAX_SPEED_MM_S),
 )
-# A robot that senses a dock has these last, in the order of the dock bits.
-DOCK_SIGNALS = (
-    Signal("docked", 0, 1),
-    *(
-        Signal(f"dock_{receiver}_{code}", 0, 1)
-        for receiver in ("omni", "left", "right")
-        for code in ("red", "green", "field")
-    ),
-)
+# A robot that senses a dock has these last.
+DOCK_SIGNALS = tuple(Signal(name, 0, 1) for name in DOCK_NAMES)
 DERIVED = ("reward", "bump_any")  # by the robot agent, so no other signal may take these names
 
 
@@ -125,7 +119,7 @@ class BodySettings(DescriptionSettings):
         signals, top = (*LEADING, *robot.sensors, *TRAILING, *dock), robot.top_speed_mm_s
         groups = {SENSORS: tuple(sensor.name for sensor in robot.sensors), **robot.groups}
         if dock:  # a user's own group of that name comes first
-            groups.setdefault(DOCK, tuple(signal.name for signal in dock))
+            groups.setdefault(DOCK, DOCK_NAMES)
         names = [*(signal.name for signal in signals), *robot.groups, *DERIVED]
         for name, count in Counter(names).items():
             if count > 1:

@@ -15,6 +15,7 @@ _DEAF_S, _DEAF_WALL_S = 0.75, 0.5
 # Some chargers trip Safe mode at once, and toggling modes on one can freeze a Create 2's port.
 TRIES_ON_DOCK = 3
 _TRY_ON_DOCK_S = 0.3
+_HEADWAY_MM = 2.0  # a try that backs the robot this far off the dock has not failed
 
 
 class Mode(Enum):
@@ -40,7 +41,8 @@ class Commander:
         self._rolling = 0  # frames for which motion may still be the last order's
         self._ignored = 0
         self._obeyed_at = self._sent_at = 0.0
-        self._tries_on_dock = 0
+        self._tries_on_dock = self._frames_off_dock = 0
+        self._backed_mm = 0.0  # since the last try
         self._seeking = False
         self.refused_on_dock = False  # the robot will not be taken control of on its charger
 
@@ -63,16 +65,26 @@ class Commander:
                 "the robot ignores commands. If this lasts, switch it off and on, "
                 "or lift it off the dock"
             )
-        self._rolling -= 1
+        self._backed_mm -= (frame.left_mm + frame.right_mm) / 2
+        self._frames_off_dock = 0 if frame.docked else self._frames_off_dock + 1
+        if self._frames_off_dock > self._settle_frames:
+            self._tries_on_dock = 0
+        driven = self._mode is Mode.HELD and frame.in_control
+        self._rolling = self._settle_frames if driven else self._rolling - 1
         moving = (frame.left_mm or frame.right_mm) and self._rolling < 0
-        launched = self._mode is Mode.RELEASED and not frame.in_control and bool(moving)
+        resting = self._mode is Mode.RELEASED or (self._mode is Mode.HELD and frame.docked)
+        launched = resting and not frame.in_control and bool(moving)
         if launched:
             self._rolling = self._settle_frames
             self._send(self._driver.brake())
         return launched
 
-    def order(self, mode: Mode, wheels: Wheels) -> None:
-        """Send whatever it takes, which is usually nothing."""
+    def order(self, mode: Mode, wheels: Wheels, visiting: bool = False) -> None:
+        """Send whatever it takes, which is usually nothing.
+
+        `visiting`: an agent has driven on to the dock, and may be slow to back off. If the charger
+        trips Safe mode, the first try is made at once, and the rest are saved for a reverse.
+        """
         if not (frame := self._frame):
             return
         if mode is not self._mode:
@@ -87,6 +99,9 @@ class Commander:
             if self._age >= self._settle_frames:  # some robots seek only once they are in Passive
                 self._seeking = True
                 self._send(self._driver.seek_dock)
+        elif visiting and frame.docked and not frame.in_control:
+            if not self._tries_on_dock or (sum(wheels) < 0 and self._age >= self._settle_frames):
+                self._change_mode(frame)
         elif frame.in_control != (mode is Mode.HELD):
             if self._age >= self._settle_frames:
                 self._change_mode(frame)
@@ -106,10 +121,13 @@ class Commander:
         if frame.docked and self._tries_on_dock:
             if time.monotonic() - self._sent_at < _TRY_ON_DOCK_S:
                 return
-            if self._tries_on_dock >= TRIES_ON_DOCK:
+            if self._backed_mm >= _HEADWAY_MM:
+                self._tries_on_dock = 0
+            elif self._tries_on_dock >= TRIES_ON_DOCK:
                 self.refused_on_dock = True
                 return
         self._tries_on_dock += frame.docked
+        self._backed_mm = 0.0
         self._send(self._driver.brake())
 
     def _obeys(self, before: Frame, frame: Frame) -> bool:

@@ -4,7 +4,7 @@ import math
 import struct
 from abc import abstractmethod
 
-from robotd.body.description import CREATE1, CREATE2, MM_PER_COUNT
+from robotd.body.description import CREATE1, CREATE2, MM_PER_COUNT, RECEIVER_BITS
 from robotd.robots import oi
 from robotd.robots.driver import STILL, Battery, Driver, Frame, Wheels
 from robotd.robots.oi import Op
@@ -32,11 +32,12 @@ class _Create(Driver):
     boots_on_open = False
     _own_packets: tuple[int, ...]
     _sensor_packets: tuple[int, ...]  # one for each of `sensors`
+    _receiver_packets: tuple[int, ...]  # omni, left and right
     _praise_button: int
 
     def __init__(self) -> None:
-        ids = (*_SHARED_PACKETS, *self._own_packets, *self._sensor_packets, _MODE)
-        self._stream = oi.Stream(ids)
+        own = (*self._own_packets, *self._sensor_packets, *self._receiver_packets)
+        self._stream = oi.Stream((*_SHARED_PACKETS, *own, _MODE))
         self.frame_bytes = self._stream.size
         self.greeting = (_FILLER + bytes([Op.START]), _BEEPS + self._stream.request)
         self.restart()
@@ -105,6 +106,10 @@ class _Create(Driver):
             stalled=self._slipping(packets, echo) or bool(held),
             press=float(bool(pressed & self._praise_button) - bool(pressed & _BLAME_BUTTON)),
             battery=battery,
+            beams=sum(
+                oi.DOCK_CODES.get(packets[i], 0) << RECEIVER_BITS * receiver
+                for receiver, i in enumerate(self._receiver_packets)
+            ),
         )
 
     @abstractmethod
@@ -117,10 +122,11 @@ class _Create(Driver):
 class Create2(_Create):
     """Also the Roomba 500 to 800 series. Its packets 19 and 20 are wrong on old firmware."""
 
-    sensors, groups, frame_hz, wheel_base_mm, top_speed_mm_s, _ = CREATE2
+    sensors, groups, frame_hz, wheel_base_mm, top_speed_mm_s, senses_dock = CREATE2
     wakes_on_rts = True
     _own_packets = (43, 44, 58)
     _sensor_packets = (46, 47, 48, 49, 50, 51)
+    _receiver_packets = (17, 52, 53)
     _praise_button = 0b10  # Spot
     _checks_slip = True
 
@@ -151,9 +157,10 @@ class Create2(_Create):
 
 class Create1(_Create):
     baud = 57600
-    sensors, groups, frame_hz, wheel_base_mm, top_speed_mm_s, _ = CREATE1
+    sensors, groups, frame_hz, wheel_base_mm, top_speed_mm_s, senses_dock = CREATE1
     _own_packets = (19, 20)
     _sensor_packets = (27,)
+    _receiver_packets = (17,)
     _praise_button = 0b1  # Play
     _MM_PER_DEGREE = math.radians(CREATE1.wheel_base_mm / 2)  # of each wheel, in a turn on the spot
 

@@ -34,6 +34,7 @@ class Frame(NamedTuple):
     stalled: bool = False  # the wheels are held, or turn to no effect
     press: float = 0.0  # the reward of a button that has just gone down
     battery: Battery | None = None
+    beams: int = 0  # the dock bits of its receivers: see `body/description.py`
 
     @property
     def rests_on_dock(self) -> bool:

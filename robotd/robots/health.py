@@ -34,8 +34,10 @@ class Health:
         self._since: float | None = None
         self._frames = 0
 
-    def observe(self, frame: Frame, saving_battery: bool) -> None:
-        self._uncharged_frames = self._uncharged_frames + 1 if should_be_charging(frame) else 0
+    def observe(self, frame: Frame, saving_battery: bool, visiting: bool) -> None:
+        """A robot that is `visiting` its dock in a task is in Safe mode, which never charges."""
+        uncharged = should_be_charging(frame) and not visiting
+        self._uncharged_frames = self._uncharged_frames + 1 if uncharged else 0
         self._tell(
             self._uncharged_frames > _NOT_CHARGING_S * self._frame_hz,
             f"The robot is on its dock, but is not charging. {NOT_CHARGING}",

@@ -5,6 +5,8 @@ import struct
 from collections.abc import Sequence
 from enum import IntEnum
 
+from robotd.body.description import FIELD, GREEN, RED
+
 HEADER = 19
 OFF, PASSIVE, SAFE, FULL = range(4)
 
@@ -41,6 +43,20 @@ FORMATS = (
     | dict.fromkeys((19, 20, 23, *range(39, 45), *range(54, 58)), "h")
     | {24: "b"}
 )
+
+
+def dock_code(bits: int, old: bool) -> int:
+    """The infrared byte for one receiver's dock bits, from a 600-series dock or an `old` one."""
+    base, field = (240, 2) if old else (160, 1)
+    return base + 8 * bool(bits & RED) + 4 * bool(bits & GREEN) + field * bool(bits & FIELD)
+
+
+# The dock bits of each such byte. Any other is silence, a virtual wall or a remote control.
+DOCK_CODES = {
+    dock_code(bits, old): bits
+    for bits in (r | g | f for r in (0, RED) for g in (0, GREEN) for f in (0, FIELD))
+    for old in (False, True)
+}
 
 # The largest true values. Some 600s report each mode one too high.
 _LARGEST = (

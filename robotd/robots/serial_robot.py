@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from robotd.body import frames, safety
+from robotd.body.description import DOCKED
 from robotd.body.signals import STOP, BodySettings
 from robotd.errors import SettingsError, UserError
 from robotd.learn.spec import CUT, GOES_ON, NEXT, VECTOR, Action, Step
@@ -33,22 +34,27 @@ class SerialSettings(BodySettings, BatterySettings):
     detect_slip: bool = True
 
 
-def open_robot(settings: SerialSettings, holds: Holds) -> "SerialRobot":
-    """Shake hands without moving, and compile. Raises UserError if there is no such robot."""
+def open_robot(settings: SerialSettings, holds: Holds, in_task: bool = False) -> "SerialRobot":
+    """Shake hands without moving, and compile. Raises UserError if there is no such robot.
+
+    `in_task`: an agent that drives on to the dock goes on driving.
+    """
     if not settings.port:
         raise SettingsError("the robot needs a port. Give one, such as --port /dev/ttyUSB0.")
     driver = new_driver(settings.kind)
     driver.frame_hz = settings.frame_hz or driver.frame_hz
     link = Link(driver, settings.port, settings.baud)
     try:
-        return SerialRobot(settings, holds, link, link.open())
+        return SerialRobot(settings, holds, link, link.open(), in_task)
     except BaseException:
         link.close()
         raise
 
 
 class SerialRobot:
-    def __init__(self, settings: SerialSettings, holds: Holds, link: Link, frame: Frame) -> None:
+    def __init__(
+        self, settings: SerialSettings, holds: Holds, link: Link, frame: Frame, in_task: bool
+    ) -> None:
         self.link, self._frame, self._kind = link, frame, settings.kind
         self.events: list[dict[str, Any]] = []
         self._robot = robot = settings.amend(link.driver.description)
@@ -61,7 +67,7 @@ class SerialRobot:
             link.driver.distrust_slip_sensor(for_good=True)
         self._commander = Commander(link)
         can_dock = bool(link.driver.seek_dock)
-        self._supervisor = Supervisor(settings, robot, holds, can_dock, self._changed)
+        self._supervisor = Supervisor(settings, robot, holds, can_dock, self._changed, in_task)
         overridden = bool(settings.frame_hz)
         self._health = Health(robot.frame_hz, overridden, lambda text: self._tell("warning", text))
         self._frames: deque[Frame] = deque()
@@ -179,17 +185,25 @@ class SerialRobot:
 
     def _take(self, frame: Frame) -> Step | None:
         body, supervisor = self._body, self._supervisor
-        if frame.docked and not self._frame.docked and supervisor.state != "undocking":
-            self._reversing.renew()  # it came onto the dock forwards
+        arrives = frame.docked and not self._frame.docked and supervisor.state != "undocking"
         self._frame = frame
+        # A reverse that waits for Safe mode moves nothing, so it loses neither time nor allowance.
+        put_off = supervisor.visiting and not frame.in_control and sum(frames.command(body)) < 0
+        reversed_mm = body.safety[0]["reversed_mm"]
+        body.tick[0]["frames"] -= put_off
         switches = bool(frame.bump_left), bool(frame.bump_right)
         travel_mm = float(frame.left_mm), float(frame.right_mm)
         whole = frames.take_frame(body, *switches, *travel_mm, bool(frame.stalled))
+        if put_off:
+            body.safety[0]["reversed_mm"] = reversed_mm
+        frames.take_dock(body, int(frame.beams) | DOCKED * bool(frame.docked))
         if self._commander.observe(frame):
             self._tell("launch", "stopped a motion that robotd did not order")
         trying = any(self.spec.vector(self._asked)) and not (whole and self._awaits_action)
-        manoeuvre = supervisor.step(frame, trying) if self.link.up else STILL
-        self._health.observe(frame, supervisor.saving_battery)
+        manoeuvre = supervisor.step(frame, trying and not put_off) if self.link.up else STILL
+        if arrives and not supervisor.visiting:
+            self._reversing.renew()  # it came onto the dock forwards, or was put there
+        self._health.observe(frame, supervisor.saving_battery, supervisor.visiting)
         if supervisor.state != "running":
             safety.limit(body.safety, float(manoeuvre[0]), float(manoeuvre[1]), False)
             self._end_tick()
@@ -233,9 +247,12 @@ class SerialRobot:
 
     def _order(self, wheels: Wheels) -> None:
         self._reversing.save(wheels)
-        self._commander.order(self._supervisor.mode, wheels)
-        if self._commander.refused_on_dock and self._supervisor.state == "undocking":
-            self._supervisor.give_up_undocking()
+        supervisor = self._supervisor
+        unhurried = supervisor.visiting and supervisor.state in ("running", "waiting")
+        self._commander.order(supervisor.mode, wheels, unhurried)
+        leaving = supervisor.visiting or supervisor.state == "undocking"
+        if self._commander.refused_on_dock and leaving:
+            supervisor.give_up_undocking()
 
     def _end_tick(self) -> float:
         self._sensors[:] = self._frame.sensors
@@ -261,6 +278,7 @@ class SerialRobot:
 
     def _compile(self) -> None:
         frames.take_frame(self._body, False, False, 0.0, 0.0, False)
+        frames.take_dock(self._body, 0)
         frames.press(self._body, 0.0)
         frames.limit_again(self._body)
         safety.limit(self._body.safety, 0.0, 0.0, False)

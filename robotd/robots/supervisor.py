@@ -15,6 +15,9 @@ from robotd.settings import Settings
 _SET_DOWN_S = 1.0  # time to take one's hands away
 _LOW_S = 1.0  # a battery sags for a moment when the motors start
 _TRIES = 3
+# A visit to the dock outlasts the contacts, which may open before Safe mode has been taken again.
+_VISIT_LINGERS_S = 1.0
+_VISITING_STATES = ("running", "waiting", "freeing", "cliff")
 # Strain rises while the robot tries in vain to move, and falls while it moves freely. The most
 # is reached by 7 s against the bumper or by 1.2 s of stall.
 _MOST_STRAIN_S = 7.0
@@ -50,7 +53,10 @@ class BatterySettings(Settings):
 
 
 class Supervisor:
-    """In `manual` it starts no manoeuvre, except to leave the dock when told to."""
+    """In `manual` it starts no manoeuvre, except to leave the dock when told to.
+
+    In a task, a robot that the agent drives on to the dock is on a *visit*, and is not `docked`.
+    """
 
     def __init__(
         self,
@@ -59,6 +65,7 @@ class Supervisor:
         holds: Holds,
         can_dock: bool,
         on_change: Callable[[str], None],
+        in_task: bool = False,
     ) -> None:
         """`on_change` is given the state that was left."""
         self.state, self.reason = "connecting", "starting"
@@ -72,6 +79,7 @@ class Supervisor:
         self._interrupted = False  # the state's manoeuvre was cut short by a person
         self._age = self._low_frames = self._strain = self._tries = 0
         self._grounded_frames = self._set_down_frames
+        self._in_task, self._visit_frames = in_task, 0
 
     @property
     def mode(self) -> Mode:
@@ -80,6 +88,10 @@ class Supervisor:
         tripped = self._frame and (self._frame.lifted or self._frame.cliff) and not self._moves
         resting = tripped or self.saving_battery or self.state in ("lifted", "docked", "parked")
         return Mode.RELEASED if resting else Mode.HELD
+
+    @property
+    def visiting(self) -> bool:
+        return self._visit_frames > 0
 
     @property
     def saving_battery(self) -> bool:
@@ -95,11 +107,16 @@ class Supervisor:
         before, self._frame = self._frame, frame
         self._age += 1
         self._grounded_frames = 0 if frame.lifted else self._grounded_frames + 1
+        if frame.docked and (self.visiting or (self._in_task and self.state == "running")):
+            self._visit_frames = self._robot.frames(_VISIT_LINGERS_S)
+        elif self.visiting:
+            self._visit_frames -= 1
         low = frame.battery and frame.battery.charge < self._settings.low_battery
-        self._low_frames = self._low_frames + 1 if low and not frame.docked else 0
+        draining = self.visiting or not frame.docked
+        self._low_frames = self._low_frames + 1 if low and draining else 0
         if self.state == "running" and trying and MANUAL not in self._holds:
-            touching = frame.bump_left or frame.bump_right
-            self._strain += _STRAIN_OF_STALL if frame.stalled else 1 if touching else -1
+            in_vain = frame.bump_left or frame.bump_right or not frame.in_control
+            self._strain += _STRAIN_OF_STALL if frame.stalled else 1 if in_vain else -1
             if self._strain <= 0:
                 self._strain = self._tries = 0
         if (frame.cliff or frame.docked) and self._moves and self._moves[0][0] != self._moves[0][1]:
@@ -153,7 +170,8 @@ class Supervisor:
         stay, holds = (self.state, self.reason), self._holds
         leaving = self.state == "undocking" and bool(self._moves)
         lifted = self._grounded_frames < self._set_down_frames
-        if frame.docked and not leaving and not lifted:
+        visiting = self.visiting and holds.keys() <= {MANUAL} and not self._battery_is_low
+        if frame.docked and not (leaving or lifted or visiting):
             return self._choose_on_dock(frame)
         if PAUSED in holds:
             return PAUSED, holds[PAUSED]
@@ -175,10 +193,11 @@ class Supervisor:
         if self._battery_is_low:
             seeks = self._dock_frames and MANUAL not in holds
             return "docking" if seeks else PARKED, "the battery is low"
-        if not frame.in_control:
+        if not (frame.in_control or visiting):
             return "connecting", "the robot is not in Safe mode"
         if self._strain >= self._most_strain:
             cause = "the wheels stall or slip" if frame.stalled else "the bumper stays pressed"
+            cause = cause if frame.in_control else "the charger keeps it out of Safe mode"
             if self._tries < _TRIES:
                 return "freeing", cause
             return STUCK, f"{cause}, after {_TRIES} tries to get free. Move it, or resume"
@@ -197,6 +216,8 @@ class Supervisor:
     def _enter(self, state: str, reason: str) -> None:
         left, self.state, self.reason = self.state, state, reason
         self._age, self._interrupted = 0, False
+        if state not in _VISITING_STATES:
+            self._visit_frames = 0
         self._moves.clear()
         if state == "undocking" or (state in ("cliff", "freeing") and MANUAL not in self._holds):
             self._back_off_and_turn(_TURN_ROUND_DEG if state == "undocking" else _TURN_AWAY_DEG)

@@ -5,7 +5,7 @@ import random
 import pytest
 import serial
 
-from places import BUMP_LEFT, FORWARD_MM, OWN, TURN_DEG
+from places import BUMP_LEFT, FORWARD_MM, TURN_DEG, own_sensors
 from robot_rig import opened, rig
 from robotd.body.signals import BACK, FORWARD, LEFT, STOP
 from robotd.errors import UserError
@@ -51,7 +51,7 @@ def test_light_signals_never_turn_to_nonsense_after_text():
             sent.add(tuple(r.robot.physics.readings))
             r.run()
             sent.add(tuple(r.robot.physics.readings))
-        assert {tuple(step.signals[OWN]) for step in r.steps[-8:]} <= sent
+        assert {own_sensors(step, r.world.spec) for step in r.steps[-8:]} <= sent
 
 
 def test_text_after_a_cliff_is_not_read_as_a_mode():

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from places import HUMAN_REWARD, OWN
+from places import HUMAN_REWARD, own_sensors
 from robot_rig import rig
 from robotd.body.description import MM_PER_COUNT
 from robotd.body.signals import FORWARD, STOP
@@ -235,5 +235,5 @@ def test_a_soak_of_random_faults(kind, tmp_path):
             sent.add(tuple(r.robot.physics.readings))
             if r.state in ("stuck", "parked"):
                 r.resume()
-        assert {tuple(step.signals[OWN]) for step in r.steps} <= sent
+        assert {own_sensors(step, r.world.spec) for step in r.steps} <= sent
         assert not {7, 132, 134, 135, 136} & set(getattr(r.robot, "heard", ()))

@@ -71,21 +71,21 @@ class Rig:
 
 
 @contextmanager
-def opened(**settings):
+def opened(in_task=False, **settings):
     """The daemon's end of a robot, with a state folder of its own, and its holds."""
     with tempfile.TemporaryDirectory() as folder:
         holds = Holds(Path(folder))
-        with closing(open_robot(SerialSettings(**settings), holds)) as world:
+        with closing(open_robot(SerialSettings(**settings), holds, in_task)) as world:
             yield world, holds
 
 
 @contextmanager
-def rig(kind="create2", link=None, robot=None, board=None, **settings):
+def rig(kind="create2", link=None, robot=None, board=None, room="pen", **settings):
     """`robot` gives attributes of the emulated robot, set before the handshake.
 
     `board` has what a line robot states of itself.
     """
-    with Emulator(kind, "pen", pace=4, link=link, **board or {}) as emulator:
+    with Emulator(kind, room, pace=4, link=link, **board or {}) as emulator:
         vars(emulator.robot).update(robot or {})
         with opened(kind=kind, port=emulator.port, **settings) as (world, holds):
             emulator.pace = 0

@@ -5,12 +5,12 @@ import struct
 import time
 from collections import Counter
 
-from robotd.body.description import CREATE2, MM_PER_COUNT
+from robotd.body.description import CREATE2, DOCKED, FIELD, GREEN, MM_PER_COUNT, RECEIVER_BITS, RED
 from robotd.robots import oi
 from robotd.robots.driver import STILL, Wheels
 from robotd.robots.oi import Op
 from robotd_sim.emulator.chassis import Chassis
-from robotd_sim.worlds.physics import Physics
+from robotd_sim.worlds.physics import Physics, sense_dock
 
 FLASH_TEXT = b"    Flash CRC successful: 0x0 (0x0)\n\r"
 CAPACITY_MAH = 2696
@@ -40,10 +40,11 @@ class Create(Chassis):
         self.odometry_scale = (1.0, 1.0)  # of packets 19 and 20, on old firmware
         self.buttons = 0
         self.charge_mah = float(CAPACITY_MAH)
-        # How far the robot must back off to be clear of a cliff, and of the dock.
+        # How far the robot must back off to be clear of a cliff, and of a staged dock.
         self.cliff_mm = self.dock_mm = 0.0
-        self.finds_dock_s = 10.0  # the dock has no place in the room: seeking it takes this long
+        self.finds_dock_s = 10.0  # seeking ends on a staged dock after this long, in any room
         self.dock_trips_safe = False  # as the specifications say; some robots stay in Safe
+        self.safe_holds_s = 0.0  # when it is taken again on such a dock; math.inf for good
         self.charges = True
         self.safe_ends_charging = False  # for good, as on a Create 1 until it is reset
         self.wraps_when_flat = False  # the charge then reads just under 65,536 mAh
@@ -68,7 +69,13 @@ class Create(Chassis):
         self._odometry = [0.0, 0.0]  # mm and degrees since each was read
         self._frames = self._self_driven_frames = self._idle_frames = self._song_ends = 0
         self._pulsed_at: float | None = None
+        self._dock_bits = 0  # of the room's own dock
+        self._safe_until = 0.0  # a frame
         self._sense(0.0)
+
+    @property
+    def on_dock(self) -> bool:
+        return self.dock_mm > 0 or bool(self._dock_bits & DOCKED and not self.lifted)
 
     def receive(self, data: bytes) -> bytes:
         pending, reply = self._pending, b""
@@ -93,10 +100,12 @@ class Create(Chassis):
         if self.self_driving:
             self._drive_itself()
         over_cliff = self.cliff_mm > 0 and max(self.wheels) > 0
-        on_charger = self.dock_mm > 0 and self.dock_trips_safe
+        self._safe_until = self._safe_until if self.on_dock else 0.0
+        on_charger = self.on_dock and self.dock_trips_safe and self._frames > self._safe_until
         if self.mode == oi.SAFE and (self.lifted or over_cliff or on_charger):
             self._set_mode(oi.PASSIVE)
         left_mm, right_mm = self._roll()
+        self._dock_bits = sense_dock(self.physics)
         forward_mm = (left_mm + right_mm) / 2
         self.cliff_mm += forward_mm if self.cliff_mm > 0 else 0
         self.dock_mm += min(forward_mm, 0) if self.dock_mm > 0 else 0
@@ -136,7 +145,9 @@ class Create(Chassis):
                 self.mode = oi.PASSIVE
             case Op.SAFE | Op.CONTROL | Op.FULL:
                 self._set_mode(oi.FULL if opcode == Op.FULL else oi.SAFE)
-                self.charges &= not (self.safe_ends_charging and self.dock_mm > 0)
+                self.charges &= not (self.safe_ends_charging and self.on_dock)
+                if self.on_dock:
+                    self._safe_until = self._frames + self.safe_holds_s * FRAMES_PER_S
             case Op.SEEK_DOCK if self.mode != oi.PASSIVE:
                 pass  # some robots are reported to seek only from Passive
             case Op.SPOT | Op.CLEAN | Op.MAX | Op.SEEK_DOCK:
@@ -182,18 +193,18 @@ class Create(Chassis):
     def _drive_itself(self) -> None:
         self._self_driven_frames += 1
         found = self._self_driven_frames > self.finds_dock_s * FRAMES_PER_S
-        if self.self_driving == Op.SEEK_DOCK and (found or self.dock_mm > 0):
+        if self.self_driving == Op.SEEK_DOCK and (found or self.on_dock):
             self.dock_mm = 30.0
             self._set_mode(self.mode)
         elif self.lifted:
             self._set_mode(self.mode)
-        elif self.cliff_mm > 0 or self.dock_mm > 0:
+        elif self.cliff_mm > 0 or self.on_dock:
             self.wheels = (-100, -100)
         else:
             self.wheels = (-150, 150) if self.bump_left or self.bump_right else (200, 200)
 
     def _sense(self, forward_mm: float) -> None:
-        packets, moving, docked = self.packets, self.wheels != STILL, self.dock_mm > 0
+        packets, moving, docked = self.packets, self.wheels != STILL, self.on_dock
         charging = docked and self.mode <= oi.PASSIVE and self.charges
         current_ma = 1200 if charging else -350 if moving else -150
         self.charge_mah += current_ma / 3600 / FRAMES_PER_S
@@ -204,6 +215,11 @@ class Create(Chassis):
         for cliff in range(4):
             drop = self.lifted or (self.cliff_mm > 0 and cliff in (1, 2))
             packets[9 + cliff], packets[28 + cliff] = drop, 0 if drop else 2400
+        if self.physics.dock.present:
+            old = self.model == 1
+            for receiver, packet in enumerate((17, 52, 53)):
+                bits = self._dock_bits >> RECEIVER_BITS * receiver & (RED | GREEN | FIELD)
+                packets[packet] = oi.dock_code(bits, old) if bits else 255 * old
         packets[14] = 0b11000 * (self.stalled and moving)
         packets[18], packets[21], packets[34] = self.buttons, 2 * charging, 2 * docked
         packets[22] = int(13000 + 3700 * self.charge_mah / CAPACITY_MAH)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from datetime import timedelta
 
+from robotd.body.description import DOCK_NAMES
 from robotd.client import Tick
 from robotd_tools.monitor.draw import Line, area, bar, fit, merged
 from robotd_tools.monitor.seen import Seen
@@ -83,8 +84,8 @@ def sensors(seen: Seen, width: int, height: int) -> list[Line]:
     if not seen.ticks:
         return []
     readings = seen.ticks[-1].sensors
-    names = [name for name in readings if name not in _SHOWN_ELSEWHERE]
-    names += [name for name in ("forward_mm", "turn_deg") if name in readings]
+    names = [name for name in readings if name not in _SHOWN_ELSEWHERE + DOCK_NAMES]
+    names += [name for name in ("forward_mm", "turn_deg", "docked") if name in readings]
     labels = [name.removeprefix("light_") for name in names[:height]]
     room = min(max(map(len, labels), default=0) + 1, width // 2 + 1)
     lines = []
