@@ -40,6 +40,7 @@ class Tick(NamedTuple):
     next_outputs: dict[str, float] | None = None
     continuous: bool = False  # the action was a vector, and no named one
     waited_s: float = 0.0
+    resetting: bool = False  # a task's reset drove, between episodes
 
 
 class Status(NamedTuple):

@@ -63,11 +63,12 @@ def override(table: Table, assignments: Iterable[str]) -> None:
             inner[last] = text.strip()
 
 
-def suggest(word: object, known: Iterable[str]) -> str:
+def suggest(word: object, known: Iterable[str], most: int = 60) -> str:
     """A sentence that offers the nearest of `known`, or else lists them."""
     names = list(known)
     nearest = difflib.get_close_matches(str(word).lower(), names, n=1)
-    return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(names)}."
+    listed = ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+    return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {listed}."
 
 
 def check(model: type[S], table: Mapping[str, Any], where: str = "") -> S:

@@ -1,6 +1,7 @@
 """How each of the robot's learners tiles the table's signals."""
 
 from robotd.agent.table import Names
+from robotd.body.signals import LEADING, TRAILING
 from robotd.learn.tiles import Group
 
 # The default controller reads only these, which sum up the sensors. So it learns from a minute of
@@ -13,6 +14,16 @@ CONTROLLER_GROUPS = (
     Group(("bump_any", "action.turning"), 2, 2),
 )
 _TILINGS, _MOST_INPUTS_AT_THAT = 8, 32  # with more inputs, as from a lidar, each has fewer
+
+
+def raw_inputs(names: Names) -> list[str]:
+    """What a task's controller reads: all that the robot senses around it, or is sent.
+
+    Its own motion is left out. That follows its actions so closely that a critic would credit the
+    one for the other.
+    """
+    unread = {signal.name for signal in (*LEADING, *TRAILING)} - {"bump_left", "bump_right"}
+    return [name for name in names.spec.signal_names if name not in unread]
 
 
 def bump_groups(names: Names) -> list[Group]:

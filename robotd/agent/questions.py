@@ -117,3 +117,13 @@ def observe(questions: Questions, inputs: Floats, applied: int, cut: bool) -> No
         questions.cumulants[q] = inputs[parts[q, 0]]
         questions.gammas[q] = 0.0 if ended else questions.largest_gammas[q]
         questions.ratios[q] = not cut and (parts[q, 2] < 0 or parts[q, 2] == applied)
+
+
+@inner
+def observe_rolling(questions: Questions, pace: float) -> None:
+    """After `observe`: the robot rolled straight, at `pace` times the speed of `forward`.
+
+    How soon a bump comes depends only on the way there, so the tick counts as so much of one.
+    """
+    for q in range(ANY_SOON + 1):
+        questions.gammas[q], questions.ratios[q] = questions.gammas[q] ** pace, 1.0

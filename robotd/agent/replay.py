@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from robotd.agent.questions import ANY_SOON, BUMP_GAMMA, DIVERGED
+from robotd.agent.questions import ANY_SOON, DIVERGED
 from robotd.learn.arrays import Indices, Singles
 from robotd.learn.jit import inline, inner
 from robotd.learn.rng import Rng, below
@@ -21,7 +21,7 @@ _SHARE_ALPHA = 6 * _ALPHA  # a share's gradient is scaled by `bump_any`, which i
 _WEIGHT_DECAY = 5e-5
 _CARRIED_OVER = 0.35  # the weight of the last answer in the next, while the robot rolls forward
 
-Active = NDArray[np.unsignedinteger]
+Active = NDArray[np.integer]
 
 
 class Replay(NamedTuple):
@@ -81,8 +81,7 @@ def remember(
 
 
 @inner
-def learn_and_predict(replay: Replay, rng: Rng) -> None:
-    """Learn from random stored ticks, then predict for the newest."""
+def learn_from_stored(replay: Replay, rng: Rng) -> None:
     written = replay.written
     stored_0, stored_1 = min(written[0], BUFFER_TICKS), min(written[1], BUFFER_TICKS)
     for _ in range(replay.updates):
@@ -90,14 +89,15 @@ def learn_and_predict(replay: Replay, rng: Rng) -> None:
         buffer = 0 if pick < stored_0 else 1
         _learn(replay, buffer, written[buffer] - 1 - (pick - buffer * stored_0))
 
-    buffer, newest = written[2], (written[written[2]] - 1) % BUFFER_TICKS
+
+@inner
+def answer(replay: Replay, active: Indices, gammas: Singles, ratios: Singles) -> None:
     for q in range(len(replay.weights)):
-        value = _value(replay.weights, q, replay.active[buffer, newest])
-        arrival = replay.arrivals[buffer, newest, q]
-        if q <= ANY_SOON and arrival[1] * arrival[2] > 0:
+        value = _value(replay.weights, q, active[: replay.active.shape[2]])
+        if q <= ANY_SOON and gammas[q] * ratios[q] > 0:
             # Rolling on, the last answer says what this one should be, which averages out noise
             # and remembers a corner that has slid out of sight.
-            value += _CARRIED_OVER * (min(replay.predictions[q] / BUMP_GAMMA, 1.0) - value)
+            value += _CARRIED_OVER * (min(replay.predictions[q] / gammas[q], 1.0) - value)
         replay.predictions[q] = value
 
 

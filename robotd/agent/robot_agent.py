@@ -11,6 +11,8 @@ from robotd.agent.predictions import Predictions, PredictionsPart, PredictorPart
 from robotd.agent.replay import new_replay
 from robotd.agent.settings import RobotSettings
 from robotd.agent.table import Names
+from robotd.agent.task.episodes import NoTask, TaskInPython
+from robotd.agent.task.part import TaskPart
 from robotd.agent.tick import Control, Core, Robot, RobotInPython
 from robotd.body.description import SENSORS
 from robotd.learn.agent import Agent, ticks
@@ -21,7 +23,7 @@ from robotd.learn.own import OwnPart
 from robotd.learn.part import Fit, Part
 from robotd.learn.predict.own import OwnPredictor
 from robotd.learn.rng import seeded
-from robotd.learn.spec import Signal, Spec
+from robotd.learn.spec import Outcome, Signal, Spec
 from robotd.learn.teach.model import restore_former
 from robotd.learn.teach.part import TeacherPart
 
@@ -33,7 +35,8 @@ _LEARNERS = ("predictions", "predictor", "controller", "teacher")
 
 class RobotAgent(Agent):
     behaviours = scripts.BEHAVIOURS
-    understands_vectors = True
+    understands_vectors = freezes_itself = True
+    task: TaskPart | None
 
     def __init__(self, settings: RobotSettings, spec: Spec, seed: int) -> None:
         self.parts: dict[str, Part] = {}
@@ -45,7 +48,7 @@ class RobotAgent(Agent):
         taught = Features(names.signals, features.teaching_groups(names), names.sources)
         teacher = self.parts["teacher"] = TeacherPart(taught, spec, _SELDOM_WANTED)
         # A robot that cannot see which way is clear backs off before it turns.
-        back_off_s = 0.0 if names.lights else _BLIND_BACK_OFF_S
+        back_off_s = 0.0 if names.lights or settings.task else _BLIND_BACK_OFF_S
         self.core = core = Core(
             names.new_table(len(self.prediction_names)),
             constant(spec.vectors),
@@ -60,11 +63,20 @@ class RobotAgent(Agent):
         self.parts["scripts"] = Part(core.scripts, None)
         self.parts["core"] = Part(rest | {"values": core.values, "rng": core.rng}, None)
 
-        predictor = self.parts["predictor"].state
-        state: Any = Robot(core, predictor, controller.state, predictions.answers, core.values)
-        if isinstance(predictor, OwnPredictor) or not ticks.compiled_for(controller.state):
+        self._controller, self.task = controller, None
+        self.learns_later = controller.learns_later
+        if settings.task:
+            known = [signal.name for signal in names.signals]
+            self.task = TaskPart(settings.task, spec, known, core.table, settings.exploring_s)
+            self.parts["task"] = self.task
+
+        predictor, task = self.parts["predictor"].state, self.task.ticked if self.task else NoTask()
+        parts = core, predictor, controller.state, task
+        state: Any = Robot(*parts, predictions.answers, core.values)
+        in_python = isinstance(predictor, OwnPredictor) or isinstance(task, TaskInPython)
+        if in_python or not ticks.compiled_for(controller.state):
             state = RobotInPython(predictions.answers, core.values)
-            state.core, state.predictor, state.controller = core, predictor, controller.state
+            state.core, state.predictor, state.controller, state.task = parts
         super().__init__(state, None)
 
     def _build_predictions(self, settings: RobotSettings, names: Names) -> Predictions:
@@ -109,9 +121,11 @@ class RobotAgent(Agent):
     def _build_controller(
         self, settings: RobotSettings, names: Names, seed: int
     ) -> tuple[Agent, Control]:
-        wanted = settings.controller_inputs or features.CONTROLLER_INPUTS
-        inputs = names.find(wanted, "controller_inputs")
-        spec = names.spec._replace(signals=tuple(inputs), groups={})
+        task = settings.task
+        usual = features.raw_inputs(names) if task else features.CONTROLLER_INPUTS
+        inputs = names.find(settings.controller_inputs or usual, "controller_inputs")
+        episodic = bool(task and task.episodic)
+        spec = names.spec._replace(signals=tuple(inputs), groups={}, episodic=episodic)
         controller: Agent
         allowed, caution, horizon = np.zeros(0, np.bool_), 0.0, math.inf
         if settings.controller:
@@ -127,10 +141,31 @@ class RobotAgent(Agent):
             np.zeros(len(inputs)),
             allowed,
             controller.understands_vectors,
+            controller.freezes_itself,
             caution if settings.caution is None else settings.caution,
             horizon,
             scalars(largest=1.0, bumps=0, bump_reward=0.0),
         )
+
+    def learn(self) -> None:
+        self._controller.learn()
+
+    def rehearse(self) -> None:
+        self._controller.rehearse()
+        if self.task:
+            self.task.begin_anew()
+
+    def freeze(self, frozen: bool) -> None:
+        if self.task and frozen and not self.core.scripts.state[0].frozen:
+            self.task.begin_test()
+        self.frozen = self.core.scripts.state[0].frozen = frozen
+        self._controller.freeze(frozen)
+
+    def outcome(self) -> Outcome | None:
+        return self.task.outcome() if self.task else None
+
+    def fault(self) -> str:
+        return self.task.fault() if self.task else ""
 
     def arrays(self) -> Arrays:
         parts = self.parts.items()
@@ -173,6 +208,8 @@ class RobotAgent(Agent):
                 lost += self.parts[name].inherit(old.parts[name])
             else:
                 lost.append(f"the {name}")
+        if self.task and old.task and self._fit_of("controller", old):
+            self.task.inherit(old.task)
         was, core = old.core, self.core
         core.control.rewards[:], core.rng[:] = was.control.rewards, was.rng
         if self.spec.actions == old.spec.actions:
@@ -195,7 +232,10 @@ class RobotAgent(Agent):
                 self.parts[name].inherit(newer.parts[name])
 
     def _fit_of(self, name: str, old: "RobotAgent") -> Fit:
-        return Fit.NONE if name in old._forgotten else self.parts[name].fit(old.parts[name])
+        same_goal = self.task.same_goal(old.task) if self.task else not old.task
+        if name in old._forgotten or (name == "controller" and not same_goal):
+            return Fit.NONE
+        return self.parts[name].fit(old.parts[name])
 
     def _question_keys(self) -> dict[object, str]:
         """Each question's name, by what it asks and of which learner."""
@@ -221,7 +261,7 @@ class RobotAgent(Agent):
             "phase": scripts.phase(self.core.scripts),
             "verified": dict(zip(self.prediction_names, scores, strict=True)),
             "presses": int(self.core.teacher.state[0].presses),
-        }
+        } | ({"task": self.task.status()} if self.task else {})
 
 
 def _arrays_of(part: str, arrays: Arrays) -> Arrays:

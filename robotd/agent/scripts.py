@@ -50,6 +50,7 @@ def new_scripts(settings: RobotSettings, spec: Spec, usual_back_off_s: float) ->
     state = scalars(
         behaviour=behaviour,
         acting=behaviour,  # the one that `auto` is in
+        frozen=False,
         bumped=False,
         last=-1,  # the last action that safety allowed, or -1 after a cut
         advanced=False,  # the last tick took the robot forward
@@ -64,8 +65,9 @@ def new_scripts(settings: RobotSettings, spec: Spec, usual_back_off_s: float) ->
         spec.tick_s,
         math.pi * spec.constants["wheel_base_mm"] / max(right_mm_s - left_mm_s, 1),
         not settings.controller,
-        settings.explore_s,
-        settings.probe_every_s,
+        # A task has a script of its own for exploring.
+        0.0 if settings.task else settings.exploring_s,
+        math.inf if settings.task else settings.probe_every_s,
         usual_back_off_s if settings.back_off_s is None else settings.back_off_s,
         settings.flinch,
         settings.human_weight,
@@ -78,6 +80,7 @@ def new_scripts(settings: RobotSettings, spec: Spec, usual_back_off_s: float) ->
 def phase(scripts: Scripts) -> str:
     state = scripts.state[0]
     explored = state.behaviour == AUTO and state.explored_s >= scripts.explore_s
+    explored &= scripts.probe_every_s < math.inf
     return "probe" if explored and state.acting == EXPLORE else BEHAVIOURS[state.acting]
 
 
@@ -165,7 +168,7 @@ def choose(
 def _trial(scripts: Scripts, last: int, rng: Rng) -> int:
     """Now and then an added action, whose value is learned in no other way. Otherwise -1."""
     state, added = scripts.state[0], len(scripts.barred_s) - _ADDED
-    if not added or state.bumped:
+    if not added or state.bumped or state.frozen:
         return -1
     if last >= _ADDED and state.hold_s > 0:
         return last
@@ -227,7 +230,7 @@ def _auto(scripts: Scripts, teacher: TeacherModel, hit: bool) -> int:
     """Explore first, since a good controller leaves no bumps to learn predictions from. Later, roll
     into a wall now and then to keep them true. While a person teaches, the controller drives."""
     state = scripts.state[0]
-    if teacher.state[0].silence_s < TEACHER_GONE_S:
+    if state.frozen or teacher.state[0].silence_s < TEACHER_GONE_S:
         return LEARN
     state.unprobed_s = 0.0 if hit else state.unprobed_s + scripts.tick_s
     if state.explored_s < scripts.explore_s:

@@ -5,14 +5,18 @@ from typing import Any, Literal
 from pydantic import Field, ValidationInfo, field_validator
 
 from robotd.agent.questions import QuestionSettings, SetSettings
+from robotd.agent.task.settings import GivenTask
 from robotd.learn.agent import Agent, AgentSettings
 from robotd.learn.kinds import library_kinds, predictor_kinds
 from robotd.learn.spec import Spec
 from robotd.settings import Table, check_kind
 
+_EXPLORE_S, _BABBLE_S = 210.0, 15.0
+
 
 class RobotSettings(AgentSettings):
     kind: str = "robot"
+    task: GivenTask | None = None  # the daemon's `[task]`, or an arena's
     behaviour: Literal["auto", "explore", "learn", "pavlov", "teach", "manual"] = "auto"
     # The signals, or groups, that the bump predictions and the teacher's model read.
     inputs: list[str] | None = Field(None, max_length=2000)
@@ -26,7 +30,7 @@ class RobotSettings(AgentSettings):
     gamma: float = Field(0.95, ge=0, lt=1)
     caution: float | None = Field(None, ge=0, le=1)
     human_weight: float = Field(3.0, ge=0)
-    explore_s: float = Field(210, ge=0)
+    explore_s: float | None = Field(None, ge=0)
     probe_every_s: float = Field(300, gt=0)
     back_off_s: float | None = Field(None, ge=0, le=2)
     flinch: float = Field(0.2, gt=0, lt=1)
@@ -39,6 +43,12 @@ class RobotSettings(AgentSettings):
             return None
         filled: Table = _part(str(about.field_name), table).model_dump(mode="json", by_alias=True)
         return filled
+
+    @property
+    def exploring_s(self) -> float:
+        """How long a blank robot is driven by a script."""
+        usual_s = _BABBLE_S if self.task else _EXPLORE_S
+        return usual_s if self.explore_s is None else self.explore_s
 
     def part(self, name: Literal["predictor", "controller"]) -> Any:
         return _part(name, getattr(self, name))

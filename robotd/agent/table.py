@@ -12,9 +12,10 @@ import numpy as np
 from robotd.body.description import LIGHTS, SENSORS
 from robotd.body.signals import LEADING
 from robotd.errors import SettingsError
+from robotd.learn.agent import Transition
 from robotd.learn.arrays import Floats, Indices, constant
-from robotd.learn.jit import inner
-from robotd.learn.spec import Signal, Spec
+from robotd.learn.jit import inner, shared
+from robotd.learn.spec import APPLIED, ASKED, CUT, Signal, Spec
 from robotd.settings import suggest
 
 # A level is logarithmic above 1/400 of its sensor's range, which is a light sensor's noise.
@@ -43,10 +44,11 @@ _DERIVED = (
     Signal("ahead.nearness", 0, 1),  # these three are worked out once the predictions are made
     Signal("ahead.side", -1, 1),
     Signal("action.turning", -1, 1),
+    Signal("safety.refused", -1, 1),  # it held back a move forward (+1) or a reverse (-1)
 )
 REWARD, BUMP_ANY, LAST_SIDE, _HEADING, _TURNED, _MOVED = range(6)
 _TOTAL, _BRIGHTEST, _BEARING, _LOOMING, _LOOMING_BEARING, _CLOSING = range(6, 12)
-NEARNESS, SIDE, TURNING = range(12, 15)
+NEARNESS, SIDE, TURNING, REFUSED = range(12, 16)
 # Of each input. Only a light has the last two: its level against all, and against its neighbour.
 _OF_AN_INPUT = (("level", 0, _TOP), ("trend", -1, 1.5), ("share", -3, 1.8), ("edge", -2.5, 2.5))
 _LEVEL, _TREND, _SHARE, _EDGE = range(4)
@@ -130,13 +132,19 @@ class Names:
         )
 
 
-@inner
-def derive(table: Table, signals: Floats, reward: float, cut: bool) -> None:
+@shared
+def derive(table: Table, transition: Transition) -> None:
+    """Fill all of the table but the reward, and what rests on the predictions."""
+    signals, cut = transition.signals, transition.flow == CUT
     for place in range(len(signals)):
         table.values[place] = signals[place]
     derived, places = table.derived, table.places
     left, right = signals[places.bump_left], signals[places.bump_right]
-    derived[REWARD], derived[BUMP_ANY] = reward, max(left, right)
+    derived[BUMP_ANY] = max(left, right)
+    asked, applied = transition.outputs[ASKED], transition.outputs[APPLIED]
+    wanted_mm_s = (asked[0] + asked[1]) / 2
+    refused = not cut and applied[0] + applied[1] == 0 and abs(wanted_mm_s) >= 1
+    derived[REFUSED] = math.copysign(1.0, wanted_mm_s) if refused else 0.0
     if derived[BUMP_ANY]:
         derived[LAST_SIDE] = left - right
         derived[_HEADING] = derived[_MOVED] = 0.0

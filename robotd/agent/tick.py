@@ -1,4 +1,4 @@
-"""One tick of the robot agent: derive, predict, control, listen, choose."""
+"""One tick of the robot agent: derive, predict, judge, control, listen, choose; then learn."""
 
 import math
 from typing import Any, NamedTuple
@@ -8,23 +8,33 @@ from numpy.typing import NDArray
 
 from robotd.agent.choices import allowed
 from robotd.agent.predictions import Predictions, gather
-from robotd.agent.questions import ANY_SOON, DIVERGED, LEFT_SOON, RIGHT_SOON, observe
-from robotd.agent.replay import learn_and_predict, remember
+from robotd.agent.questions import (
+    ANY_SOON,
+    DIVERGED,
+    LEFT_SOON,
+    RIGHT_SOON,
+    observe,
+    observe_rolling,
+)
+from robotd.agent.replay import answer, learn_from_stored, remember
 from robotd.agent.scripts import Scripts, choose, is_exploring, note_outcome
 from robotd.agent.table import BUMP_ANY, LAST_SIDE, NEARNESS, SIDE, TURNING, Table, derive
+from robotd.agent.task.episodes import direct, judge, put_reward
 from robotd.agent.verifier import verify
 from robotd.body.signals import BACK, FORWARD, LEFT, RIGHT, STOP
-from robotd.learn.agent import Transition, bounded, tick, ticks
+from robotd.learn.agent import Transition, bounded, learn, learns, tick, ticks
 from robotd.learn.arrays import Floats, Indices, Scalars, Singles
+from robotd.learn.control.policy import epsilon_greedy
 from robotd.learn.jit import inner, kernel, shared
 from robotd.learn.predict.predictor import predict
 from robotd.learn.rng import Rng
-from robotd.learn.spec import APPLIED, ASKED, CUT, VECTOR
+from robotd.learn.spec import APPLIED, ASKED, CUT, NEXT, VECTOR
 from robotd.learn.teach.model import TeacherModel, listen
 from robotd.learn.tiles import encode
 
 # A vector counts as a named action if each wheel is within this share of that action's speed.
 _NEAR_SHARE = 0.15
+_SLOWEST_PACE = 0.4  # of `forward`'s speed, for rolling that the bump questions learn from
 _BUMPS_AVERAGED = 20
 _FAINT = 0.02  # a prediction under this says little of which side
 
@@ -36,13 +46,14 @@ class Control(NamedTuple):
     inputs: Floats
     allowed: NDArray[np.bool_]  # the actions that the scripts will let it take
     understands_vectors: bool
+    freezes_itself: bool
     caution: float
     horizon: float  # the most that a value can be, in largest rewards
     rewards: Scalars  # the largest seen, and the mean one of a bump
 
 
 class Core(NamedTuple):
-    """All of the agent but its two replaceable parts."""
+    """All of the agent but its replaceable parts."""
 
     table: Table
     vectors: Floats  # [named action, (left, right)]
@@ -58,6 +69,7 @@ class Robot(NamedTuple):
     core: Core
     predictor: Any
     controller: Any
+    task: Any
     predictions: Singles
     values: Floats
 
@@ -68,72 +80,98 @@ class _Answers(NamedTuple):
 
 
 class RobotInPython(_Answers):
-    """A Robot with a user's class for a part. A compiled world sees only its two arrays."""
+    """A Robot with a user's Python for a part. A compiled world sees only its two arrays."""
 
     core: Core
     predictor: Any
     controller: Any
+    task: Any
 
 
 @ticks.of(RobotInPython)
 def _tick(robot: Robot, transition: Transition) -> int:
-    core = robot.core
-    replayed = _sense(core, transition)
+    core, outputs = robot.core, transition.outputs
+    derive(core.table, transition)
+    put_reward(robot.task, core.table, transition)
+    replayed, unlearned = _sense(core, transition)
     if replayed < len(robot.predictions):
         state = core.predictions
         _, _, cumulants, gammas, ratios = state.questions
         rest = cumulants[replayed:], gammas[replayed:], ratios[replayed:]
-        predict(robot.predictor, state.active, rest[0], rest[1], rest[2], transition.flow == CUT)
-    sound, reward, flow, asked, applied = _brief(core, transition, robot.predictor.predictions)
-    told = Transition(core.control.inputs, reward, flow, asked, applied, transition.outputs)
+        predict(robot.predictor, state.active, rest[0], rest[1], rest[2], unlearned)
+    sound = _gather(core, transition, robot.predictor.predictions)
+    reward, flow = judge(robot.task, core.table, core.scripts, transition)
+    reward, flow, asked, applied = _brief(core, transition, reward, flow)
+    told = Transition(core.control.inputs, reward, flow, asked, applied, outputs)
     proposed = tick(robot.controller, told)
-    return _decide(core, transition, sound, proposed, robot.controller.values)
+    action = _decide(core, transition, sound, proposed, robot.controller.values)
+    return direct(robot.task, core.table, core.scripts, action, outputs[NEXT], core.rng)
 
 
 ticks.of(Robot)(kernel(_tick))
 
 
+@learns.of(RobotInPython)
+def _learn(robot: Robot) -> None:
+    learn(robot.controller)
+
+
+learns.of(Robot)(kernel(_learn))
+
+
 @shared
-def _sense(core: Core, transition: Transition) -> int:
-    """Fill the table, and answer the replayed questions. Returns how many those are."""
+def _sense(core: Core, transition: Transition) -> tuple[int, bool]:
+    """Answer the replayed questions. Returns how many those are, and whether the transition is
+    one not to learn from."""
     table, state, cut = core.table, core.predictions, transition.flow == CUT
-    derive(table, transition.signals, transition.reward, cut)
     encode(state.tiles, table.values, state.active)
-    observe(state.questions, table.values, _named(core, transition)[1], cut)
-    replayed = len(state.replay.predictions)
-    if replayed:
-        _, _, cumulants, gammas, ratios = state.questions
+    applied, frozen = _named(core, transition)[1], core.scripts.state[0].frozen
+    observe(state.questions, table.values, applied, cut)
+    left, right = transition.outputs[APPLIED, 0], transition.outputs[APPLIED, 1]
+    if not cut and applied < 0 and abs(left - right) <= _NEAR_SHARE * (left + right):
+        pace = (left + right) / (core.vectors[FORWARD, 0] + core.vectors[FORWARD, 1])
+        if pace >= _SLOWEST_PACE:
+            observe_rolling(state.questions, pace)
+    _, _, cumulants, gammas, ratios = state.questions
+    if len(state.replay.predictions) and not frozen:
         buffer = 1 * is_exploring(core.scripts)
         remember(state.replay, buffer, state.active, cumulants, gammas, ratios)
-        learn_and_predict(state.replay, core.rng)
-    return replayed
+        learn_from_stored(state.replay, core.rng)
+    answer(state.replay, state.active, gammas, ratios)
+    return len(state.replay.predictions), cut or frozen
 
 
 @shared
-def _brief(
-    core: Core, transition: Transition, online: Singles
-) -> tuple[bool, float, int, int, int]:
-    """Gather the controller's inputs. Returns whether the agent is sound so far, and the reward,
-    flow and actions that the controller is to be told of."""
-    table, control, state = core.table, core.control, core.predictions
+def _gather(core: Core, transition: Transition, online: Singles) -> bool:
+    """Put the predictions in the table. Returns whether the agent is sound so far."""
+    table, state = core.table, core.predictions
     sound = gather(state, online) and bounded(core.values)
     _, _, cumulants, gammas, ratios = state.questions
     verify(state.verifier, state.answers, cumulants, gammas, ratios)
     for q in range(len(table.predictions)):
         table.predictions[q] = state.answers[q]
-
-    asked, applied = _named(core, transition)
-    soon, bumped = state.answers[ANY_SOON], table.derived[BUMP_ANY] != 0
+    asked, soon = _named(core, transition)[0], state.answers[ANY_SOON]
     # The square root gives the faint first signs of a wall their own tiles.
     table.derived[NEARNESS] = math.sqrt(soon) if sound else 0.0
     table.derived[SIDE] = (state.answers[LEFT_SOON] - state.answers[RIGHT_SOON]) / (soon + _FAINT)
     table.derived[TURNING] = (asked == LEFT) * 1.0 - (asked == RIGHT) * 1.0
+    return sound
+
+
+@shared
+def _brief(
+    core: Core, transition: Transition, reward: float, flow: int
+) -> tuple[float, int, int, int]:
+    """Gather the controller's inputs. Returns the reward, flow and actions to tell it of."""
+    table, control = core.table, core.control
+    asked, applied = _named(core, transition)
+    soon, bumped = core.predictions.answers[ANY_SOON], table.derived[BUMP_ANY] != 0
     for i in range(len(control.places)):
         control.inputs[i] = table.values[control.places[i]]
     for action in range(len(control.allowed)):
         control.allowed[action] = action not in (BACK, STOP) and allowed(action, asked, bumped)
 
-    reward, rewards = transition.reward, control.rewards[0]
+    rewards = control.rewards[0]
     rewards.largest = max(rewards.largest, abs(reward))
     if applied == FORWARD and bumped:
         rewards.bumps += 1
@@ -141,9 +179,11 @@ def _brief(
     elif _advanced(core, applied) and not bumped:
         # Accidents are too rare to teach a safe distance, so a near miss costs part of a bump.
         reward += control.caution * rewards.bump_reward * soon
+    if core.scripts.state[0].frozen and not control.freezes_itself:
+        flow = CUT
     if control.understands_vectors:
-        return sound, reward, transition.flow, transition.asked, transition.applied
-    return sound, reward, CUT if asked < 0 else transition.flow, max(asked, 0), max(applied, 0)
+        return reward, flow, transition.asked, transition.applied
+    return reward, CUT if asked < 0 else flow, max(asked, 0), max(applied, 0)
 
 
 @shared
@@ -161,7 +201,10 @@ def _decide(core: Core, transition: Transition, sound: bool, proposed: int, valu
 
     asked, applied = _named(core, transition)
     press, age_s = table.values[table.places.human_reward], table.values[table.places.human_age_s]
-    listen(core.teacher, table.values, asked, press, age_s, core.rng)
+    frozen = core.scripts.state[0].frozen
+    listen(core.teacher, table.values, asked, 0.0 if frozen else press, age_s, core.rng)
+    if frozen and not control.freezes_itself and len(values) and proposed != VECTOR:
+        proposed = epsilon_greedy(core.values, 0.0, core.rng)
     note_outcome(core.scripts, asked, applied if asked >= 0 else -1, _advanced(core, applied))
     side, bumped = table.derived[LAST_SIDE], table.derived[BUMP_ANY] != 0
     answers = core.predictions.answers

@@ -43,6 +43,10 @@ class Description(NamedTuple):
     def frames(self, seconds: float) -> int:
         return max(round(seconds * self.frame_hz), 1)
 
+    def slowed_to(self, speed_mm_s: int | None) -> "Description":
+        """A task's speed becomes the robot's top speed, so that safety keeps every driver to it."""
+        return self._replace(top_speed_mm_s=min(self.top_speed_mm_s, speed_mm_s or MAX_SPEED_MM_S))
+
 
 def members(group: str, listed: Sequence[str], sensors: Sequence[Signal]) -> tuple[str, ...]:
     """The sensors that a group lists, where `first..last` stands for a run of them."""

@@ -11,18 +11,23 @@ from robotd.learn.spec import Action, Step
 
 
 class Ticked(NamedTuple):
-    step: Step
+    """Half a tick. The second half, which learns, has no step."""
+
+    step: Step | None
     chosen: Action
     began: float  # when the step was handed over
     took_s: float  # of the agent's own time
 
 
+_Half = tuple[Life, Step | None, float]
+
+
 class AgentThread:
-    """One tick at a time. While it is `busy`, no other thread may touch the agent."""
+    """One half of a tick at a time. While it is `busy`, no other thread may touch the agent."""
 
     def __init__(self) -> None:
         self._began: float | None = None
-        self._steps: queue.SimpleQueue[tuple[Life, Step, float] | None] = queue.SimpleQueue()
+        self._steps: queue.SimpleQueue[_Half | None] = queue.SimpleQueue()
         self._results: queue.SimpleQueue[Ticked | BaseException] = queue.SimpleQueue()
         # An agent that hangs must not keep the process alive.
         threading.Thread(target=self._run, daemon=True).start()
@@ -35,12 +40,15 @@ class AgentThread:
     def busy_s(self) -> float:
         return 0.0 if self._began is None else time.monotonic() - self._began
 
-    def begin(self, life: Life, step: Step) -> None:
+    def begin(self, life: Life, step: Step | None) -> None:
+        """Act on `step`, or with none, learn."""
         self._began = time.monotonic()
         self._steps.put((life, step, self._began))
 
     def result(self, patience_s: float | None) -> Ticked | None:
-        """The tick, if it is done in time. Raises whatever the agent raised."""
+        """The half that is under way, if it is done in time. Raises whatever the agent raised."""
+        if not self.busy:
+            return None
         with contextlib.suppress(queue.Empty):
             result = self._results.get(timeout=patience_s)
             self._began = None
@@ -57,7 +65,11 @@ class AgentThread:
             try:
                 life.marked.wait()
                 started = time.monotonic()
-                chosen = life.tick(step)
+                chosen: Action = 0
+                if step:
+                    chosen = life.act(step)
+                else:
+                    life.agent.learn()
                 self._results.put(Ticked(step, chosen, began, time.monotonic() - started))
             except BaseException as error:
                 self._results.put(error)

@@ -15,6 +15,7 @@ from robotd.daemon.log.records import Note, Tick
 from robotd.daemon.log.store import Store
 from robotd.daemon.outside import Outside
 from robotd.daemon.sockets import Sockets
+from robotd.daemon.timing import Timing
 from robotd.errors import UserError
 from robotd.learn.spec import CUT, PRESS_DELAY_S, Action, Step
 from robotd.robots.holds import CRASH_WINDOW_S, MANUAL, PAUSED, Holds
@@ -24,6 +25,7 @@ PATIENCE_S = 0.002
 _LAST_TICK_S = 1.0  # the wait, at exit, for a tick that is under way
 _SLOW_TICK_S = 5.0
 _NAMES_EVERY = 50
+FROZEN = "Frozen: it neither learns nor explores, until `robotd ctl thaw`."
 # Diverging this often within so many ticks means that going back does not help.
 _ROLLBACKS, _ROLLBACK_TICKS = 3, 2000
 
@@ -45,13 +47,14 @@ class Daemon:
         self.holds, self.outside, self._about, self._say = holds, outside, about, say
         self.agent_thread, self.jobs = AgentThread(), Jobs()
         self.steps = 0
-        self.behaviour = life.behaviour  # the agent hears of a change once it is between ticks
+        # The agent hears of a change in either once it is between ticks.
+        self.behaviour, self.frozen = life.behaviour, life.agent.frozen
         self._behaviour_untold = False
         self.driven: tuple[Action, float] = 0, 0.0  # and until when that overrides the agent
         self._header, self._agent_status = life.header(), life.agent.status()
         self._cut = store.end is None
-        self._timings: deque[tuple[float, float]] = deque(maxlen=1000)
-        self._late_ticks = self._rollbacks = 0
+        self._next: Step | None = None  # it waits for the last tick's learning
+        self._timing, self._rollbacks = Timing(), 0
         self._recent_rollbacks: deque[int] = deque(maxlen=_ROLLBACKS)
         self._changes_of_mind = life.agent.changes_of_mind
         self._warned: set[str] = set()
@@ -68,17 +71,14 @@ class Daemon:
 
     def tick(self, step: Step, patience_s: float | None = PATIENCE_S) -> None:
         """Hand `step` to the agent. If it takes longer than `patience_s`, it is answered later."""
-        if self._cut:
-            step, self._cut = step._replace(flow=CUT), False
-        self._tell_behaviour(wait=True)
-        self.agent_thread.begin(self.life, self.outside.complete(step))
-        if ticked := self.agent_thread.result(patience_s):
-            self._answer(ticked)
+        self._next = self.outside.complete(step)
+        if self._collect(patience_s):
+            self._work()  # steps come as fast as it learns, so there is no better moment
+        self._begin(patience_s)
 
     def between_ticks(self) -> None:
         self._await_signals()
-        if self.agent_thread.busy and (ticked := self.agent_thread.result(0)):
-            self._answer(ticked)
+        self._collect(0)
         while self.world.events:
             event = self.world.events.pop(0)
             self.event(**event)
@@ -99,15 +99,14 @@ class Daemon:
         if not self.agent_thread.busy:
             self._tell_behaviour(wait=False)
             self._work()
+            self._begin(0)
         elif self.agent_thread.busy_s > _SLOW_TICK_S:
             self._warn_once(f"The agent is taking over {_SLOW_TICK_S:g} s for a tick.")
         if time.monotonic() >= self._status_due:
             self._publish_status()
 
     def status(self) -> Map:
-        life, timings = self.life, self._timings
-        took_ms = sorted(1000 * took_s for _, took_s in timings) or [0.0]
-        span_s = time.monotonic() - timings[0][0] if timings else 1.0
+        life = self.life
         if not self.agent_thread.busy:
             self._agent_status = life.agent.status()
         return {
@@ -120,13 +119,8 @@ class Daemon:
             "outputs": {output.name: output[1:3] for output in life.spec.outputs},
             "behaviour": self.behaviour,
             "behaviours": life.agent.behaviours,
-            "timing": {
-                "p50_ms": took_ms[len(took_ms) // 2],
-                "p99_ms": took_ms[len(took_ms) * 99 // 100],
-                "max_ms": took_ms[-1],
-                "rate_hz": len(timings) / span_s,
-                "late_ticks": self._late_ticks,
-            },
+            "frozen": self.frozen,
+            "timing": self._timing.status(),
             "holds": dict(self.holds),
             "saved": self.store.saved,
             "rollbacks": self._rollbacks,
@@ -137,7 +131,7 @@ class Daemon:
         message = self.sockets.stamp("event") | {"kind": kind, "text": text, **fields}
         self.sockets.publish("event", message)
         self.store.append(Note("event", message))
-        if kind != "press":
+        if kind not in ("press", "episode"):
             self._say(text)
 
     def pause(self, reason: str) -> None:
@@ -176,6 +170,7 @@ class Daemon:
         yield self.store.worker.submit(life.mark)
         yield from self.checkpoint(backup := self.store.backup_name(why))
         life.keep_behaviour(self.life.behaviour)
+        life.agent.freeze(self.life.agent.frozen)
         self.life, self._cut, self.store.end = life, True, None
         self._changes_of_mind, self._header = life.agent.changes_of_mind, life.header()
         yield from self._try_checkpoint()
@@ -191,8 +186,8 @@ class Daemon:
 
     def finish(self) -> None:
         """Complete every job, and leave no tail for the next start to replay."""
-        if self.agent_thread.busy and (ticked := self.agent_thread.result(_LAST_TICK_S)):
-            self._answer(ticked, act=False)
+        while self._collect(_LAST_TICK_S, act=False):
+            pass
         self.event("exit", f"Stopped at tick {self.life.ticks}.")
         if self.agent_thread.busy:
             return  # the agent hangs, and the log has every tick before this one
@@ -203,8 +198,29 @@ class Daemon:
         if error := self.store.error:
             self._say(f"The latest learning could not be saved: {error}.")
 
-    def _answer(self, ticked: Ticked, act: bool = True) -> None:
-        life, (step, chosen, began, took_s) = self.life, ticked
+    def _begin(self, patience_s: float | None) -> None:
+        if self._next is None or self.agent_thread.busy:
+            return
+        self._tell_behaviour(wait=True)
+        step = self._next._replace(flow=CUT) if self._cut else self._next
+        self._next, self._cut = None, False
+        self.agent_thread.begin(self.life, step)
+        self._collect(patience_s)
+
+    def _collect(self, patience_s: float | None, act: bool = True) -> bool:
+        """Take the half of a tick that is under way, if it is done in time."""
+        if not (ticked := self.agent_thread.result(patience_s)):
+            return False
+        if ticked.step:
+            self._answer(ticked.step, ticked, act)
+        else:
+            self._timing.learned(ticked.took_s)
+            self.store.unsaved_s += ticked.took_s
+            self._agent_status = self.life.agent.status()  # it may seldom be idle otherwise
+        return True
+
+    def _answer(self, step: Step, ticked: Ticked, act: bool) -> None:
+        life, (_, chosen, began, took_s) = self.life, ticked
         ordered = chosen
         if time.monotonic() < self.driven[1]:
             ordered = self.driven[0]
@@ -213,18 +229,22 @@ class Daemon:
         if life.rolled_back and not self._survives_rollback():
             ordered = step.applied
             self.pause("the learner keeps diverging: lower its step size, or load or forget")
+        if fault := life.agent.fault():
+            ordered = chosen
+            self.pause(fault)
         signals = step.signals.tolist()
         if act:
             self.world.act(ordered)
-        self._timings.append((began, time.monotonic() - began))
+        self._timing.acted(began, step.waited_s > 0)
         self.steps += step.flow != CUT
-        self._late_ticks += step.waited_s > 0
 
         stamp = self.sockets.stamp("tick")
         predictions, values = life.answers()
         inputs = signals, float(step.reward), step.applied, int(step.flow)
         answers = chosen, ordered, predictions, values, step.asked, step.waited_s
         record = Tick(stamp["seq"], stamp["time"], life.ticks, *(*inputs, *answers))
+        if outcome := life.agent.outcome():
+            record = record._replace(task_reward=outcome.reward, resetting=outcome.in_reset)
         fields = record.fields(self._header)
         self.sockets.publish("tick", stamp | fields)
         self.store.append(record, took_s)
@@ -232,9 +252,13 @@ class Daemon:
             self._publish_questions()
         if value := fields["sensors"].get("human_reward"):
             self.event("press", f"Reward {value:+g}.", value=value, credited_s=PRESS_DELAY_S)
+        if outcome and outcome.episode:
+            self.event("episode", _tell_episode(outcome.episode), **outcome.episode)
         if life.agent.changes_of_mind > self._changes_of_mind:
             self._changes_of_mind = life.agent.changes_of_mind
             self.jobs.add(self._keep_old_lesson())
+        if life.agent.learns_later:
+            self.agent_thread.begin(life, None)
 
     def _await_signals(self) -> None:
         if (awaited := self.outside.awaited()) != self._awaited:
@@ -251,13 +275,17 @@ class Daemon:
             self._behaviour_untold, self._status_due = False, 0.0
             self.life.set_behaviour(name)
             self.event("behaviour", f"The behaviour is now {name}.", name=name)
+        if free and self.frozen != self.life.agent.frozen:
+            self.life.marked.wait()
+            self.life.agent.freeze(self.frozen)
+            self._status_due, self._cut = 0.0, self._cut or not self.frozen
+            self.event(*(("freeze", FROZEN) if self.frozen else ("thaw", "It learns again.")))
 
     def _work(self) -> None:
         if self.jobs.idle and self.store.due():
             self.jobs.add(self._try_checkpoint())
         # A checkpoint starts by copying the agent, which the next tick would have to wait for.
-        since_tick_s = time.monotonic() - sum(self._timings[-1]) if self._timings else 0.0
-        if not 0.25 < since_tick_s / self.life.spec.tick_s < 1.5:
+        if not 0.25 < self._timing.rested_s / self.life.spec.tick_s < 1.5:
             self.jobs.work()
 
     def _warn_once(self, text: str) -> None:
@@ -329,3 +357,9 @@ class Daemon:
         if now - self._logged_at > 60 or self.steps - self._logged_steps >= 50:
             self._logged_at, self._logged_steps = now, self.steps
             self.store.append(Note("status", message))
+
+
+def _tell_episode(episode: Map) -> str:
+    verdict = {True: " succeeded", False: " failed", None: " is over"}[episode["success"]]
+    took = f"after {episode['seconds']:.1f} s, with a return of {episode['return']:.4g}"
+    return f"Episode {episode['number']}{verdict} {took}."

@@ -66,6 +66,7 @@ class Life:
         life.misfits += life.agent.restore(sound)
         life.agent.forget_parts(changed)
         life.ticks, life.behaviour = header.ticks, header.behaviour
+        life.agent.freeze(header.frozen)
         return life
 
     def successor(self, settings: AgentSettings, spec: Spec, seed: int) -> "Life":
@@ -103,6 +104,7 @@ class Life:
             spec=self.spec,
             ticks=self.ticks,
             behaviour=self.behaviour,
+            frozen=self.agent.frozen,
             prediction_names=self.agent.prediction_names,
             parts=self.agent.meanings(),
             view=self.view,
@@ -124,17 +126,23 @@ class Life:
             self.marked.set()
 
     def tick(self, step: Step) -> Action:
+        action = self.act(step)
+        self.agent.learn()
+        return action
+
+    def act(self, step: Step) -> Action:
         self.marked.wait()
         signals, reward, applied, flow, asked, _ = step
         if self._seen is not None:
             signals = np.take(signals, self._seen)
-        action = self.agent.tick(signals, reward, applied, flow, asked)
+        action = self.agent.act(signals, reward, applied, flow, asked)
         self.ticks += flow != CUT
         self.rolled_back = not self.agent.healthy()
         if self.rolled_back:
             self.agent.restore(self.good)
             self.keep_behaviour(self.behaviour)
-            action = self.agent.tick(signals, reward, applied, CUT, asked)
+            self.agent.freeze(self.agent.frozen)
+            action = self.agent.act(signals, reward, applied, CUT, asked)
         return action
 
     def check_behaviour(self, name: str) -> None:
@@ -162,9 +170,14 @@ class Life:
     def redo(self, record: Tick | Note) -> bool:
         """Live a record again, and say whether it came out as logged."""
         if isinstance(record, Note):
-            if record.topic == "event" and record.fields.get("kind") == "behaviour":
+            kind = record.fields.get("kind") if record.topic == "event" else None
+            if kind == "behaviour":
                 self.keep_behaviour(record.fields.get("name"))
+            elif kind in ("freeze", "thaw"):
+                self.agent.freeze(kind == "freeze")
             return True
         action = self.tick(record.step)
         same = (action, *self.answers()) == (record.chosen, record.predictions, record.values)
+        if outcome := self.agent.outcome():
+            same &= outcome.reward == record.task_reward
         return same or (self.rolled_back and not self.agent.healthy())

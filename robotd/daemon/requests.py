@@ -33,6 +33,8 @@ COMMANDS = {
     "drive": ("action", "wheels"),
     "signal": ("values",),
     "behaviour": ("name",),
+    "freeze": (),
+    "thaw": (),
     "save": ("name",),
     "load": ("name",),
     "forget": (),
@@ -191,6 +193,14 @@ class Requests:
         if name == MANUAL:
             self._daemon.require_holds_saved()
         return {"behaviour": name}
+
+    def _freeze(self) -> Map:
+        self._daemon.frozen = True
+        return {"frozen": True}
+
+    def _thaw(self) -> Map:
+        self._daemon.frozen = False
+        return {"frozen": False}
 
     def _save(self, name: str | None) -> Job:
         daemon, store = self._daemon, self._daemon.store

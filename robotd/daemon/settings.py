@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from robotd.agent.task.settings import GivenTask
 from robotd.body.signals import Range, SignalName
 from robotd.client import DEFAULT_PUB
 from robotd.settings import Settings, Table
@@ -25,6 +26,7 @@ class DaemonSettings(Settings):
     robot: Table | None = None
     world: Table | None = None
     agent: Table = Field(default_factory=dict)
+    task: GivenTask | None = None
     signals: dict[SignalName, Range] = Field({}, max_length=128)  # sent by other programs
     seed: _Seed = 0
     world_seed: _Seed | None = None

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from robotd import __version__
 from robotd.client import Map, runtime_folder
-from robotd.daemon.daemon import Daemon
+from robotd.daemon.daemon import FROZEN, Daemon
 from robotd.daemon.life import Life
 from robotd.daemon.live import LiveWorld, Simulated
 from robotd.daemon.log.records import Tick
@@ -86,6 +86,8 @@ def started(
             for warning in warnings:
                 daemon.event("warning", warning)
             _carry_on_holding(daemon, recovered, behaviour)
+            if daemon.frozen:
+                daemon.event("warning", FROZEN)
             daemon.event(
                 "start",
                 f"Running from tick {life.ticks}, publishing on {settings.pub}, state in {folder}.",

@@ -12,7 +12,7 @@ from robotd.errors import SettingsError
 from robotd.learn.arrays import Arrays, Floats
 from robotd.learn.jit import Method, kernel_with
 from robotd.learn.part import Part
-from robotd.learn.spec import APPLIED, ASKED, CUT, NEXT, VECTOR, Action, Spec
+from robotd.learn.spec import APPLIED, ASKED, CUT, NEXT, VECTOR, Action, Outcome, Spec
 from robotd.settings import Settings
 
 
@@ -42,7 +42,12 @@ def ticks(state: Any, transition: Transition) -> int:
     raise NotImplementedError
 
 
-tick = ticks.call
+@Method
+def learns(state: Any) -> None:
+    """The second half of a tick, for an agent whose updates should not delay its action."""
+
+
+tick, learn = ticks.call, learns.call
 
 
 @kernel_with(forceinline=True)
@@ -62,21 +67,55 @@ class Agent(Part):
     set_names: tuple[str, ...] = ()
     # Whether its tick may be told of a VECTOR. If not, it is told of a cut instead.
     understands_vectors = False
+    learns_later = False  # whether `learn` does anything
+    frozen = False
+    # Whether its tick knows of `freeze`. If not, it is told of cuts, and its best action is taken.
+    freezes_itself = False
 
     def tick(
         self, signals: Any, reward: float, applied: Action, flow: int, asked: Action | None = None
     ) -> Action:
-        """As `ticks`. Without `asked`, the applied action is the one that was asked for."""
+        """Both halves of a tick. Without `asked`, the applied action was the one asked for."""
+        action = self.act(signals, reward, applied, flow, asked)
+        self.learn()
+        return action
+
+    def act(
+        self, signals: Any, reward: float, applied: Action, flow: int, asked: Action | None = None
+    ) -> Action:
+        """As `ticks`."""
         asked, outputs = applied if asked is None else asked, self._outputs
         if outputs.size:
             outputs[ASKED], outputs[APPLIED] = self.spec.vector(asked), self.spec.vector(applied)
         indices = [VECTOR if isinstance(each, list) else int(each) for each in (asked, applied)]
         if VECTOR in indices and not self.understands_vectors:
             flow, indices = CUT, [0, 0]
+        if held_back := self.frozen and not self.freezes_itself:
+            flow = CUT
         signals = np.ascontiguousarray(signals, np.float64).ravel()
         transition = Transition(signals, float(reward), int(flow), indices[0], indices[1], outputs)
         action = self._tick(self.state, transition)
+        if held_back and len(self.state.values) and action != VECTOR:
+            return int(self.state.values.argmax())
         return outputs[NEXT].tolist() if action == VECTOR else action
+
+    def learn(self) -> None:
+        """As `learns`."""
+
+    def rehearse(self) -> None:
+        """Make up for the `learn` that many calls of `act` went without."""
+
+    def freeze(self, frozen: bool) -> None:
+        """Act without learning or exploring, or else learn again. A cut must follow a thaw."""
+        self.frozen = frozen
+
+    def outcome(self) -> Outcome | None:
+        """Of the last tick, if the agent has a task."""
+        return None
+
+    def fault(self) -> str:
+        """Why the robot must be held after the last tick, if it must."""
+        return ""
 
     @functools.cached_property
     def _outputs(self) -> Floats:

@@ -104,18 +104,19 @@ class Method(Generic[P, R]):
     """A function chosen by the class of its first argument, a NamedTuple of arrays.
 
     Kernels call `method.call`, bound to a global name. Unlike jitclasses and functions passed as
-    arguments, this caches.
+    arguments, this caches. For a class that has no kernel, the decorated function itself runs.
     """
 
     def __init__(self, signature: Callable[P, R]) -> None:
         self._kernels: dict[type, Callable[..., R]] = {}
+        otherwise = inner(signature)
 
         @functools.wraps(signature)
         def call(*args: Any) -> R:
-            return self._kernels[type(args[0])](*args)
+            return self._kernels.get(type(args[0]), otherwise)(*args)
 
         def choose(*args: Any) -> Callable[..., R]:
-            chosen = self._kernels[args[0].instance_class]
+            chosen = self._kernels.get(args[0].instance_class, otherwise)
             return lambda *args: chosen(*args)
 
         del call.__wrapped__

@@ -20,6 +20,7 @@ AGENTS = {
     "network-q-learning": "robotd.learn.control.network:NetworkSettings",
     "network-expected-sarsa": "robotd.learn.control.network:NetworkSettings",
     "network-mellowmax": "robotd.learn.control.network:MellowmaxSettings",
+    "actor-critic": "robotd.learn.control.actor_critic_agent:ActorCriticSettings",
 }
 
 

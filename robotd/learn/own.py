@@ -19,11 +19,15 @@ from robotd.settings import load_object
 _ATTRIBUTES = "other attributes"  # the name in a snapshot of all that is not an array
 
 
-def instantiate(path: str, given: tuple[Any, ...], keys: dict[str, Any], needs: list[str]) -> Any:
-    """An instance of the class at `path`, which may be in a module of the current folder."""
+def load_from_here(path: str) -> Any:
+    """The object at an import path, which may be in a module of the current folder."""
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)
-    make = load_object(path)
+    return load_object(path)
+
+
+def instantiate(path: str, given: tuple[Any, ...], keys: dict[str, Any], needs: list[str]) -> Any:
+    make = load_from_here(path)
     try:
         inspect.signature(make).bind(*given, **keys)
     except (TypeError, ValueError) as error:

@@ -81,3 +81,11 @@ class Step(NamedTuple):
     flow: int
     asked: Action  # by the agent, or by a person driving
     waited_s: float = 0.0  # of the world's time, for a late agent to ask for it
+
+
+class Outcome(NamedTuple):
+    """What a task made of a tick."""
+
+    reward: float  # it stands for the world's
+    in_reset: bool  # the tick was part of no episode
+    episode: dict[str, Any] | None = None  # one that finished on this tick

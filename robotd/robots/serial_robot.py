@@ -34,10 +34,12 @@ class SerialSettings(BodySettings, BatterySettings):
     detect_slip: bool = True
 
 
-def open_robot(settings: SerialSettings, holds: Holds, in_task: bool = False) -> "SerialRobot":
+def open_robot(
+    settings: SerialSettings, holds: Holds, task_mm_s: int | None = None
+) -> "SerialRobot":
     """Shake hands without moving, and compile. Raises UserError if there is no such robot.
 
-    `in_task`: an agent that drives on to the dock goes on driving.
+    `task_mm_s` is a task's speed. In a task, an agent that drives on to the dock goes on driving.
     """
     if not settings.port:
         raise SettingsError("the robot needs a port. Give one, such as --port /dev/ttyUSB0.")
@@ -45,7 +47,7 @@ def open_robot(settings: SerialSettings, holds: Holds, in_task: bool = False) ->
     driver.frame_hz = settings.frame_hz or driver.frame_hz
     link = Link(driver, settings.port, settings.baud)
     try:
-        return SerialRobot(settings, holds, link, link.open(), in_task)
+        return SerialRobot(settings, holds, link, link.open(), task_mm_s)
     except BaseException:
         link.close()
         raise
@@ -53,11 +55,16 @@ def open_robot(settings: SerialSettings, holds: Holds, in_task: bool = False) ->
 
 class SerialRobot:
     def __init__(
-        self, settings: SerialSettings, holds: Holds, link: Link, frame: Frame, in_task: bool
+        self,
+        settings: SerialSettings,
+        holds: Holds,
+        link: Link,
+        frame: Frame,
+        task_mm_s: int | None,
     ) -> None:
         self.link, self._frame, self._kind = link, frame, settings.kind
         self.events: list[dict[str, Any]] = []
-        self._robot = robot = settings.amend(link.driver.description)
+        self._robot = robot = settings.amend(link.driver.description).slowed_to(task_mm_s)
         link.driver.frame_hz = robot.frame_hz
         self._body, self.spec = frames.new_body(settings, robot)
         self._sensors = np.zeros(len(robot.sensors))
@@ -67,7 +74,9 @@ class SerialRobot:
             link.driver.distrust_slip_sensor(for_good=True)
         self._commander = Commander(link)
         can_dock = bool(link.driver.seek_dock)
-        self._supervisor = Supervisor(settings, robot, holds, can_dock, self._changed, in_task)
+        self._supervisor = Supervisor(
+            settings, robot, holds, can_dock, self._changed, bool(task_mm_s)
+        )
         overridden = bool(settings.frame_hz)
         self._health = Health(robot.frame_hz, overridden, lambda text: self._tell("warning", text))
         self._frames: deque[Frame] = deque()

@@ -75,7 +75,7 @@ def opened(in_task=False, **settings):
     """The daemon's end of a robot, with a state folder of its own, and its holds."""
     with tempfile.TemporaryDirectory() as folder:
         holds = Holds(Path(folder))
-        with closing(open_robot(SerialSettings(**settings), holds, in_task)) as world:
+        with closing(open_robot(SerialSettings(**settings), holds, in_task * 300)) as world:
             yield world, holds
 
 

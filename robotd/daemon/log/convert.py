@@ -10,7 +10,7 @@ from robotd.learn.spec import CUT, GOES_ON, Action, Spec, Step
 
 # How a wheeled robot's signals come from its frames. Any other is a reading of the last frame.
 _SUMMED = ("forward_mm", "turn_deg")
-_SWITCHES = ("bump_left", "bump_right", "bump_both")
+_SWITCHES = ("bump_left", "bump_right", "bump_both", "docked")
 _EVENTS = ("bump", "human_reward")
 
 

@@ -15,7 +15,7 @@ from robotd.files import csv_text
 from robotd.learn.spec import CUT
 
 _COLUMNS = ("time", "ticks", "cut", "action", "reward", "next_action")
-_PREFIXES = ("", "prediction.", "value.", "output.", "next_output.")
+_PREFIXES = ("", "prediction.", "value.", "output.", "next_output.", "task.")
 _JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string"}
 
 
@@ -37,10 +37,11 @@ def write_csv(path: Path, file: TextIO) -> int:
         for t in part.records:
             if isinstance(t, records.Tick):
                 action, next_action = spec.nearest_named(t.applied), spec.nearest_named(t.ordered)
-                first = t.time, t.ticks, int(t.flow == CUT), action, t.reward, next_action
+                first = t.time, t.ticks, int(t.flow == CUT), action, t.earned, next_action
                 answers = *t.predictions, *(t.values or no_values)
                 outputs = *spec.vector(t.applied), *spec.vector(t.ordered)
-                writer.writerow(pick((*first, *t.signals, *answers, *outputs, None)))
+                resetting = [int(t.resetting)] * (t.task_reward is not None)
+                writer.writerow(pick((*first, *t.signals, *answers, *outputs, *resetting, None)))
                 rows += 1
     return rows
 
@@ -52,6 +53,7 @@ def _columns(header: records.Header) -> list[tuple[str, str]]:
         header.spec.actions,
     )
     names += header.output_names, header.output_names
+    names += (["resetting"] * bool(header.agent.get("task")),)
     return [(prefix, name) for prefix, each in zip(_PREFIXES, names, strict=True) for name in each]
 
 

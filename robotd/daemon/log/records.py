@@ -39,6 +39,7 @@ class Header(BaseModel):
     spec: Spec
     ticks: int
     behaviour: str | None
+    frozen: bool = False
     prediction_names: tuple[str, ...]
     parts: dict[str, str] = {}  # the version and meaning of each part of the agent
     view: Spec | None = None  # what the agent is told of the world, if that is not `spec`
@@ -64,7 +65,7 @@ class Tick(NamedTuple):
     time: float
     ticks: int
     signals: list[float]
-    reward: float
+    reward: float  # the world's
     applied: Action
     flow: int
     chosen: Action  # by the agent, for the next tick
@@ -73,6 +74,12 @@ class Tick(NamedTuple):
     values: list[float]
     asked: Action = VECTOR  # what safety made `applied` of. Format 1 lacks it: see `read_part`.
     waited_s: float = 0.0
+    task_reward: float | None = None
+    resetting: bool = False
+
+    @property
+    def earned(self) -> float:
+        return self.reward if self.task_reward is None else self.task_reward
 
     @property
     def step(self) -> Step:
@@ -85,13 +92,14 @@ class Tick(NamedTuple):
             "ticks": self.ticks,
             "action": spec.nearest_named(self.applied),
             "next_action": spec.nearest_named(self.ordered),
-            "reward": self.reward,
+            "reward": self.earned,
             "cut": self.flow == CUT,
             "sensors": dict(zip(header.signal_names, self.signals, strict=True)),
             "predictions": dict(zip(header.prediction_names, self.predictions, strict=False)),
             "values": dict(zip(spec.actions, self.values, strict=False)),
             "continuous": isinstance(self.applied, list),
             "waited_s": self.waited_s,
+            "resetting": self.resetting,
         }
         if names := header.output_names:
             fields["outputs"] = dict(zip(names, spec.vector(self.applied), strict=True))

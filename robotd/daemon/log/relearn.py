@@ -10,7 +10,7 @@ from robotd.daemon.log import records
 from robotd.daemon.log.convert import convert
 from robotd.daemon.log.migration import GAINED
 from robotd.daemon.log.store import Store
-from robotd.learn.spec import CUT, Spec
+from robotd.learn.spec import CUT, Spec, Step
 
 # A life's first ticks hold its exploring, and so most of its bumps. These are 13 and 38 minutes.
 _FIRST_TICKS, _LAST_TICKS = 8_000, 24_000
@@ -43,21 +43,31 @@ def relearn(life: Life, folder: Path, last: Spec, after: int = -1) -> int:
 
     Returns the ticks learned.
     """
-    deadline, end, before = time.monotonic() + _MOST_S, None, life.ticks
+    deadline, before = time.monotonic() + _MOST_S, life.ticks
     paths = [path for path in _parts_of_life(life, folder, last) if int(path.stem) > after]
+    life.agent.freeze(False)
     life.mark()
+    for step in _steps(life, paths):
+        life.act(step)
+        if time.monotonic() > deadline:
+            break
+    if life.ticks > before:
+        life.agent.rehearse()
+    return life.ticks - before
+
+
+def _steps(life: Life, paths: list[Path]) -> Iterator[Step]:
+    """As `life` would have been given them. It takes on each part's behaviour in turn."""
+    end = None
     for part in _chosen(paths):
         if part.header.behaviour:
             life.keep_behaviour(part.header.behaviour)
         steps = [record.step for record in part.records if isinstance(record, records.Tick)]
         cut = end is None or part.header.follows != end
         for step in convert(steps, part.header.spec, life.spec):
-            life.tick(step._replace(flow=CUT) if cut else step)
+            yield step._replace(flow=CUT) if cut else step
             cut = False
-            if time.monotonic() > deadline:
-                return life.ticks - before
         end = part.end
-    return life.ticks - before
 
 
 def _parts_of_life(life: Life, folder: Path, last: Spec) -> list[Path]:

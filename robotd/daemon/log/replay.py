@@ -69,6 +69,7 @@ def retrain(path: Path, settings: AgentSettings, seed: int | None) -> Replayed:
             if not is_tick:
                 for note in run:
                     life.redo(note)
+                life.agent.freeze(False)
                 continue
             steps = [record.step for record in run if isinstance(record, records.Tick)]
             for step in steps if header.spec == spec else convert(steps, header.spec, spec):

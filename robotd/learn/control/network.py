@@ -78,7 +78,7 @@ class NetworkSettings(AgentSettings):
             new_single(net),
             new_activations(net, self.batch),
             new_activations(net, self.batch),
-            0 * new_activations(net, self.batch),
+            new_activations(net, self.batch, 0),
             np.zeros((_INPUTS, self.batch), np.float32),
             np.zeros(len(spec.actions)),
             np.zeros(0),
@@ -112,7 +112,7 @@ def _tick(state: Network, transition: Transition) -> int:
         now.stored += 1
         if now.stored >= state.drawn.shape[1]:
             _replay(state)
-    forward_one(state.net, state.single)
+    forward_one(state.net, state.net.weights, state.single)
     for action in range(len(state.values)):
         state.values[action] = state.single[-1, 0, action]
     return epsilon_greedy(state.values, state.epsilon, state.rng)
@@ -131,8 +131,8 @@ def _replay(state: Network) -> None:
         for signal in range(inputs):
             state.before[0, signal, sample] = row[_INPUTS + signal]
             state.after[0, signal, sample] = row[_INPUTS + inputs + signal]
-    forward(state.net, state.before)
-    forward(state.net, state.after)
+    forward(state.net, state.net.weights, state.before)
+    forward(state.net, state.net.weights, state.after)
     for sample in range(batch):
         for action in range(actions):
             state.values[action], errors[action, sample] = state.after[-1, action, sample], 0.0

@@ -14,6 +14,7 @@ from pydantic import Field
 from robotd.learn.agent import Agent, Transition, ticks
 from robotd.learn.arrays import Floats, Indices, Scalars, scalars
 from robotd.learn.control.linear import LinearSettings, Rates, choose, next_alpha
+from robotd.learn.control.policy import epsilon_greedy
 from robotd.learn.jit import inline, kernel
 from robotd.learn.part import Fit, Part
 from robotd.learn.rng import Rng, below, seeded
@@ -61,7 +62,7 @@ class ReplayQSettings(LinearSettings):
             np.zeros(actions),
             np.zeros(0),
             seeded(seed),
-            scalars(written=0),
+            scalars(written=0, frozen=False),
         )
         agent = ReplayQAgent(state, (spec.signals, groups, self.buffer, spec.tick_s, spec.actions))
         agent.spec = spec
@@ -71,6 +72,10 @@ class ReplayQSettings(LinearSettings):
 class ReplayQAgent(Agent):
     state: ReplayQ
     layout: tuple[object, ...]
+    freezes_itself = True
+
+    def freeze(self, frozen: bool) -> None:
+        self.frozen = self.state.counts[0].frozen = frozen
 
     def fit(self, old: Part) -> Fit:
         if not isinstance(old, ReplayQAgent) or old.layout[:3] != self.layout[:3]:
@@ -110,10 +115,11 @@ def _tick(state: ReplayQ, transition: Transition) -> int:
     )
     for action in range(len(state.values)):
         state.alloweds[newest % size, action] = state.allowed[action]
-    state.counts[0].written += 1
+    learning = not state.counts[0].frozen
+    state.counts[0].written += learning
 
-    alpha = next_alpha(state.rates)
-    for _update in range(state.updates if newest else 0):
+    alpha = next_alpha(state.rates) if learning else 0.0
+    for _update in range(state.updates if newest and learning else 0):
         tick = newest - below(state.rng, min(newest, size - 1))
         arrival, after = state.arrivals[tick % size], state.active[tick % size]
         if arrival.action < 0:
@@ -130,6 +136,8 @@ def _tick(state: ReplayQ, transition: Transition) -> int:
             weights[-1, feature] += change
     for action in range(len(state.values)):
         state.values[action] = _value(weights, action, state.active[newest % size])
+    if not learning:
+        return epsilon_greedy(state.values, 0.0, state.rng)
     return choose(state.rates, state.values, transition, state.rng)
 
 

@@ -64,3 +64,11 @@ def _block(typing: Any, left: Any, right: Any, product: Any, rows: Any, column: 
             builder.store(builder.load(total), at(2, row, column), align=4)
 
     return types.void(left, right, product, rows, column), generate
+
+
+@inner
+def transpose(matrix: Singles, rows: int, transposed: Singles) -> None:
+    """Write the first `rows` of `matrix` over the first columns of `transposed`."""
+    for column in range(len(transposed)):
+        for row in range(rows):
+            transposed[column, row] = matrix[row, column]

@@ -12,9 +12,10 @@ import numpy as np
 
 from robotd.learn.arrays import Indices, Scalars, Singles, constant, scalars
 from robotd.learn.jit import inline, inner
-from robotd.learn.networks.matmul import multiply, padded
+from robotd.learn.networks.matmul import multiply, padded, transpose
 
 _ADAM_EPSILON = np.float32(1e-8)
+_NORM_EPSILON = np.float32(1e-4)
 # An idle unit's moments would decay into subnormal numbers, which are slow.
 _TINY = np.float32(1e-30)
 
@@ -29,26 +30,50 @@ class Mlp(NamedTuple):
     first_moment: Singles
     second_moment: Singles
     by_sample: Singles  # one layer's errors, as [sample, unit]
+    # [layer, sample]: what the last `forward` multiplied each hidden layer by. The first row is
+    # spare room. It is empty unless the network is normalised.
+    norms: Singles
     now: Scalars
 
 
-def new_mlp(sizes: list[int], batch: int, adam: tuple[float, float, float], seed: int) -> Mlp:
+def new_mlp(
+    sizes: list[int], batch: int, adam: tuple[float, float, float], seed: int, norm: bool = False
+) -> Mlp:
     """`adam` is α, β₁ and β₂. Weights and biases start uniform within ±sqrt(6 / inputs).
 
-    With smaller weights or zero biases, many more runs never find Mountain Car's goal.
+    With smaller weights or zero biases, many more runs never find Mountain Car's goal. With `norm`,
+    each hidden layer's outputs are divided by their root mean square (Zhang & Sennrich 2019), so
+    that values stay bounded far from the data.
     """
     random, width = np.random.default_rng(seed), padded(max(sizes[1:]))
     shape = (len(sizes) - 1, max(sizes) + 1, width)
-    weights, gradient, first, second = np.zeros((4, *shape), np.float32)
+    weights, gradient, first, second = (aligned(*shape) for _ in range(4))
     for layer, (inputs, outputs) in enumerate(pairwise(sizes)):
         draws = random.uniform(-1, 1, (inputs + 1, outputs))
         weights[layer, : inputs + 1, :outputs] = draws * math.sqrt(6 / inputs)
-    by_sample, now = np.zeros((batch, width), np.float32), scalars(beta1_power=1.0, beta2_power=1.0)
-    return Mlp(constant(sizes, np.int32), *adam, weights, gradient, first, second, by_sample, now)
+    return Mlp(
+        constant(sizes, np.int32),
+        *adam,
+        weights,
+        gradient,
+        first,
+        second,
+        aligned(batch, width),
+        aligned(len(weights) * norm, padded(batch)),
+        scalars(beta1_power=1.0, beta2_power=1.0),
+    )
 
 
-def new_activations(net: Mlp, samples: int) -> Singles:
-    return np.ones((len(net.sizes), net.sizes.max() + 1, padded(samples)), np.float32)
+def aligned(*shape: int) -> Singles:
+    """Zeros that start on a cache line, so that no vector straddles two."""
+    room = np.zeros(math.prod(shape) + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
+
+
+def new_activations(net: Mlp, samples: int, fill: float = 1.0) -> Singles:
+    activations = aligned(len(net.sizes), net.sizes.max() + 1, padded(samples))
+    activations[...] = fill
+    return activations
 
 
 def new_single(net: Mlp) -> Singles:
@@ -56,24 +81,28 @@ def new_single(net: Mlp) -> Singles:
 
 
 @inner
-def forward(net: Mlp, activations: Singles) -> None:
-    """Fill every layer from the first. The last is linear."""
-    for layer in range(len(net.weights)):
+def forward(net: Mlp, weights: Singles, activations: Singles) -> None:
+    """Fill every layer from the first. The last is linear. `weights` may be a target network's."""
+    for layer in range(len(weights)):
         inputs, outputs, above = net.sizes[layer], net.sizes[layer + 1], activations[layer + 1]
-        multiply(net.weights[layer, : inputs + 1, :outputs].T, activations[layer], above)
-        if layer < len(net.weights) - 1:
+        multiply(weights[layer, : inputs + 1, :outputs].T, activations[layer], above)
+        if layer < len(weights) - 1:
             _rectify(above, outputs * above.shape[1])
+            if len(net.norms):
+                _normalise(above, outputs, net.norms[layer + 1])
 
 
 @inner
-def forward_one(net: Mlp, activations: Singles) -> None:
+def forward_one(net: Mlp, weights: Singles, activations: Singles) -> None:
     """`forward` for one sample, as [layer, 1, unit], which spares a batch's worth of padding."""
-    for layer in range(len(net.weights)):
-        inputs, above = net.sizes[layer], activations[layer + 1]
+    for layer in range(len(weights)):
+        inputs, outputs, above = net.sizes[layer], net.sizes[layer + 1], activations[layer + 1]
         activations[layer, 0, inputs] = 1.0
-        multiply(activations[layer, :, : inputs + 1], net.weights[layer], above)
-        if layer < len(net.weights) - 1:
-            _rectify(above, net.sizes[layer + 1])
+        multiply(activations[layer, :, : inputs + 1], weights[layer], above)
+        if layer < len(weights) - 1:
+            _rectify(above, outputs)
+            if len(net.norms):
+                _normalise(above.reshape(above.size, 1), outputs, net.norms[0, :1])
 
 
 @inline
@@ -84,20 +113,60 @@ def _rectify(layer: Singles, count: int) -> None:
 
 
 @inner
+def _normalise(layer: Singles, units: int, norms: Singles) -> None:
+    _mean_products(layer, layer, units, norms)
+    for sample in range(len(norms)):
+        norms[sample] = np.float32(1) / np.sqrt(norms[sample] + _NORM_EPSILON)
+    for unit in range(units):
+        for sample in range(len(norms)):
+            layer[unit, sample] *= norms[sample]
+
+
+@inline
+def _mean_products(one: Singles, other: Singles, units: int, means: Singles) -> None:
+    share = np.float32(1 / units)
+    for sample in range(len(means)):
+        means[sample] = 0.0
+    for unit in range(units):
+        for sample in range(len(means)):
+            means[sample] += share * one[unit, sample] * other[unit, sample]
+
+
+@inner
 def backward(net: Mlp, activations: Singles, errors: Singles) -> None:
     """Fill `gradient`, given the loss's derivative by each output in the last layer of `errors`."""
     batch = len(net.by_sample)
     for layer in range(len(net.weights) - 1, -1, -1):
-        inputs, outputs, above = net.sizes[layer], net.sizes[layer + 1], errors[layer + 1]
-        for sample in range(batch):
-            for unit in range(outputs):
-                net.by_sample[sample, unit] = above[unit, sample]
-        multiply(activations[layer, : inputs + 1, :batch], net.by_sample, net.gradient[layer])
+        transpose(errors[layer + 1], net.sizes[layer + 1], net.by_sample)
+        below = activations[layer, : net.sizes[layer] + 1, :batch]
+        multiply(below, net.by_sample, net.gradient[layer])
         if layer:
-            multiply(net.weights[layer, :inputs, :outputs], above, errors[layer])
-            units, blame = activations[layer].reshape(above.size), errors[layer].reshape(above.size)
-            for unit in range(inputs * above.shape[1]):
-                blame[unit] *= np.float32(units[unit] > 0)
+            _propagate(net, layer, activations, errors)
+
+
+@inner
+def backward_to_inputs(net: Mlp, activations: Singles, errors: Singles, first: int) -> None:
+    """Fill `errors[0]` with the loss's derivative by each input from `first` on, and no gradient."""
+    for layer in range(len(net.weights) - 1, 0, -1):
+        _propagate(net, layer, activations, errors)
+    multiply(net.weights[0, first : net.sizes[0], : net.sizes[1]], errors[1], errors[0])
+
+
+@inner
+def _propagate(net: Mlp, layer: int, activations: Singles, errors: Singles) -> None:
+    """Fill a hidden layer's errors from those of the layer above."""
+    units, outputs, blame = net.sizes[layer], activations[layer], errors[layer]
+    multiply(net.weights[layer, :units, : net.sizes[layer + 1]], errors[layer + 1], blame)
+    if len(net.norms):
+        norms, along = net.norms[layer], net.norms[0]
+        _mean_products(blame, outputs, units, along)
+        for unit in range(units):
+            for sample in range(len(norms)):
+                across = blame[unit, sample] - along[sample] * outputs[unit, sample]
+                blame[unit, sample] = norms[sample] * across
+    all_outputs, all_blame = outputs.reshape(outputs.size), blame.reshape(blame.size)
+    for unit in range(units * outputs.shape[1]):
+        all_blame[unit] *= np.float32(all_outputs[unit] > 0)
 
 
 @inner
@@ -120,3 +189,11 @@ def adam(net: Mlp) -> None:
             firsts[weight] = first * np.float32(abs(first) > _TINY)
             seconds[weight] = second * np.float32(second > _TINY)
             weights[weight] -= step * first / (np.sqrt(second * unbias) + _ADAM_EPSILON)
+
+
+@inner
+def track(target: Singles, weights: Singles, rate: float) -> None:
+    """Move a target network's weights a share of the way to `weights` (Polyak averaging)."""
+    old, new, share = target.reshape(target.size), weights.reshape(weights.size), np.float32(rate)
+    for weight in range(len(old)):
+        old[weight] += share * (new[weight] - old[weight])

@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from robotd import __version__
 from robotd.agent.kinds import agent_kinds, agent_settings
+from robotd.agent.task.settings import doing
 from robotd.errors import SettingsError
 from robotd.settings import Settings, Table, check, suggest
 from robotd_sim.runner.results import Condition, Results
@@ -114,7 +115,9 @@ def _conditions(experiment: Experiment, worlds: Sweep, agents: Sweep) -> Iterato
             raise SettingsError(f"{settings.kind} has no measure {measure!r}. {hint}")
         for agent_table, swept in agents.tables():
             seeds = check(_Placing, {"seeds": agent_table.pop("seeds")}, agents.where).seeds
-            agent = agent_settings(agent_table, agents.where)
+            agent = agent_settings(
+                doing(getattr(settings, "task", None), agent_table), agents.where
+            )
             try:
                 agent.build(world.spec, 0)
             except SettingsError as error:

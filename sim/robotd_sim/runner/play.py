@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robotd.agent.kinds import agent_settings
+from robotd.agent.task.episodes import new_now
 from robotd.errors import UserError
-from robotd.learn.agent import Agent, Transition, bounded, tick, ticks
-from robotd.learn.arrays import Floats
+from robotd.learn.agent import Agent, Transition, bounded, learn, tick, ticks
+from robotd.learn.arrays import Floats, Scalars
 from robotd.learn.jit import inline, kernel
 from robotd.learn.rng import restart, restarts
-from robotd.learn.spec import CUT, ENDED
+from robotd.learn.spec import CUT, ENDED, NEXT
 from robotd_sim.runner.results import EPISODE, Condition, Runs, blank_runs
 from robotd_sim.worlds.kinds import world_settings
 from robotd_sim.worlds.stream import Stream, advance, asked_for, new_stream
@@ -23,6 +24,7 @@ MAX_EPISODES = 1 << 23
 # With a budget in episodes, a run whose episode gets this long stops, and counts as diverged.
 ENDLESS_STEPS = 1_000_000
 _POINT, _ALL, _FINAL = range(3)
+_NO_TASK = new_now()[:0]
 
 
 class Job(NamedTuple):
@@ -38,6 +40,8 @@ class Record(NamedTuple):
     runs: Runs  # its `episodes` are those of the run under way
     sums: Floats  # [(point, all steps, last 10%), measure of the world]
     missed: Floats  # likewise: steps not scored
+    task: Scalars  # what the agent's task made of the last tick; empty if it has none
+    successes: bool  # whether the world's last measure is for them
 
 
 def play(job: Job) -> tuple[Runs, Agent]:
@@ -54,13 +58,19 @@ def play(job: Job) -> tuple[Runs, Agent]:
         world = worlds.build(int(run["world_seed"]))
         agent = agents.build(world.spec, int(run["agent_seed"]))
         sums, missed = np.zeros((2, 3, len(world.measures)))
-        record = Record(by_episodes, edges, runs._replace(episodes=room), sums, missed)
+        part = getattr(agent, "task", None)
+        task, successes = part.state.now if part else _NO_TASK, "success" in world.measures
+        record = Record(
+            by_episodes, edges, runs._replace(episodes=room), sums, missed, task, successes
+        )
         stream = new_stream(world)
         if restarts.compiled_for(world.state) and restarts.compiled_for(agent.state):
             _live_all(stream, agent.state, record)
             break
         compiled = world_steps.compiled_for(world.state) and ticks.compiled_for(agent.state)
         (_live_compiled if compiled else _live)(stream, agent.state, record, row)
+        if fault := agent.fault():
+            raise UserError(f"{fault.partition('. ')[0]}, at step {run['steps']:,} of a run.")
         if run["episodes"] > MAX_EPISODES:
             raise UserError(f"a run has over {MAX_EPISODES:,} episodes. Use fewer steps.")
         episodes.append(room[: run["episodes"]].copy())
@@ -74,35 +84,39 @@ def play(job: Job) -> tuple[Runs, Agent]:
 @inline
 def _live(stream: Stream, agent: Any, record: Record, row: int) -> None:
     """One run. From Python it runs as Python, for agents and worlds that are not compiled."""
-    world, over, length = stream.world, stream.now["over"], stream.now["length"]
-    runs, edges = record.runs, record.edges
+    world, runs, edges, task = stream.world, record.runs, record.edges, record.task
     by_episodes, budget = record.by_episodes, int(edges[-1])
     final_from = budget * 9 // 10
-    action = steps = episodes = cutoffs = clock = final_steps = 0
-    gain, diverged, stopped = 0.0, False, False
+    action = steps = length = episodes = cutoffs = clock = final_steps = 0
+    gain, diverged, stopped, stream_over = 0.0, False, False, stream.now["over"]
     for point in range(len(edges) - 1):
         steps_before, edge = steps, int(edges[point + 1])
         while clock < edge and not stopped:
             reward, applied, flow = advance(stream, action)
             if flow != CUT:
                 score(world, agent, reward)
-                _tally(record, world.measures, clock >= final_from)
-                final_steps += clock >= final_from
-                steps += 1
-                gain += reward
-                if over[0]:
-                    _note_episode(runs, row, episodes, length[0], gain, flow != ENDED)
-                    episodes, cutoffs, gain = episodes + 1, cutoffs + (flow != ENDED), 0.0
-                    stopped = episodes > MAX_EPISODES
-                elif by_episodes and not stream.cutoff and length[0] >= ENDLESS_STEPS:
-                    stopped = True
-                clock = episodes if by_episodes else steps
             asked = asked_for(stream, action, applied)
             transition = Transition(world.signals, reward, flow, asked, applied, stream.outputs)
             action = tick(agent, transition)
+            learn(agent)
+            over, ended = stream_over[0], flow == ENDED
+            if len(task):
+                reward, over, ended, stopped = _score_task(task, world.measures, record.successes)
+            if flow != CUT:
+                _tally(record, world.measures, clock >= final_from)
+                final_steps += clock >= final_from
+                steps, length, gain = steps + 1, length + 1, gain + reward
+                if over:
+                    _note_episode(runs, row, episodes, length, gain, not ended)
+                    episodes, cutoffs, length, gain = episodes + 1, cutoffs + (not ended), 0, 0.0
+                    stopped = stopped or episodes > MAX_EPISODES
+                elif by_episodes and not stream.cutoff and length >= ENDLESS_STEPS:
+                    stopped = True
+                clock = episodes if by_episodes else steps
             # What diverges stays so, and looking at every step would slow a bandit down.
             if steps % 16 == 0 or clock == budget:
-                diverged = diverged or not (bounded(agent.values) and bounded(agent.predictions))
+                sound = bounded(agent.values) and bounded(agent.predictions)
+                diverged = diverged or not (sound and bounded(stream.outputs[NEXT]))
         # The world's measures come last, after the return if there is one.
         for measure in range(-len(world.measures), 0):
             runs.curves[row, measure, point] = _mean(record, _POINT, measure, steps - steps_before)
@@ -110,7 +124,7 @@ def _live(stream: Stream, agent: Any, record: Record, row: int) -> None:
         runs.means[row, measure, 0] = _mean(record, _ALL, measure, steps)
         runs.means[row, measure, 1] = _mean(record, _FINAL, measure, final_steps)
     if episodes <= MAX_EPISODES:
-        _note_episode(runs, row, episodes, 0 if over[0] else length[0], gain, True)
+        _note_episode(runs, row, episodes, length, gain, True)
     run = runs.table[row]
     run["steps"], run["episodes"], run["cutoffs"] = steps, episodes, cutoffs
     run["diverged"] = diverged or stopped
@@ -126,6 +140,19 @@ def _live_all(stream: Stream, agent: Any, record: Record) -> None:
         restart(agent, record.runs.table[row]["agent_seed"])
         stream.now[0].over = True
         _live(stream, agent, record, row)
+
+
+@inline
+def _score_task(task: Scalars, measures: Floats, successes: bool) -> tuple[float, bool, bool, bool]:
+    """The reward, whether an episode is over and ended by itself, and whether the task is broken.
+
+    A reset earns nothing, and its steps count towards the next episode's length.
+    """
+    now = task[0]
+    measures[0] = 0.0 if now["in_reset"] else now["reward"]
+    if successes:
+        measures[-1] = 1.0 * now["succeeded"] if now["over"] else math.nan
+    return measures[0], now["over"], now["ended"], now["fault"] != 0
 
 
 @inline

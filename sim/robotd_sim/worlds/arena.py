@@ -4,9 +4,12 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import model_validator
 
 from robotd.agent.questions import BUMP_GAMMA
+from robotd.agent.task.settings import GivenTask, task_room
 from robotd.body import frames
+from robotd.body.description import Description
 from robotd.body.signals import FORWARD, BodySettings
 from robotd.learn.arrays import Floats, Scalars, scalars
 from robotd.learn.jit import inner, kernel
@@ -45,24 +48,36 @@ class Arena(NamedTuple):
 class ArenaSettings(WorldSettings, PhysicsSettings, BodySettings):
     kind: str = "arena"
     teacher: TeacherSettings = TeacherSettings()
+    task: GivenTask | None = None  # the robot agent does it: see `task.settings.doing`
+
+    @model_validator(mode="before")
+    @classmethod
+    def _room_of_task(cls, table: Any) -> Any:
+        room = task_room(table.get("task")) if isinstance(table, dict) else None
+        return {"room": room} | table if room else table
+
+    def robot(self) -> Description:
+        return super().robot().slowed_to(self.task.speed_mm_s if self.task else None)
 
     def build(self, seed: int) -> World:
         physics = new_physics(self, seed)
         body, spec = frames.new_body(self, self.robot())
+        measures = MEASURES + ("success",) * bool(self.task and self.task.success)
         arena = Arena(
             physics,
             body,
             new_teacher(self.teacher, physics.frame_s, seed),
             body.signals,
             body.outputs,
-            np.zeros(len(MEASURES)),
+            np.zeros(len(measures)),
             np.zeros(4),
             np.zeros(3),
             physics.now.copy(),
             physics.orders.copy(),
             scalars(bumps=0, distance_mm=0.0),
         )
-        return World(arena, spec, MEASURES, has_safety=True)
+        spec = spec._replace(episodic=bool(self.task and self.task.episodic))
+        return World(arena, spec, measures, has_safety=True)
 
 
 @resets.of(Arena)

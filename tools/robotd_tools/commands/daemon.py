@@ -23,6 +23,7 @@ Sets = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change one setting, such as agent.alpha=0.2."),
 ]
+Task = Annotated[str | None, typer.Option(help="roam, wall, mover, dock, or a .toml file.")]
 Log = Annotated[Path, typer.Argument(help="A state folder, or one segment in its log/.")]
 
 
@@ -33,6 +34,7 @@ def run(
         str | None, typer.Option(help="create2 (the default), create1, line, or module:Class.")
     ] = None,
     world: Annotated[str | None, typer.Option(help="A simulated world, such as arena.")] = None,
+    task: Task = None,
     config: Config = None,
     sets: Sets = None,
     behaviour: Annotated[
@@ -49,6 +51,7 @@ def run(
 ) -> None:
     """Run the daemon, on a robot or in a simulated world."""
     from robotd.agent.kinds import agent_settings
+    from robotd.agent.task.settings import doing
     from robotd.daemon.loop import loop
     from robotd.daemon.startup import started
     from robotd.settings import check
@@ -56,12 +59,18 @@ def run(
     flags: dict[str, Any] = {"robot.port": port, "robot.kind": robot, "world.kind": world}
     flags |= {"seed": seed, "steps": steps, "pace": pace}
     flags |= {"state_dir": state_dir, "pub": pub, "ctl": ctl}
-    settings, world_seed, agent_seed = _settings(config, sets, flags)
+    settings, world_seed, agent_seed = _settings(config, sets, flags, task)
+    chosen = settings.task
     if settings.world is not None:
         from robotd_sim.live import PacedWorld
         from robotd_sim.worlds.kinds import world_settings
 
-        simulated = world_settings(settings.world)
+        if chosen and settings.world.get("kind") != "arena":
+            raise SettingsError("a task needs a robot, or the arena as its world.")
+        simulated = world_settings(
+            settings.world | ({"task": chosen.model_dump()} if chosen else {})
+        )
+        chosen = getattr(simulated, "task", None)
         place = simulated.model_dump(mode="json") | {"seed": world_seed}
         usual = simulated.default_agent
         open_world: Any = partial(PacedWorld, simulated, world_seed, settings.pace)
@@ -70,13 +79,13 @@ def run(
 
         serial = check(SerialSettings, settings.robot, "robot")
         place, usual = serial.model_dump(mode="json"), {"kind": "robot"}
-        open_world = partial(open_robot, serial)
+        open_world = partial(open_robot, serial, task_mm_s=chosen.speed_mm_s if chosen else None)
     else:
         raise SettingsError(
             "there is nothing to run. Give a robot's --port, such as /dev/ttyUSB0,\n"
             "or a simulated --world, such as arena. `robotd demo` needs neither."
         )
-    agent = agent_settings(_agent_table(settings, usual))
+    agent = agent_settings(doing(chosen, _agent_table(settings, usual)))
     with started(settings, agent, agent_seed, place, open_world, behaviour) as daemon:
         loop(daemon, settings.steps or math.inf)
 
@@ -93,7 +102,7 @@ def ctl(
     """Send a request, and print the reply as JSON.
 
     CMD is one of: status, pause, resume, reward VALUE, drive ACTION, drive LEFT RIGHT,
-    signal NAME=VALUE ..., behaviour NAME, save [NAME], load NAME, forget.
+    signal NAME=VALUE ..., behaviour NAME, freeze, thaw, save [NAME], load NAME, forget.
     """
     from robotd.client import Controller
 
@@ -118,23 +127,25 @@ def keys(
 @app.command()
 def replay(
     log: Log,
+    task: Task = None,
     config: Config = None,
     sets: Sets = None,
     out: Annotated[Path | None, typer.Option(help="Save the final agent, as NAME.npz.")] = None,
 ) -> None:
     """Live a log again, and check that it comes out the same.
 
-    With --config or --set, train a blank agent with those settings on it instead.
+    With --task, --config or --set, train a blank agent with those settings on it instead.
     """
     from robotd.agent.kinds import agent_settings
+    from robotd.agent.task.settings import doing
     from robotd.daemon.log import replay as again
     from robotd.daemon.log.records import parts
 
-    if config or sets:
-        settings, _, seed = _settings(config, sets, {})
+    if task or config or sets:
+        settings, _, seed = _settings(config, sets, {}, task)
         seeded = settings.model_fields_set & {"seed", "agent_seed"}
         logged = next((part.header.agent for _, part in parts(log, limit=0)), {})
-        agent = agent_settings(_agent_table(settings, logged))
+        agent = agent_settings(doing(settings.task, _agent_table(settings, logged)))
         done = again.retrain(log, agent, seed if seeded else None)
         verdict = f"Trained on {done.ticks:,} ticks."
     else:
@@ -154,6 +165,7 @@ def replay(
         )
     print(verdict)
     if status := done.life.agent.status():
+        status.get("task", {}).pop("life", None)
         print(json.dumps(status, indent=2))
     if out:
         done.life.save(out)
@@ -214,7 +226,7 @@ def _arguments(cmd: str, words: list[str]) -> dict[str, Any]:
 
 
 def _settings(
-    config: Path | None, sets: list[str] | None, flags: dict[str, Any]
+    config: Path | None, sets: list[str] | None, flags: dict[str, Any], task: str | None
 ) -> tuple["DaemonSettings", int, int]:
     """The file's settings under --set and then `flags`, and the world's and the agent's seeds."""
     from robotd.daemon.settings import DaemonSettings
@@ -222,6 +234,10 @@ def _settings(
     from robotd_sim.runner.seeds import run_seeds
 
     table = read_toml(config) if config else {}
+    if task:
+        table["task"] = task
+    if isinstance(table.get("task"), str):  # so that --set can amend it
+        table["task"] = {"like": table["task"]}
     override(table, sets or [])
     for key, value in flags.items():
         if value is not None:

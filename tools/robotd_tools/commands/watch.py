@@ -23,9 +23,10 @@ def demo(
     behaviour: Annotated[
         str | None, Option(help="auto, explore, learn, pavlov, teach or manual.")
     ] = None,
+    task: Annotated[str | None, Option(help="roam, wall, mover, dock, or a .toml file.")] = None,
     room: Annotated[
-        str, Option(help="furnished, pen, corridor, random, or a .toml file.")
-    ] = "furnished",
+        str | None, Option(help="furnished, pen, corridor, random, or a .toml file.")
+    ] = None,
     robot: Annotated[str, Option(help="create2, create1 or line.")] = "create2",
     seed: Annotated[int, Option(min=0)] = 0,
     sets: Annotated[
@@ -38,13 +39,14 @@ def demo(
 ) -> None:
     """Watch an emulated robot learn: emulator, daemon and monitor in one terminal."""
     print("Starting an emulated robot.", flush=True)
+    from robotd.agent.task.settings import task_room
     from robotd_sim.emulator import Emulator
     from robotd_tools.monitor import demo, room_map
 
-    given = {"robot": robot, "seed": seed, "steps": steps, "behaviour": behaviour}
+    given = {"robot": robot, "seed": seed, "steps": steps, "behaviour": behaviour, "task": task}
     options = [f"--{flag}={value}" for flag, value in given.items() if value is not None]
     options += [f"--set={assignment}" for assignment in sets or []]
-    emulator = Emulator(robot, room, seed, pace)
+    emulator = Emulator(robot, room or task_room(task) or "furnished", seed, pace)
     with demo.running(emulator, options, state_dir, pub) as source:
         _show(source, room_map.RoomMap(emulator))
 

@@ -1,0 +1,105 @@
+"""The scripts that move a robot between episodes. Safety limits them as it does any driver."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from robotd.agent.task.settings import TaskSettings
+from robotd.learn.arrays import Floats, Scalars, constant, scalars
+from robotd.learn.jit import inner
+from robotd.learn.rng import Rng, uniform
+
+# `scatter` backs off, turns and drives until it is far enough, and then faces a random way.
+_BACK, _TURN, _DRIVE, _FACE, _DONE = range(5)
+_BACK_MM, _BACK_MM_S, _SPEED_MM_S = 70.0, 100.0, 200.0
+_FAR_MM = 340.0  # 300, and a margin for odometry
+_LEG_MM = (280.0, 600.0)
+_MOST_LEGS = 6
+_STAGE_S, _BACK_S = 8.0, 1.2  # the longest that each may take: safety may refuse it
+
+
+class Reset(NamedTuple):
+    moves: Floats  # [move, (left, right, ticks)]
+    scatters: bool
+    tick_s: float
+    now: Scalars
+
+
+def new_reset(settings: TaskSettings, tick_s: float) -> Reset:
+    moves = [] if isinstance(settings.reset, str) else settings.reset
+    in_ticks = [(left, right, max(round(seconds / tick_s), 1)) for left, right, seconds in moves]
+    now = scalars(
+        stage=0,
+        ticks=0,  # of this stage
+        to_go=0.0,  # mm or degrees
+        side=1.0,  # of a turn: +1 is left
+        legs=0,
+        # By odometry, from where it was last docked, or else from where the reset began.
+        x_mm=0.0,
+        y_mm=0.0,
+        heading=0.0,
+        has_docked=False,
+    )
+    return Reset(constant(np.reshape(in_ticks, (-1, 3))), settings.reset == "scatter", tick_s, now)
+
+
+@inner
+def reckon(reset: Reset, forward_mm: float, turn_deg: float, docked: bool) -> None:
+    """Take in every tick's travel, in episodes too."""
+    now = reset.now[0]
+    now.heading += math.radians(turn_deg)
+    now.x_mm += forward_mm * math.cos(now.heading)
+    now.y_mm += forward_mm * math.sin(now.heading)
+    if docked:
+        now.x_mm, now.y_mm, now.heading, now.has_docked = 0.0, 0.0, 0.0, True
+    if now.stage in (_TURN, _FACE):
+        now.to_go -= now.side * turn_deg
+    else:
+        now.to_go -= abs(forward_mm)
+
+
+@inner
+def begin(reset: Reset) -> None:
+    now = reset.now[0]
+    now.stage, now.ticks, now.legs, now.to_go = 0, 0, 0, _BACK_MM
+    if not now.has_docked:
+        now.x_mm = now.y_mm = 0.0
+
+
+@inner
+def drive(reset: Reset, bumped: bool, docked: bool, rng: Rng, wheels: Floats) -> bool:
+    """Fill `wheels` for the next tick, unless the reset is over. Says whether it goes on."""
+    now = reset.now[0]
+    if reset.scatters:
+        return _scatter(reset, bumped, docked, rng, wheels)
+    if now.stage < len(reset.moves) and now.ticks >= reset.moves[now.stage, 2]:
+        now.stage, now.ticks = now.stage + 1, 0
+    if now.stage >= len(reset.moves):
+        return False
+    wheels[0], wheels[1] = reset.moves[now.stage, 0], reset.moves[now.stage, 1]
+    now.ticks += 1
+    return True
+
+
+@inner
+def _scatter(reset: Reset, bumped: bool, docked: bool, rng: Rng, wheels: Floats) -> bool:
+    now = reset.now[0]
+    late = now.ticks * reset.tick_s > (_BACK_S if now.stage == _BACK and not docked else _STAGE_S)
+    if late or now.to_go <= 0 or (now.stage == _DRIVE and bumped):
+        now.legs += now.stage == _DRIVE
+        near = math.hypot(now.x_mm, now.y_mm) < _FAR_MM and now.legs < _MOST_LEGS
+        now.stage, now.ticks = _TURN if now.stage == _DRIVE and near else now.stage + 1, 0
+        now.side = 1.0 if uniform(rng) < 0.5 else -1.0
+        if now.stage == _DRIVE:
+            now.to_go = _LEG_MM[0] + (_LEG_MM[1] - _LEG_MM[0]) * uniform(rng)
+        else:
+            least_deg = 110.0 if now.stage == _TURN or bumped else 0.0
+            now.to_go = least_deg + (180 - least_deg) * uniform(rng)
+    if now.stage == _DONE:
+        return False
+    speed = -_BACK_MM_S if now.stage == _BACK else _SPEED_MM_S
+    wheels[1] = speed * now.side if now.stage in (_TURN, _FACE) else speed
+    wheels[0] = -wheels[1] if now.stage in (_TURN, _FACE) else speed
+    now.ticks += 1
+    return True

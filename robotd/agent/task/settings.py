@@ -1,0 +1,113 @@
+"""The `[task]` table, which may also be given as a shipped task's name or as a file."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from robotd.body.description import MAX_SPEED_MM_S
+from robotd.errors import SettingsError
+from robotd.settings import Settings, Table, read_toml, suggest
+
+_SHIPPED = Path(__file__).with_name("shipped")
+_FUNCTION = re.compile(r"[\w.]+:\w+")
+# With nothing in sight, one action is nearly as good as another. Without a lean, it stands.
+_FORWARD = [0.8, 0.8]
+
+_Speed = Annotated[float, Field(ge=-MAX_SPEED_MM_S, le=MAX_SPEED_MM_S)]
+_Move = tuple[_Speed, _Speed, Annotated[float, Field(gt=0, le=30)]]
+
+
+def task_table(given: Any) -> Any:
+    """With the shipped task or the file that it names filled in, under its own keys."""
+    table = {"like": given} if isinstance(given, str) else given
+    if not isinstance(table, Mapping) or not isinstance(name := table.get("like"), str):
+        return table
+    shipped = {path.stem: path for path in sorted(_SHIPPED.glob("*.toml"))}
+    path = shipped.get(name.lower(), Path(name).expanduser())
+    if name.lower() not in shipped and path.suffix.lower() != ".toml" and not path.is_file():
+        raise SettingsError(
+            f"there is no task {name!r:.60}. {suggest(name, shipped)} Or give a .toml file."
+        )
+    file = read_toml(path)
+    if "task" in file and len(file) > 1:
+        raise SettingsError(f"{path} has more than a task. Give it as --config.")
+    base = file.get("task", file)
+    if name.lower() not in shipped and isinstance(base, dict) and base.get("like") in [*shipped]:
+        base = task_table(base)
+    if not isinstance(base, dict):
+        raise SettingsError(f"{path} needs a [task] table.")
+    return {"name": path.stem} | base | {k: v for k, v in table.items() if k != "like"}
+
+
+def task_room(given: Any) -> Any:
+    """The room that a task, not yet checked, asks the simulator for."""
+    table = task_table(given)
+    return table.get("room") if isinstance(table, Mapping) else None
+
+
+class TaskSettings(Settings):
+    name: str = Field("", max_length=60)
+    reward: str
+    speed_mm_s: int = Field(250, ge=20, le=MAX_SPEED_MM_S)
+    ends: str | None = None
+    cutoff_s: float | None = Field(None, gt=0, le=86_400)
+    success: str | None = None
+    reset: Annotated[list[_Move], Field(max_length=64)] | Literal["scatter"] = Field([])
+    room: str | None = None  # where the simulator runs it, unless it is told another
+
+    @field_validator("reward", "ends", "success", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> Any:
+        if isinstance(value, str) and not value.strip():
+            raise ValueError("it is empty.")
+        return str(value) if type(value) in (int, float) else value
+
+    @field_validator("reset", mode="wrap")
+    @classmethod
+    def _explain_reset(cls, value: Any, check: Any) -> Any:
+        try:
+            return check(value)
+        except ValueError:
+            raise ValueError(
+                'give "scatter", or up to 64 moves such as [[-100, -100, 0.8]]: left and right '
+                f"within ±{MAX_SPEED_MM_S} mm/s, and up to 30 seconds."
+            ) from None
+
+    @model_validator(mode="after")
+    def _has_episodes(self) -> Self:
+        if (self.success or self.reset) and not self.episodic:
+            raise ValueError("`success` and `reset` need episodes. Give `ends` or `cutoff_s`.")
+        return self
+
+    @property
+    def episodic(self) -> bool:
+        return bool(self.ends or self.cutoff_s)
+
+    @property
+    def function(self) -> str | None:
+        """The reward's import path, if it is a Python function."""
+        return self.reward.strip() if _FUNCTION.fullmatch(self.reward.strip()) else None
+
+
+GivenTask = Annotated[TaskSettings, BeforeValidator(task_table)]
+
+
+def doing(task: TaskSettings | None, agent: Table) -> Table:
+    """The `[agent]` table for a robot with `task`. Any other kind becomes its controller."""
+    if task is None:
+        if agent.get("kind") == "robot" and agent.get("task") and not agent.get("controller"):
+            raise SettingsError("a task is a table of its own: write [task], not [agent.task].")
+        return agent
+    if agent.get("kind", "robot") != "robot":
+        agent = {"controller": agent}
+    controller = agent.get("controller") or {}
+    if isinstance(controller, dict):
+        controller = {"kind": "actor-critic"} | controller
+        if controller["kind"] == "actor-critic":
+            controller = {"lean": _FORWARD} | controller
+    return (
+        {"kind": "robot"} | agent | {"controller": controller, "task": task.model_dump(mode="json")}
+    )

@@ -1,0 +1,229 @@
+"""The two halves of an off-policy actor-critic's tick, for continuous outputs.
+
+It is TD3 (Fujimoto et al. 2018) with one normalised critic and many updates a tick, on multi-step
+returns. Inside, each output runs from -1 to 1. docs/agents.md says what each departure is for.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from robotd.learn.agent import Transition, learns, ticks
+from robotd.learn.arrays import Floats, Scalars, Singles
+from robotd.learn.control.experience import (
+    ACTION,
+    Experience,
+    draw,
+    jitter,
+    perceive,
+    reward_spread,
+    standardise,
+    store,
+)
+from robotd.learn.jit import inline, inner, kernel
+from robotd.learn.networks.matmul import transpose
+from robotd.learn.networks.mlp import (
+    Mlp,
+    adam,
+    backward,
+    backward_to_inputs,
+    forward,
+    forward_one,
+    track,
+)
+from robotd.learn.rng import Rng, below, normal, uniform
+from robotd.learn.spec import APPLIED, ASKED, CUT, NEXT, VECTOR
+
+UPDATES_PER_ACTOR = 8
+_FIRST_UPDATE = 64  # transitions
+_RANDOM_TICKS, _LONGEST_HOLD = 200, 10  # at first it holds random actions
+_YOUTH_TICKS = 1500  # the half-life of its youth, in which it explores more and fears less
+_YOUNG_NOISE = 0.25  # on top of the lasting noise
+_NOISE_KEPT = 0.9  # from tick to tick, so that the noise is a drift and not a rattle
+_SMOOTHING = 0.25  # the noise on an action that the critic is asked about
+_TARGET_RATE, _AVERAGE_RATE = 0.02, 0.01  # for each update
+_REWARD_SIZE = 0.2  # the standard deviation that rewards are scaled to
+# Pulls on the actor, as shares of the critic's mean slope: towards `lean`, towards the stored
+# action, and away from where tanh is flat.
+_LEAN_PULL, _STORED_PULL, _SATURATION_PULL = 0.25, 0.3, 0.01
+_SLOPE_RATE = 0.05
+CHOSEN, TAKEN, NOISE = range(3)
+
+
+class Batch(NamedTuple):
+    rows: Singles  # [(before, after), sample, feature]
+    returns: Singles
+    discounts: Singles
+    actions: Singles  # [output, sample]
+    before: Singles  # the critic's activations
+    after: Singles
+    acting: Singles  # the actor's
+    errors: Singles
+
+
+class ActorCritic(NamedTuple):
+    gamma: float
+    steps: int
+    updates: int
+    noise: float
+    ranges: Floats  # [output, (low, high)]
+    lean: Floats  # [output], or empty
+    experience: Experience
+    actor: Mlp
+    average: Singles  # of the actor's recent weights, which a frozen agent acts by
+    critic: Mlp
+    target: Singles
+    batch: Batch
+    single: Singles  # the actor's activations for the present signals
+    action: Floats  # [(CHOSEN, TAKEN, NOISE), output]
+    values: Floats
+    predictions: Floats
+    rng: Rng
+    now: Scalars
+
+
+@ticks.of(ActorCritic)
+@kernel
+def _act(state: ActorCritic, transition: Transition) -> int:
+    experience, now, action = state.experience, state.now[0], state.action
+    perceive(experience, transition.signals, transition.flow == CUT)
+    _note_taken(state, transition.outputs)
+    store(experience, action[TAKEN], transition.reward, CUT if now.frozen else transition.flow)
+    now.has_news = not now.frozen and transition.flow != CUT
+
+    standardise(experience, experience.present, state.single[0, 0])
+    forward_one(state.actor, state.average if now.frozen else state.actor.weights, state.single)
+    now.hold_ticks -= 1
+    begins_hold = now.hold_ticks <= 0 and experience.counts[0].transitions < _RANDOM_TICKS
+    if begins_hold:
+        now.hold_ticks = 1 + below(state.rng, _LONGEST_HOLD)
+    size = state.noise + _YOUNG_NOISE * _youth(state)
+    for output in range(len(state.ranges)):
+        fresh = math.sqrt(1 - _NOISE_KEPT**2) * normal(state.rng)
+        action[NOISE, output] = _NOISE_KEPT * action[NOISE, output] + fresh
+        chosen = math.tanh(state.single[-1, 0, output])
+        if not now.frozen and now.hold_ticks > 0:
+            chosen = 2.4 * uniform(state.rng) - 1.2 if begins_hold else action[CHOSEN, output]
+        elif not now.frozen:
+            chosen += size * action[NOISE, output]
+        action[CHOSEN, output] = chosen = _clip(chosen)
+        low, high = state.ranges[output, 0], state.ranges[output, 1]
+        transition.outputs[NEXT, output] = low + (chosen + 1) / 2 * (high - low)
+    return VECTOR
+
+
+@inner
+def _note_taken(state: ActorCritic, outputs: Floats) -> None:
+    """The action that was asked for, unless it was out of range, as a person's `drive` may be."""
+    ranges, row = state.ranges, ASKED
+    for output in range(len(ranges)):
+        if not ranges[output, 0] <= outputs[ASKED, output] <= ranges[output, 1]:
+            row = APPLIED
+    for output in range(len(ranges)):
+        low, high = ranges[output, 0], ranges[output, 1]
+        state.action[TAKEN, output] = 2 * (outputs[row, output] - low) / (high - low) - 1
+
+
+@learns.of(ActorCritic)
+@kernel
+def _learn(state: ActorCritic) -> None:
+    now = state.now[0]
+    if not now.has_news or state.experience.counts[0].transitions < _FIRST_UPDATE:
+        return
+    for _ in range(state.updates):
+        draw_batch(state)
+        critic_gradient(state)
+        adam(state.critic)
+        track(state.target, state.critic.weights, _TARGET_RATE)
+        now.updates += 1
+        if now.updates % UPDATES_PER_ACTOR == 0:
+            actor_gradient(state)
+            adam(state.actor)
+            track(state.average, state.actor.weights, _AVERAGE_RATE)
+
+
+@inner
+def draw_batch(state: ActorCritic) -> None:
+    experience, batch = state.experience, state.batch
+    _, samples, features = batch.rows.shape
+    # A young robot that took its bumps at their full cost would keep away from all that pays.
+    of_penalties, scale = 1 - _youth(state), _REWARD_SIZE / reward_spread(experience)
+    for sample in range(samples):
+        first, last, total, discount = draw(
+            experience, state.steps, state.gamma, of_penalties, state.rng
+        )
+        batch.returns[sample], batch.discounts[sample] = scale * total, discount
+        standardise(experience, experience.features[first], batch.rows[0, sample])
+        standardise(experience, experience.features[last], batch.rows[1, sample])
+        jitter(experience, batch.rows[0, sample], state.rng)
+        for output in range(len(state.ranges)):
+            taken = experience.arrivals[first + 1, ACTION + output]
+            batch.actions[output, sample] = batch.before[0, features + output, sample] = taken
+    transpose(batch.rows[0], samples, batch.before[0, :features])
+    transpose(batch.rows[1], samples, batch.after[0, :features])
+
+
+@inner
+def critic_gradient(state: ActorCritic) -> None:
+    """Of half the mean squared TD error, its targets held fixed."""
+    batch, critic, samples = state.batch, state.critic, len(state.batch.returns)
+    _propose(state, batch.after[0])
+    forward(critic, state.target, batch.after)
+    forward(critic, critic.weights, batch.before)
+    for sample in range(samples):
+        target = batch.returns[sample] + batch.discounts[sample] * batch.after[-1, 0, sample]
+        batch.errors[-1, 0, sample] = (batch.before[-1, 0, sample] - target) / samples
+    backward(critic, batch.before, batch.errors)
+
+
+@inner
+def actor_gradient(state: ActorCritic) -> None:
+    """Of the pulls' half squares, less the critic's value over its mean slope."""
+    batch, critic, now = state.batch, state.critic, state.now[0]
+    (_, samples, features), outputs = batch.rows.shape, len(state.ranges)
+    _propose(state, batch.before[0])
+    forward(critic, critic.weights, batch.before)
+    for sample in range(samples):
+        batch.errors[-1, 0, sample] = 1.0
+    backward_to_inputs(critic, batch.before, batch.errors, features)
+    slopes, size = batch.errors[0], 0.0
+    for output in range(outputs):
+        for sample in range(samples):
+            size += abs(slopes[output, sample]) / (samples * outputs)
+    now.slope += (_SLOPE_RATE if now.slope else 1.0) * (size - now.slope)
+    for output in range(outputs):
+        for sample in range(samples):
+            unsquashed = batch.acting[-1, output, sample]
+            action = math.tanh(unsquashed)
+            loss_slope = _STORED_PULL * (action - batch.actions[output, sample])
+            loss_slope += _LEAN_PULL * (action - state.lean[output]) if len(state.lean) else 0.0
+            loss_slope -= slopes[output, sample] / (now.slope + 1e-20)
+            error = loss_slope * (1 - action * action) + _SATURATION_PULL * unsquashed
+            batch.errors[-1, output, sample] = error / samples
+    backward(state.actor, batch.acting, batch.errors)
+
+
+@inner
+def _propose(state: ActorCritic, inputs: Singles) -> None:
+    """Write the actor's actions, with noise, into the critic's `inputs`."""
+    acting, (_, samples, features) = state.batch.acting, state.batch.rows.shape
+    for feature in range(features):
+        for sample in range(samples):
+            acting[0, feature, sample] = inputs[feature, sample]
+    forward(state.actor, state.actor.weights, acting)
+    for output in range(len(state.ranges)):
+        for sample in range(samples):
+            noisy = math.tanh(acting[-1, output, sample]) + _SMOOTHING * normal(state.rng)
+            inputs[features + output, sample] = _clip(noisy)
+
+
+@inline
+def _youth(state: ActorCritic) -> float:
+    return float(np.exp2(-state.experience.counts[0].transitions / _YOUTH_TICKS))
+
+
+@inline
+def _clip(action: float) -> float:
+    """A NaN stays one, so that divergence shows."""
+    return -1.0 if action < -1 else 1.0 if action > 1 else action
