@@ -1,0 +1,103 @@
+"""Is it learning? A task's curves, their trends and a test's score, for the monitor and the report.
+
+All start from sums of seconds, reward, episodes, returns and successes, as `status.task` has them.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+RISING, LEVEL, FALLING, TOO_EARLY = "still rising", "level", "falling", "too early to say"
+RATE, RETURN, SUCCESS = "reward a minute", "return", "success"
+_FEWEST_POINTS = 12
+_HINT = 2.0  # standard errors: too many to call a slope level, and too few to call it a trend
+
+
+class Curve(NamedTuple):
+    """Over each stretch of a life, a sum and what to divide it by: minutes, or episodes."""
+
+    name: str
+    sums: Sequence[float]
+    weights: Sequence[float]
+
+    def mean(self, start: int = 0, end: int | None = None) -> float:
+        weight = sum(self.weights[start:end])
+        return sum(self.sums[start:end]) / weight if weight else math.nan
+
+    def lately(self) -> float:
+        """The mean over the last fifth of the stretches that have a value."""
+        filled = [at for at, weight in enumerate(self.weights) if weight]
+        return self.mean(filled[len(filled) * 4 // 5]) if filled else math.nan
+
+
+def spell(name: str, value: float) -> str:
+    """A value of the curve called `name`."""
+    if math.isnan(value):
+        return "–"
+    if name == SUCCESS:
+        return f"{value:.0%}"
+    return f"{value:.0f}" if 100 <= abs(value) < 1e6 else f"{value:.3g}"
+
+
+def curves(life: Mapping[str, Sequence[float]], episodic: bool, has_success: bool) -> list[Curve]:
+    return [
+        Curve(RATE, life["reward"], [seconds / 60 for seconds in life["seconds"]]),
+        *[Curve(RETURN, life["returns"], life["episodes"])] * episodic,
+        *[Curve(SUCCESS, life["successes"], life["episodes"])] * has_success,
+    ]
+
+
+def score(test: Mapping[str, float], episodic: bool, has_success: bool) -> str:
+    """A frozen test's sums, in words."""
+    as_life = {name: [amount] for name, amount in test.items()}
+    means = {c.name: spell(c.name, c.mean()) for c in curves(as_life, episodic, has_success)}
+    parts, count = [f"{test['seconds'] / 60:.1f} min"], round(test["episodes"])
+    if count:
+        succeeded = f"{test['successes']:.0f} of {count} succeeded"
+        parts.append(succeeded if has_success else f"{count} episode{'s' * (count > 1)}")
+        parts.append(f"mean return {means[RETURN]}")
+    elif episodic:
+        parts.append("no episode finished")
+    return ", ".join([*parts, f"reward {means[RATE]} a minute"])
+
+
+def trend(curve: Curve) -> str:
+    """Which way the later half of `curve` is going, by a t-test of its slope at the 1% level."""
+    stretches = enumerate(zip(curve.sums, curve.weights, strict=True))
+    points = [(at, total / weight, weight) for at, (total, weight) in stretches if weight]
+    if len(points) < _FEWEST_POINTS:
+        return TOO_EARLY
+    late, whole = _fit(points[len(points) // 2 :]), _fit(points)
+    if abs(late.slope) > late.margin:
+        return RISING if late.slope > 0 else FALLING
+    # Half the points can miss a slow trend that all of them show, and that has not ended.
+    may_go_on = whole.margin < abs(whole.slope) and abs(whole.slope - late.slope) < late.hint
+    return TOO_EARLY if may_go_on or abs(late.slope) > late.hint else LEVEL
+
+
+class _Line(NamedTuple):
+    slope: float
+    hint: float  # a slope within this of another cannot be told from it
+    margin: float  # and one beyond this surely differs
+
+
+def _fit(points: Sequence[tuple[int, float, float]]) -> _Line:
+    """Weighted least squares through (x, y, weight)."""
+    total, freedom = sum(w for _, _, w in points), len(points) - 2
+    mean_x, mean_y = (sum(point[axis] * point[2] for point in points) / total for axis in (0, 1))
+    xs = [(x - mean_x) * math.sqrt(w) for x, _, w in points]
+    ys = [(y - mean_y) * math.sqrt(w) for _, y, w in points]
+    slope = _dot(xs, ys) / _dot(xs, xs)
+    misses = [y - slope * x for x, y in zip(xs, ys, strict=True)]
+    squares = _dot(misses, misses)
+    rounding = 1e-6 * abs(mean_y)  # which must not give a constant a trend
+    error = math.sqrt(squares / freedom / _dot(xs, xs)) + rounding
+    # A robot has good and bad spells, so neighbouring points are worth less than independent ones.
+    likeness = max(_dot(misses, misses[1:]) / squares, 0) if squares else 0
+    critical_t = 2.58 + 8 / freedom  # within 7% of Student's, from 4 degrees of freedom up
+    widening = math.sqrt((1 + likeness) / (1 - likeness))
+    return _Line(slope, _HINT * error, critical_t * widening * error)
+
+
+def _dot(a: Sequence[float], b: Sequence[float]) -> float:
+    return sum(x * y for x, y in zip(a, b, strict=False))
