@@ -91,6 +91,9 @@ def test_teaching_through_a_restart_then_playback_and_report(tmp_path, terminal,
     terminal.press("n", "p", then="PAUSED")
     assert (status()["state"], status()["saved"]) == ("paused", ["one"])
     terminal.press("p", then="RUNNING")
+    terminal.press("z", then="FROZEN")
+    terminal.press("z", then="Thawed")
+    assert not status()["frozen"]
 
     daemon.send_signal(signal.SIGSTOP)
     terminal.shows("STALE")

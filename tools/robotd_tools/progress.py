@@ -5,7 +5,7 @@ All start from sums of seconds, reward, episodes, returns and successes, as `sta
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 RISING, LEVEL, FALLING, TOO_EARLY = "still rising", "level", "falling", "too early to say"
 RATE, RETURN, SUCCESS = "reward a minute", "return", "success"
@@ -45,6 +45,11 @@ def curves(life: Mapping[str, Sequence[float]], episodic: bool, has_success: boo
         *[Curve(RETURN, life["returns"], life["episodes"])] * episodic,
         *[Curve(SUCCESS, life["successes"], life["episodes"])] * has_success,
     ]
+
+
+def describe(task: Mapping[str, Any]) -> str:
+    """In one line, whose reward is the user's own text."""
+    return f"{task.get('name') or 'Task'}: reward = {' '.join(task['reward'].split())}"
 
 
 def score(test: Mapping[str, float], episodic: bool, has_success: bool) -> str:

@@ -16,7 +16,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from robotd.errors import UserError, printable
-from robotd_tools.monitor import panels
+from robotd_tools.monitor import panels, task_panels
 from robotd_tools.monitor.draw import Line
 from robotd_tools.monitor.keys import Keys
 from robotd_tools.monitor.sources import Playback, Source
@@ -26,6 +26,8 @@ Drawing = Callable[[int, int], list[Line]]
 FRAME_S = 0.125
 # On a slow computer or a large screen, frames are spaced out to keep to this share of a core.
 CPU_SHARE = 0.06
+# With a task, a screen narrower than this has no room for the sensors.
+WIDE_COLUMNS = 110
 
 _style = cache(Style.parse)
 
@@ -71,12 +73,21 @@ class Monitor(App[UserError]):
     #sensors { width: 29fr; max-width: 50; }
     #learning { width: 26fr; }
     #events { height: 7%; min-height: 1; }
+
+    #life, #bumps, #wheels { display: none; }
+    .task #traces, .task #actions, .task #learning, .task.narrow #sensors { display: none; }
+    .task #life, .task #bumps, .task #wheels { display: block; }
+    .task #middle { height: 33%; min-height: 9; }
+    #life { width: 2fr; }
+    #bumps { width: 54fr; }
+    #wheels { width: 27fr; min-width: 28; max-width: 44; }
     """
 
     def __init__(self, source: Source, room: Drawing | None = None) -> None:
         super().__init__(ansi_color=True)
         self.source, self.room = source, room
         self.keys = Keys(source, self.exit)
+        self._titles: dict[str, str] = {}
         self._frames, self._cpu_s = 0, time.thread_time()
 
     def compose(self) -> ComposeResult:
@@ -84,10 +95,13 @@ class Monitor(App[UserError]):
         yield Panel("vitals", self._vitals, every=2)
         with Horizontal(id="top"):
             yield Panel("traces", self._traces, "Predictions")
+            yield Panel("life", self._life, "Is it learning?", 4)
             if self.room:
                 yield Panel("room", self.room, "Room")
         with Horizontal(id="middle"):
-            yield Panel("actions", lambda *size: panels.actions(seen, *size), "Action values", 2)
+            yield Panel("bumps", self._traces, "Predictions")
+            yield Panel("wheels", lambda *size: task_panels.wheels(seen, *size), "Wheels, mm/s", 2)
+            yield Panel("actions", self._actions, "Action values", 2)
             yield Panel("sensors", lambda *size: panels.sensors(seen, *size), "Sensors", 2)
             yield Panel("learning", lambda *size: panels.learning(seen, *size), "Learning", 8)
         yield Panel("events", lambda *size: panels.events(seen, *size), every=2)
@@ -120,23 +134,25 @@ class Monitor(App[UserError]):
         )
 
     def _redraw(self, frame: int) -> None:
+        self.screen.set_class(bool(self.source.seen.task) and not self.keys.helping, "task")
+        self.screen.set_class(self.size.width < WIDE_COLUMNS, "narrow")
         for panel in self._panels:
-            if frame % panel.every == 0:
+            if panel.display and frame % panel.every == 0:
                 panel.redraw()
 
     def _vitals(self, width: int, _: int) -> list[Line]:
         source, trouble = self.source, self.source.trouble()
         if trouble or not source.seen.status:
             return [[(f" {printable(trouble)}".ljust(width), "bold reverse red")]]
-        parts = panels.vitals(source.seen)
+        parts, kept = panels.vitals(source.seen), 2 + len(panels.badges(source.seen))
         if source.pace:
-            parts.insert(2, (f"{source.pace:g}×", "bold cyan"))
+            parts.insert(kept, (f"{source.pace:g}×", "bold cyan"))
         if isinstance(source, Playback) and source.seen.ticks:
             when = time.strftime("%d %b %H:%M:%S", time.localtime(source.seen.ticks[-1].time))
             parts.insert(0, (f" LOG {when}{' HELD' * source.paused} ", "bold reverse blue"))
         line: Line = []
         for text, style in parts:
-            if len(line) < 4 or sum(len(piece) for piece, _ in line) + len(text) <= width:
+            if len(line) < 2 * kept or sum(len(piece) for piece, _ in line) + len(text) <= width:
                 line += [(printable(text), style), ("  ", "")]
         return [line]
 
@@ -149,6 +165,20 @@ class Monitor(App[UserError]):
             title += f", last {panels.traced_seconds(seen, width):.0f} s"
             if "bump_left" in seen.ticks[-1].sensors:
                 title += " ([ansi_bright_red]┃[/] a real bump)"
-            if title != self.title:
-                self.title = self.query_one("#traces").border_title = title
+            self._entitle("bumps" if seen.task else "traces", title)
         return panels.traces(seen, width, height, self.keys.page)
+
+    def _actions(self, width: int, height: int) -> list[Line]:
+        ticks = self.source.seen.ticks
+        self._entitle("actions", "Outputs" if ticks and ticks[-1].continuous else "Action values")
+        return panels.actions(self.source.seen, width, height)
+
+    def _life(self, width: int, height: int) -> list[Line]:
+        if task := self.source.seen.task:
+            minutes = sum(task["life"]["seconds"]) / 60
+            self._entitle("life", f"Is it learning? Its whole life, {minutes:.1f} min")
+        return task_panels.life(self.source.seen, width, height)
+
+    def _entitle(self, panel: str, title: str) -> None:
+        if self._titles.get(panel) != title:
+            self._titles[panel] = self.query_one(f"#{panel}").border_title = title

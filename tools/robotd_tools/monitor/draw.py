@@ -48,6 +48,17 @@ def bar(share: float, width: int, style: str) -> Line:
     return [("━" * full + "╸" * half, style), ("·" * (width - full - half), "bright_black")]
 
 
+def balance(share: float, width: int, style: str) -> Line:
+    """A bar from the middle, for a share between -1 and 1."""
+    side = (width - 1) // 2
+    back, ahead = (round(_clip(part) * side) for part in (-share, share))
+    return [
+        ("·" * (side - back), "bright_black"),
+        ("━" * back + "│" + "━" * ahead, style),
+        ("·" * (width - 1 - side - ahead), "bright_black"),
+    ]
+
+
 class Dots:
     """A picture in Braille: 2 by 4 dots to a cell, which makes the dots about square."""
 

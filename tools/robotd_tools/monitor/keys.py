@@ -27,6 +27,7 @@ _ROBOT_HINTS = (
     Hint("g", "good", "reward what it just did (or +)"),
     Hint("b", "bad", "blame what it just did (or -)"),
     Hint("p", "pause", "pause, or resume"),
+    Hint("z", "freeze", "stop learning and exploring, or thaw"),
     Hint("m", "mode", "change behaviour"),
     Hint("wasd", "drive", "drive while held; x stops"),
     Hint("k", "keep", "save what it knows by name"),
@@ -97,6 +98,8 @@ class Keys:
         hints = list(_LOG_HINTS if isinstance(self.source, Playback) else _ROBOT_HINTS)
         if hints[2:] and self.source.seen.status.get("state") in _WAITING:
             hints[2] = hints[2]._replace(word="resume")
+        if hints[2:] and self.source.seen.frozen:
+            hints[3] = hints[3]._replace(word="thaw")
         if self.source.pace:
             hints.insert(3, Hint("t", "speed", "speed time up: 1, 3, 10, 30 times"))
         more = Hint("n", "next", "show the next three predictions")
@@ -116,6 +119,11 @@ class Keys:
                 self._request("resume", "Resumed.")
             else:
                 self._request("pause", "Paused. p resumes.")
+        elif key == "z":
+            if status.get("frozen"):
+                self._request("thaw", "Thawed: it learns again.")
+            else:
+                self._request("freeze", "Frozen. z thaws.")
         elif key == "m":
             names = {str(n): name for n, name in enumerate(status.get("behaviours", []), 1)}
             self._prompt = Prompt(

@@ -122,6 +122,8 @@ def learning_curves(seen: Seen, points: int) -> dict[str, list[float]]:
         "verified error": [b.error for _, b in spans],
         "reward per tick": [(b.reward - a.reward) / max(b.ticks - a.ticks, 1) for a, b in spans],
     }
+    if seen.task:  # whose reward is drawn over the whole life
+        del curves["reward per tick"]
     return {name: values for name, values in curves.items() if any(map(math.isfinite, values))}
 
 
@@ -140,10 +142,12 @@ def vitals(seen: Seen) -> Line:
     status = seen.status
     state, behaviour, phase = status["state"], status.get("behaviour"), status.get("phase")
     line = [(f" {state.upper()} ", f"bold reverse {'green' if state == 'running' else 'yellow'}")]
+    line += badges(seen)
     if state != "running" and status.get("reason"):
         line.append((status["reason"], "yellow"))
     elif behaviour:
-        line.append((behaviour + f": {phase}" * (phase not in (None, "", behaviour)), "bold"))
+        differs = phase not in (None, "", behaviour) and not seen.task
+        line.append((behaviour + f": {phase}" * differs, "bold"))
     line.append((f"age {timedelta(seconds=round(status['ticks'] * seen.tick_s))}", ""))
     if (charge := (battery := status.get("battery") or {}).get("charge")) is not None:
         text = f"battery {charge:.0%}" + " charging" * bool(battery.get("charging"))
@@ -159,6 +163,12 @@ def vitals(seen: Seen) -> Line:
     if seen.missed:
         line.append((f"{seen.missed} ticks not seen", "dim"))
     return line
+
+
+def badges(seen: Seen) -> Line:
+    """What keeps the robot from acting as a learner would."""
+    frozen = [(" FROZEN ", "bold reverse cyan")] * seen.frozen
+    return frozen + [(f" {seen.script.upper()} ", "bold reverse magenta")] * bool(seen.script)
 
 
 def _traced(tick: Tick) -> dict[str, float]:

@@ -10,6 +10,7 @@ from robotd_sim.worlds.physics import BUMPER_RADIUS_MM
 from robotd_tools.monitor.draw import Dots, Line
 
 _TRAIL_STEP_MM = 60
+_DOCK_MM = 200
 _RIM = [cmath.rect(BUMPER_RADIUS_MM, math.tau * side / 12) for side in range(13)]
 
 
@@ -32,6 +33,11 @@ class RoomMap:
             self._walls = {(width, height): (walls := Dots())}
             for x, y, dx, dy, _ in room.segments.tolist():
                 walls.line(dot(complex(x, y)), dot(complex(x + dx, y + dy)), "")
+            if (dock := self._physics.dock).present:
+                # A T, whose stem points the way that the robot must come from.
+                at, ahead = complex(dock.x_mm, dock.y_mm), cmath.rect(_DOCK_MM, dock.facing)
+                for start, end in ((at - 0.5j * ahead, at + 0.5j * ahead), (at, at + ahead)):
+                    walls.line(dot(start), dot(end), "bold bright_yellow")
         dots = Dots()
         for start, end in itertools.pairwise(map(dot, tuple(self._trail))):
             dots.line(start, end, "blue")

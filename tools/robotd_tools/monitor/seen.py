@@ -34,6 +34,7 @@ class Seen:
         self.status: Map = {}
         self.totals = Totals()
         self.history = [self.totals]
+        self.last_episode = ""  # kept out of `events`, where episodes would crowd out warnings
         self.missed = 0
         self.ended = False
         self._stride = 8
@@ -47,6 +48,23 @@ class Seen:
     def verified(self) -> dict[str, Map]:
         return {name: of for name, of in self.status.get("verified", {}).items() if of["count"]}
 
+    @property
+    def task(self) -> Map:
+        return self.status.get("task") or {}
+
+    @property
+    def frozen(self) -> bool:
+        return bool(self.status.get("frozen"))
+
+    @property
+    def script(self) -> str:
+        """What a task's script is doing with the wheels, if one has them."""
+        if not self.task or self.status.get("state") != "running":
+            return ""
+        if self.ticks[-1].resetting if self.ticks else self.task["resetting"]:
+            return "resetting"
+        return "exploring" * (self.status.get("phase") in ("explore", "probe"))
+
     def take(self, message: Message) -> None:
         match message:
             case Tick():
@@ -58,8 +76,14 @@ class Seen:
                 self.totals = self.totals._replace(error=error)
             case Event(kind="press", fields=fields):
                 self.presses.append(Press(fields["value"], fields["credited_s"], self.totals.ticks))
+            case Event(kind="episode"):
+                self.last_episode = message.text
             case Event():
                 self.events.append(message)
+                if message.kind in ("freeze", "thaw"):
+                    self._freeze(message.kind == "freeze")
+                elif message.kind in ("start", "load", "forget"):
+                    self.last_episode = ""
                 self.ended = message.kind == "exit" or (self.ended and message.kind != "start")
             case Gap(missed=None):
                 self.ended = False
@@ -74,6 +98,13 @@ class Seen:
         count = min(count, last, self.totals.ticks)
         ends = (last * (index + 1) // count for index in range(count))
         return [(history[max(0, end - back)], history[end]) for end in ends]
+
+    def _freeze(self, frozen: bool) -> None:
+        """A log's next status may be 50 ticks away."""
+        if self.status:
+            self.status["frozen"] = frozen
+        if frozen and self.task:
+            self.task["test"] = dict.fromkeys(self.task["test"], 0.0)
 
     def _tick(self, tick: Tick) -> None:
         sensors, before = tick.sensors, self.totals
