@@ -1,7 +1,6 @@
 """The report on a daemon's log: the story of a robot's night."""
 
 import math
-import time
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,9 +14,11 @@ from matplotlib.ticker import FuncFormatter, MultipleLocator
 from robotd.client import Map
 from robotd.daemon.log import steady_messages
 from robotd.errors import UserError
-from robotd_tools.report.page import Block, Heading, Plot, Report, Table
+from robotd_tools.report.learning import report_tasks
+from robotd_tools.report.page import Heading, Plot, Report, Table
 from robotd_tools.report.plotting import COLOURS, panels, pen
-from robotd_tools.report.words import number, percent
+from robotd_tools.report.stints import read_stints
+from robotd_tools.report.words import clock, number, percent
 
 QUESTIONS = ("bump_left", "bump_right", "bump_both")
 EXCERPT_S = 12
@@ -54,12 +55,15 @@ class Night:
 def report_night(path: Path) -> Report:
     night = _read(path)
     ticks, last = night.ticks, night.ticks[-len(night.ticks) // 10 :]
+    of_tasks, details, tasks = report_tasks(read_stints(path))
     summary = {
         "start": ticks["time"][0],
         "end": ticks["time"][-1],
         "ticks": len(ticks),
         "robot_s": len(ticks) * night.tick_s,
-        "reward_per_tick": ticks["reward"].mean(),
+        # One task's reward cannot be pooled with another's, nor with the world's.
+        "reward_per_tick": math.nan if tasks else ticks["reward"].mean(),
+        "tasks": tasks,
         "distance_m": ticks["forward_mm"].clip(0).sum() / 1000,
         "bumps": night.bumps().sum(),
         "final_bumps_per_m": _per_metre(
@@ -73,16 +77,18 @@ def report_night(path: Path) -> Report:
         },
         "stops": night.stops,
     }
-    details: list[Block] = [Heading("Over time"), _timeline(night)]
+    details += [Heading("Over time"), _timeline(night, with_reward=not tasks)]
     if night.bumps().any() and np.isfinite(ticks["predicted"]).any():
         details += [Heading("Predictions, and the bumps that followed"), _excerpts(night)]
-    events = [{"time": _clock(event["time"]), "event": event["text"]} for event in night.events]
+    events = [{"time": clock(event["time"]), "event": event["text"]} for event in night.events]
     for title, rows in (("Earlier stops", _stop_rows(night.stops[:-10])), ("Other events", events)):
         if rows:
             details += [Heading(title), Table(rows[-MAX_ROWS:])]
         if len(rows) > MAX_ROWS:
             details.append(f"These are the last {MAX_ROWS} of {len(rows):,}.")
-    return Report(f"The log in {path.resolve().name}", [*_brief(night, summary)], details, summary)
+    opening, *rest = _brief(night, summary)
+    brief = [opening, *of_tasks, *rest]
+    return Report(f"The log in {path.resolve().name}", brief, details, summary)
 
 
 def _read(path: Path) -> Night:
@@ -110,6 +116,8 @@ def _read(path: Path) -> Night:
         elif kind == "exit":
             night.stop(now, "daemon stopped", fields["text"])
             alive = False
+        elif kind == "episode":
+            pass  # there are thousands, and each task's figure has them
         elif kind != "state":
             night.events.append(fields)
         elif fields["state"] != "running" and (numbers or fields["state"] != "connecting"):
@@ -133,9 +141,10 @@ def _gauges(status: Map) -> Iterator[tuple[str, str, float]]:
 
 
 def _brief(night: Night, facts: Map) -> Iterator[str | Table]:
+    reward = number(facts["reward_per_tick"], 3)
     yield (
-        f"From {_clock(facts['start'])} to {_clock(facts['end'])}: {facts['ticks']:,} ticks, with "
-        f"a mean reward of {number(facts['reward_per_tick'], 3)}."
+        f"From {clock(facts['start'])} to {clock(facts['end'])}: {facts['ticks']:,} ticks"
+        + (f", with a mean reward of {reward}." if reward else ".")
     )
     if facts["distance_m"] > 0:
         lately = number(facts["final_bumps_per_m"], 2) or "it drove nowhere"
@@ -161,7 +170,7 @@ def _brief(night: Night, facts: Map) -> Iterator[str | Table]:
 def _stop_rows(stops: list[Map]) -> list[dict[str, str]]:
     return [
         {
-            "time": _clock(stop["time"]),
+            "time": clock(stop["time"]),
             "state": stop["state"],
             "lasted": "" if stop["seconds"] is None else _lasting(stop["seconds"]),
             "reason": stop["reason"],
@@ -170,7 +179,7 @@ def _stop_rows(stops: list[Map]) -> list[dict[str, str]]:
     ]
 
 
-def _timeline(night: Night) -> Plot:
+def _timeline(night: Night, with_reward: bool) -> Plot:
     ticks = night.ticks
     starts = np.linspace(0, len(ticks), np.clip(len(ticks) // 640, 1, 150), False).astype(int)
     sizes = np.diff(starts, append=len(ticks))
@@ -182,7 +191,9 @@ def _timeline(night: Night) -> Plot:
     charts: dict[str, dict[str, Any]] = {}
     if (forward_mm > 0).any():
         charts["bumps per metre"] = {"": np.c_[times, _per_metre(bumps, forward_mm)]}
-    charts |= {"reward per tick": {"": np.c_[times, rewards / sizes]}} | night.gauges
+    if with_reward or not (charts or night.gauges):
+        charts["reward per tick"] = {"": np.c_[times, rewards / sizes]}
+    charts |= night.gauges
     if night.presses:
         when, value = np.transpose(night.presses)
         charts["presses so far"] = {
@@ -204,7 +215,7 @@ def _timeline(night: Night) -> Plot:
             ax.legend(loc="lower right", bbox_to_anchor=(1, 0.92), ncols=len(lines))
         ax.set(ylabel=label, xlim=(start, end), ylim=(min(0, ax.dataLim.y0), None))
         ax.xaxis.set_major_locator(MultipleLocator(step_s))
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda at, _: _clock(at, form)))
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda at, _: clock(at, form)))
     axes[-1].set_xlabel("local time")
     caption = (
         f"One life, so there are no bands. Rates are over stretches of {sizes[0]:,} ticks. "
@@ -235,10 +246,6 @@ def _excerpts(night: Night) -> Plot:
 
 def _per_metre(bumps: Any, forward_mm: Any) -> Any:
     return bumps * 1000 / np.where(forward_mm > 0, forward_mm, np.nan)
-
-
-def _clock(epoch_s: float, form: str = "%Y-%m-%d %H:%M:%S") -> str:
-    return time.strftime(form, time.localtime(epoch_s))
 
 
 def _lasting(seconds: float) -> str:

@@ -1,6 +1,7 @@
 """Numbers as a reader wants them. NaN, a figure that the runs cannot give, is blank."""
 
 import math
+import time
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -15,6 +16,10 @@ def span(low: float, high: float) -> str:
         return ""
     digits = next((d for d in range(4, 10) if number(low, d) != number(high, d)), 4)
     return f"{number(low, digits)} to {number(high, digits)}"
+
+
+def clock(epoch_s: float, form: str = "%Y-%m-%d %H:%M:%S") -> str:
+    return time.strftime(form, time.localtime(epoch_s))
 
 
 def percent(share: float) -> str:
