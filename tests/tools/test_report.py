@@ -11,6 +11,7 @@ import robotd_sim
 from robotd_sim.runner.results import blank_runs
 from robotd_tools.cli import main
 from robotd_tools.report.analysis import analyse
+from robotd_tools.report.curves import _by_episode
 from robotd_tools.report.study import Group, Study, _as_shown, from_experiment
 
 ODD_NAMES = ["<b>$x_1$", "=1+1", "[red]_x"]
@@ -113,6 +114,12 @@ def test_bumps_per_metre_stays_finite():
     runs.curves[..., 0] = [[0.02, 0.01], [0.02, 0.0]]
     runs, measures = _as_shown(runs, ["bumps", "distance_m"])
     assert runs.curves[:, measures.index("bumps_per_metre"), 0] == pytest.approx([2, 20])
+
+
+def test_a_point_without_a_finished_episode_counts_by_the_one_under_way():
+    runs = np.array([[np.nan, 0, np.nan, 1, np.nan]] * 2 + [[np.nan] * 5])
+    filled = _by_episode(runs, diverged=np.array([False, True, False]))
+    np.testing.assert_equal(filled, [[0, 0, 1, 1, 1], [0, 0, 1, 1, np.nan], [np.nan] * 5])
 
 
 def test_the_best_of_equal_settings_is_not_flattered():

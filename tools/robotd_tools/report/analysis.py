@@ -96,6 +96,7 @@ def _select(group: Group, rows: Any) -> Group:
         shared=tuple(seeds[rows] for seeds in group.shared),
         table=None if group.table is None else group.table[rows],
         curves={name: curves[rows] for name, curves in group.curves.items()},
+        successes=None if group.successes is None else group.successes[rows],
     )
 
 
@@ -165,6 +166,8 @@ def _describe(group: Group) -> dict[str, Any]:
     if group.table is not None:
         facts |= {key: group.table[key].sum() for key in ("episodes", "cutoffs", "diverged")}
         facts["runs_with_cutoffs"] = (group.table["cutoffs"] > 0).sum()
+    if group.successes is not None:
+        facts["success_rate"] = np.nanmean(group.successes)
     return facts
 
 

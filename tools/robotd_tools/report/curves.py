@@ -101,13 +101,17 @@ def _curves(
             ax.plot(
                 x, _points(study, members[0], optimal, kept).mean(0), **key[study.label(optimal)]
             )
-        if is_wide(np.hstack(lines)):
+        if measure == "success":
+            ax.update_datalim([(0, 0), (0, 1)])
+        elif is_wide(np.hstack(lines)):
             make_logarithmic(ax.yaxis)
         ax.set(xlabel=study.unit, ylabel=study.label(measure), xlim=(0, study.edges[-1]))
     caption = f"{centre.title()} over runs of {study.label(measure)}. The band is the {meaning}"
     caption += ", at each point on its own." + " Thin lines are the first few runs." * singles
     if (widest := np.diff(np.take(study.edges, kept)).max()) > 1:
         caption += f" A point is a run's mean over up to {widest:,} {study.unit}."
+    if measure == "success":
+        caption += " Where no episode finished, a run counts by the episode under way."
     if min(len(group.runs) for group in groups) < fewest:
         caption += f" A band takes {fewest} runs, and is left out with fewer."
     return Plot(name, figure, f"{caption} {run_counts(groups, shown)}")
@@ -125,12 +129,26 @@ def _kept_edges(points: int, evenly: bool) -> NDArray[np.intp]:
 def _points(study: Study, group: Group, measure: str, kept: NDArray[np.intp]) -> Floats:
     """A diverged run's gaps take the worst value seen, and other gaps the mean of the rest."""
     runs = group.curves[measure].clip(-HUGE, HUGE)
+    if measure == "success" and group.table is not None:
+        runs = _by_episode(runs, group.table["diverged"] > 0)
     gaps = np.isnan(runs)
     if gaps.any() and group.table is not None:
         worst = np.nanmax(runs) if study.sign(measure) < 0 else np.nanmin(runs)
         runs[gaps & (group.table["diverged"] > 0)[:, None]] = worst
         runs = np.where(np.isnan(runs), np.nanmean(runs, axis=0), runs)
     return np.asarray(np.add.reduceat(runs, kept[:-1], axis=1) / np.diff(kept))
+
+
+def _by_episode(runs: Any, diverged: NDArray[np.bool_]) -> Any:
+    """Where no episode finished, a point takes the outcome of the episode under way.
+
+    As with returns, a run's unfinished episode is taken to be like its last.
+    """
+    for run, broke in zip(runs, diverged, strict=True):
+        if len(known := np.flatnonzero(~np.isnan(run))):
+            end = known[-1] if broke else len(run)
+            run[:end] = run[known[known.searchsorted(np.arange(end)).clip(max=len(known) - 1)]]
+    return runs
 
 
 def sensitivity(study: Study, finalists: list[Group]) -> Iterator[Plot]:

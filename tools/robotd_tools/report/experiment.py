@@ -39,6 +39,7 @@ def _score(study: Study) -> str:
 
 def _brief(study: Study, found: Findings) -> Iterator[str | Table]:
     yield from filter(None, [study.description])
+    yield from study.tasks
     yield f"Each run counts by its {_score(study)}."
     yield Table(
         [
@@ -49,6 +50,7 @@ def _brief(study: Study, found: Findings) -> Iterator[str | Table]:
                 "runs": f"{facts['runs']:,}",
                 "mean": number(facts["mean"]),
                 "95% interval": span(facts["low"], facts["high"]),
+                "success rate": percent(facts.get("success_rate", float("nan"))),
                 "cut-offs": str(facts.get("cutoffs") or ""),
                 "diverged": str(facts.get("diverged") or ""),
                 "shape": facts["shape"],

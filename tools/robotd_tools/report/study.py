@@ -14,6 +14,7 @@ from robotd.errors import UserError
 from robotd.learn.arrays import Floats
 from robotd.settings import suggest
 from robotd_sim.runner import results
+from robotd_tools import progress
 
 # Larger scores are clipped, so that their squares and cubes stay finite.
 HUGE = 1e30
@@ -23,6 +24,7 @@ _LOWER_IS_BETTER = re.compile("error|bump|loss|cost|norm($|_)|^steps$|regret|r?m
 _LABELS = {
     "reward": "reward per step",
     "return": "return of the step's episode",
+    "success": "success rate",
     "optimal": "optimal action (%)",
     "bumps": "bumps per step",
     "error": "squared error of predictions",
@@ -47,6 +49,7 @@ class Group:
     shared: tuple[NDArray[Any], ...] = ()  # each run's seeds
     table: NDArray[np.void] | None = None  # of results.RUN
     curves: dict[str, NDArray[np.float32]] = field(default_factory=dict)  # [run, point]
+    successes: Floats | None = None  # the share of each run's finished episodes, if they can fail
 
     @property
     def condition(self) -> str:
@@ -63,6 +66,7 @@ class Study:
     notes: list[str] = field(default_factory=list)
     unit: str = ""
     edges: list[int] = field(default_factory=list)
+    tasks: list[str] = field(default_factory=list)
     lower: bool | None = None  # overrides what the measure's name suggests
 
     def sign(self, measure: str) -> int:
@@ -113,7 +117,11 @@ def from_experiment(folder: Path, measure: str | None, score: str) -> Study:
             runs.table,
             dict(zip(measures, runs.curves.swapaxes(0, 1), strict=True)),
         )
+        if "success" in measures:
+            group.successes = runs.means[:, measures.index("success"), 0]
         study.groups.append(group)
+    tasks = filter(None, (condition.world_settings.get("task") for condition in found.conditions))
+    study.tasks = list(dict.fromkeys(map(progress.describe, tasks)))
     done, planned = sum(len(g.runs) for g in study.groups), found.runs * len(found.conditions)
     if not done:
         raise UserError(f"{folder} has no finished run yet. `robotd sim` resumes it.")
