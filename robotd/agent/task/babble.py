@@ -24,7 +24,7 @@ _ARCS_BACK, _NEAR_S = 0.8, 6.0  # until then, this share of moves bends towards 
 _BACK_BEND = (0.3, 0.65)  # by this much: at 1, the inner wheel goes backwards at half speed
 _TURN_SPEED, _MOST_OVERTURN_S = 0.7, 0.3  # away from a bump, and on after the bumper opens
 _LONG_WAY_ROUND = 0.3  # the share of those turns that put the wall on its other side
-_RUT_S = 0.3  # against the bumper, or asking for what safety refuses
+_RUT_S = 0.3  # of being stuck
 
 
 class Babble(NamedTuple):
@@ -65,17 +65,18 @@ def note_reward(script: Babble, reward: float) -> None:
 
 @inner
 def babble(
-    script: Babble, frozen: bool, side: float, bumped: bool, refused: bool, rng: Rng, wheels: Floats
+    script: Babble, frozen: bool, side: float, bumped: bool, stuck: bool, rng: Rng, wheels: Floats
 ) -> bool:
     """Fill `wheels`, if a script takes this tick. `side` is the last bump's, +1 for left.
 
-    A frozen robot is still turned out of a rut.
+    `stuck`: it stands against the bumper, or asks for what safety refuses. Even a frozen robot is
+    then turned.
     """
     now, explores = script.now[0], script.least_s > 0 and not frozen
     unpaid = now.paying_ticks < _PAYING_TICKS and now.age_s < _LONGEST_S
     young = explores and (now.age_s < script.least_s or unpaid)
     now.hold_s -= script.tick_s
-    now.rut_s = now.rut_s + script.tick_s if bumped or refused else 0.0
+    now.rut_s = now.rut_s + script.tick_s if stuck else 0.0
     moving = now.hold_s > 0 and (now.turning_away or explores)
     if (bumped and (moving or young)) or now.rut_s > _RUT_S:
         if not (moving and now.turning_away):

@@ -20,6 +20,7 @@ from robotd.learn.spec import CUT, ENDED, GOES_ON, VECTOR
 NO_FAULT, BAD_REWARD, BAD_ENDS, BAD_SUCCESS, RESET_FAILED = range(5)
 LARGEST_REWARD = 1e12
 RESET_TRIES = 3
+_TURNING_DEG_S = 30.0  # a robot that turns this fast is not stuck, whatever it touches
 
 
 class Task(NamedTuple):
@@ -160,9 +161,11 @@ def _direct(
                 return STOP
         else:
             now.resets, now.cut_next = 0, True
-    side, refused = table.derived[LAST_SIDE], table.derived[REFUSED] != 0
+    side, turn_deg = table.derived[LAST_SIDE], table.values[table.places.turn_deg]
+    turning = abs(turn_deg) > _TURNING_DEG_S * table.tick_s
+    stuck = (bumped or table.derived[REFUSED] != 0) and not turning
     if state.acting == LEARN and babble(
-        task.babble, state.frozen, side, bumped, refused, rng, wheels
+        task.babble, state.frozen, side, bumped, stuck, rng, wheels
     ):
         state.acting = EXPLORE
         return VECTOR
