@@ -43,7 +43,7 @@ _FUNCTIONS = {"abs": _ABS, "min": _MIN, "max": _MAX, "sqrt": _SQRT, "log": _LOG,
 
 
 class Expression(NamedTuple):
-    """Step i applies an operation to earlier results, and writes result i. The last is the value."""
+    """Step i works out result i from earlier ones. The last result is the value."""
 
     steps: Indices  # [step, (operation, operand, operand, operand)]
     numbers: Floats

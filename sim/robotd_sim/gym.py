@@ -5,6 +5,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from robotd.errors import SettingsError
 from robotd.learn.arrays import Floats
 from robotd_sim.worlds.kinds import world_settings
 from robotd_sim.worlds.world import reset, step
@@ -14,6 +15,8 @@ class ArenaEnv(gymnasium.Env[Floats, np.int64]):
     """Keywords are the arena's settings. An episode is a new life, and never terminates."""
 
     def __init__(self, render_mode: None = None, **settings: Any) -> None:
+        if "task" in settings:
+            raise SettingsError("robotd/Arena-v0 takes no task. Run one with `robotd sim`.")
         self._settings = world_settings(settings | {"kind": "arena"})
         self._world = self._settings.build(0)
         signals, actions = self._world.spec.signals, self._world.spec.actions

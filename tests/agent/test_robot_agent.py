@@ -160,7 +160,7 @@ def test_replay_converges_to_the_returns_of_a_chain_across_buffers():
             arrive(buffer if state < 3 else 1 - buffer, state)
         arrive(1 - buffer, 5, (1, 0, 0, 1, 1), gamma=0)
     for _ in range(70):
-        replay.learn_and_predict(store, rng)
+        replay.learn_from_stored(store, rng)
     answers = [[replay._value(store.weights, q, [s]) for s in range(5)] for q in (0, 1, 4)]
     discounts = 0.9 ** np.arange(5)
     assert answers[0] == pytest.approx(discounts[::-1], abs=0.02)

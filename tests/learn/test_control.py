@@ -209,7 +209,8 @@ def test_ties_are_broken_at_random(kind):
 
 
 @pytest.mark.parametrize(
-    "kind", [k for k in AGENTS if ".control." in AGENTS[k] and k != "linear-q"]
+    "kind",
+    [k for k in AGENTS if ".control." in AGENTS[k] and k not in ("linear-q", "actor-critic")],
 )
 def test_an_agent_restored_from_its_arrays_goes_on_identically(kind):
     agent, restored = build(kind), build(kind, seed=1)

@@ -93,7 +93,7 @@ def script_score(row, settings, seed):
 
 @functools.cache
 def best_script(row):
-    """Its settings, chosen on the tuning seeds. For `roam`, a bump costs 2 m and a square pays 1."""
+    """Its settings, from the tuning seeds. For `roam`, a bump costs 2 m and a square pays 1."""
 
     def worth(settings):
         mean = np.mean([script_score(row, settings, seed) for seed in TUNING_SEEDS], 0)

@@ -46,7 +46,7 @@ _TARGET_RATE, _AVERAGE_RATE = 0.02, 0.01  # for each update
 _REWARD_SIZE = 0.2  # the standard deviation that rewards are scaled to
 # Pulls on the actor, as shares of the critic's mean slope: towards `lean`, towards the stored
 # action, and away from where tanh is flat.
-_LEAN_PULL, _STORED_PULL, _SATURATION_PULL = 0.25, 0.3, 0.01
+LEAN_PULL, STORED_PULL, SATURATION_PULL = 0.25, 0.3, 0.01
 _SLOPE_RATE = 0.05
 CHOSEN, TAKEN, NOISE = range(3)
 
@@ -196,10 +196,10 @@ def actor_gradient(state: ActorCritic) -> None:
         for sample in range(samples):
             unsquashed = batch.acting[-1, output, sample]
             action = math.tanh(unsquashed)
-            loss_slope = _STORED_PULL * (action - batch.actions[output, sample])
-            loss_slope += _LEAN_PULL * (action - state.lean[output]) if len(state.lean) else 0.0
+            loss_slope = STORED_PULL * (action - batch.actions[output, sample])
+            loss_slope += LEAN_PULL * (action - state.lean[output]) if len(state.lean) else 0.0
             loss_slope -= slopes[output, sample] / (now.slope + 1e-20)
-            error = loss_slope * (1 - action * action) + _SATURATION_PULL * unsquashed
+            error = loss_slope * (1 - action * action) + SATURATION_PULL * unsquashed
             batch.errors[-1, output, sample] = error / samples
     backward(state.actor, batch.acting, batch.errors)
 

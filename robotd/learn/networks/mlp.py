@@ -146,7 +146,7 @@ def backward(net: Mlp, activations: Singles, errors: Singles) -> None:
 
 @inner
 def backward_to_inputs(net: Mlp, activations: Singles, errors: Singles, first: int) -> None:
-    """Fill `errors[0]` with the loss's derivative by each input from `first` on, and no gradient."""
+    """Fill `errors[0]` with the loss's derivative by each input from `first` on."""
     for layer in range(len(net.weights) - 1, 0, -1):
         _propagate(net, layer, activations, errors)
     multiply(net.weights[0, first : net.sizes[0], : net.sizes[1]], errors[1], errors[0])

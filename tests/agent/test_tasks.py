@@ -1,0 +1,138 @@
+"""Tasks in the arena: their settings, episodes, resets and faults, and that they are learned."""
+
+import math
+
+import numpy as np
+import pytest
+
+import robotd_sim
+from robotd.daemon.settings import DaemonSettings
+from robotd.errors import SettingsError
+from robotd.settings import check
+from task_lives import REFEREE, TaskLife, along_wall, flipping, spins_rightly
+
+AHEAD = [150.0, 150.0]
+
+
+def ahead(signals):
+    return AHEAD
+
+
+def task(given):
+    return check(DaemonSettings, {"task": given}).task
+
+
+def test_a_task_is_a_name_a_file_or_a_table(tmp_path):
+    (tmp_path / "mine.toml").write_text('[task]\nlike = "dock"\ncutoff_s = 9\n')
+    (tmp_path / "bare.toml").write_text('reward = "bump"\n')
+    mine = task(str(tmp_path / "mine.toml"))
+    assert (mine.reward, mine.cutoff_s) == (task("Dock").reward, 9)
+    assert task({"like": str(tmp_path / "bare.toml"), "speed_mm_s": 99}).name == "bare"
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        ("wal", "no task 'wal'.*wall"),
+        ({"reward": " "}, "empty"),
+        ({"reward": "bump", "success": "bump"}, "need episodes"),
+        ({"reward": "bump", "ends": "bump", "reset": [[-900, 0, 1]]}, "within ±"),
+        ({"reward": "reward + 1"}, "no signal 'reward'"),
+        ({"reward": "bump", "ends": "bmup"}, "task.ends, at character 1.*bump"),
+        ({"reward": "math:pi"}, "not a function"),
+    ],
+)
+def test_a_bad_task_is_refused(given, said):
+    with pytest.raises(SettingsError, match=said):
+        TaskLife(task(given), 0)
+
+
+def test_an_episode_has_its_own_ticks_rewards_and_a_reset_has_none():
+    ticks, episodes = TaskLife("mover", 0, agent=REFEREE).go(episodes=4, policy=ahead)
+    playing = ticks["in_reset"] == 0
+    assert sum(e["return"] for e in episodes) == pytest.approx(ticks["reward"][playing].sum())
+    assert ticks["reward"] == pytest.approx(0.15 * ticks["forward_mm"])
+    assert sum(e["seconds"] for e in episodes) == pytest.approx(playing.sum() * 6 / 64)
+    assert [(e["ended"], e["success"]) for e in episodes] == [(True, False)] * 4
+    assert set(ticks["left_mm_s"][~playing]) <= {-100, 0} and not playing.all()
+
+
+def test_a_cut_off_is_no_ending():
+    life = TaskLife({"like": "mover", "cutoff_s": 3}, 0, agent=REFEREE)
+    _, episodes = life.go(episodes=2, policy=lambda signals: [-50.0, 50.0])
+    assert [(e["ended"], e["success"], e["seconds"]) for e in episodes] == [(False, True, 3)] * 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_scatter_starts_each_episode_well_away_from_the_dock(seed):
+    life = TaskLife("dock", seed)
+    ticks, episodes = life.go(8)
+    dock = life.physics.dock
+    starts = np.flatnonzero(np.diff(ticks["in_reset"]) < 0)
+    away = np.hypot(ticks["x"][starts] - dock.x_mm, ticks["y"][starts] - dock.y_mm)
+    after_docking = [e["success"] for e in episodes[: len(starts)]]
+    assert any(after_docking) and away[after_docking].min() > 300
+    assert not ticks["docked"][starts].any()
+
+
+def until_fault(life):
+    for _ in range(2000):
+        life.step(AHEAD)
+        if fault := life.agent.fault():
+            assert life.spec.vector(life.action) == pytest.approx([0, 0])
+            return fault
+    return "no fault"
+
+
+def by_hand(signals):
+    return signals["forward_mm"] / 100 - 2 * signals["bump"] - signals["prediction.bump_any"]
+
+
+def broken(signals):
+    return math.log(-signals["bump"] + 1)
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        ({"reward": "sqrt(-bump)"}, "task.reward gave NaN with bump = 1"),
+        ({"reward": "1 / (1 - bump)"}, "task.reward gave inf"),
+        ({"reward": "1", "ends": "sqrt(-bump)"}, "task.ends gave NaN"),
+        ({"reward": "1", "ends": "1"}, "still holds after 3 resets"),
+        ({"reward": f"{__name__}:broken"}, "raised ValueError"),
+    ],
+)
+def test_a_fault_stops_the_wheels_and_says_why(given, said):
+    assert said in until_fault(TaskLife(given, 0, {"room": "pen"}, REFEREE))
+
+
+def test_a_function_is_lived_as_the_same_expression_is():
+    rewards = f"{__name__}:by_hand", "forward_mm / 100 - 2 * bump - prediction.bump_any"
+    one, other = (TaskLife({"reward": reward}, 0).go(0.7)[0] for reward in rewards)
+    assert all((one[name] == other[name]).all() for name in one)
+
+
+def test_it_learns_to_spin_as_a_lamp_says():
+    life = TaskLife({"reward": "lamp * turn_deg"}, 1, {"room": "random"}, lamp=flipping(1))
+    life.go(3)
+    with life.frozen():
+        assert spins_rightly(life.go(1)[0]) > 0.9
+
+
+def test_it_learns_to_follow_a_wall_and_goes_on_predicting_bumps(tmp_path):
+    (tmp_path / "empty.toml").write_text("size = [3500, 3000]")
+    life = TaskLife("wall", 1, {"room": str(tmp_path / "empty.toml")})
+    life.go(5)
+    with life.frozen():
+        assert along_wall(life.go(2)[0]) > 0.7
+    assert life.agent.core.predictions.replay.weights.any()
+
+
+def test_an_experiment_scores_the_tasks_own_reward(tmp_path):
+    world = {"kind": "arena", "task": {"reward": "3", "cutoff_s": 3, "success": "1"}}
+    agents = {"learner": {"kind": "actor-critic"}, "chance": {"kind": "random"}}
+    results = robotd_sim.run({"runs": 1, "steps": 99, "world": world, "agents": agents}, tmp_path)
+    for condition in range(2):
+        runs = results.read(condition)
+        assert runs.table["auc"] == 96
+        assert list(runs.episodes["return"][:2]) == [96, 96]

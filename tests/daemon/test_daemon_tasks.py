@@ -1,0 +1,101 @@
+"""A task in the daemon: one reward everywhere, freezing, restarts, edits and holds."""
+
+import csv
+
+import pytest
+
+from daemons import Daemon, logged, robotd, standing, until_moving
+from robotd.daemon.log import checkpoint
+from robotd.daemon.log.replay import reproduce
+from robotd_sim.emulator import Emulator
+from waiting import wait_until
+
+
+def run(home, steps, *flags):
+    done = robotd(
+        "run", *Daemon(home).flags, "--world", "arena", "--pace", 0, "--steps", steps, *flags
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
+def saved(daemon, name):
+    daemon.request("save", name=name)
+    arrays = checkpoint.read_arrays(daemon.state / "saved" / f"{name}.npz")
+    return [arrays[f"controller.{net}.weights"].tobytes() for net in ("actor", "critic")]
+
+
+def test_a_task_on_a_robot_is_logged_frozen_restarted_and_replayed(home):
+    flags = "--task", "mover", "--set", "task.cutoff_s=5"
+    with Emulator(room="pen", pace=8) as emulator:
+        with Daemon(home, "--port", emulator.port, *flags) as daemon:
+            daemon.until_ticks(300)
+            assert robotd("ctl", "freeze", "--ctl", daemon.ctl).returncode == 0
+            wait_until(lambda: daemon.status()["task"]["test"]["episodes"])
+            frozen = saved(daemon, "a")
+            assert daemon.restart().first_status["frozen"]
+            daemon.until_ticks(100)
+            assert saved(daemon, "b") == frozen
+            daemon.request("thaw")
+            daemon.until_ticks(20)
+            assert saved(daemon, "c") != frozen
+            daemon.stop()
+    ticks = [tick for tick in logged(daemon.state, "tick") if not tick["cut"]]
+    expected = [0.15 * tick["sensors"]["forward_mm"] for tick in ticks]
+    assert [tick["reward"] for tick in ticks] == pytest.approx(expected)
+    assert max(abs(speed) for tick in ticks for speed in tick["outputs"].values()) <= 150
+    rows = csv.DictReader(robotd("export", daemon.state).stdout.splitlines())
+    assert sum(float(row["reward"]) for row in rows) == pytest.approx(sum(expected))
+    assert not reproduce(daemon.state).differences
+
+
+def test_a_bad_reward_is_refused_before_anything_moves(home):
+    with Emulator() as emulator, standing(emulator, 10):
+        flags = "--port", emulator.port, "--set", "task.reward=forward_mm - bmup"
+        done = robotd("run", *Daemon(home).flags, *flags)
+    assert done.returncode == 2 and "Traceback" not in done.stderr
+    assert "character 14" in done.stderr and "mean bump?" in done.stderr
+
+
+def test_a_nan_holds_the_robot_across_a_restart(home):
+    with Emulator(room="pen", pace=8) as emulator:
+        with Daemon(home, "--port", emulator.port, "--set", "task.reward=sqrt(-bump)") as daemon:
+            until_moving(emulator)
+            daemon.until_state("paused")
+            with standing(emulator):
+                daemon.restart()
+            assert "task.reward gave NaN with bump = 1" in daemon.status()["holds"]["paused"]
+
+
+def test_an_edited_reward_is_learned_from_the_log_and_undoing_it_loses_nothing(home):
+    def turned(reward, steps):
+        said = run(home, steps, "--set", f"task.reward={reward}")
+        ticks = logged(home / "state", "tick")[-40:]
+        return said, sum(tick["sensors"]["turn_deg"] for tick in ticks) / 40
+
+    assert turned("turn_deg", 900)[1] > 3
+    said, turn_deg = turned("-turn_deg", 60)
+    assert "learned again" in said and turn_deg < -3
+    said, turn_deg = turned("turn_deg", 60)
+    assert "brought back" in said and turn_deg > 3
+
+
+def test_what_the_arena_taught_is_carried_on_with_on_a_robot(home):
+    run(home, 900, "--set", "task.reward=turn_deg")
+    with Emulator(pace=8) as emulator:
+        with Daemon(home, "--port", emulator.port, "--set", "task.reward=turn_deg") as daemon:
+            assert daemon.first_status["ticks"] >= 900 and "Not carried" not in daemon.said()
+            daemon.request("freeze")
+            daemon.until_ticks(30)
+            left, right = emulator.wheels
+            assert left < 0 < right
+
+
+def test_docking_through_the_port_is_an_event_and_never_a_hold(home):
+    run(home, 7000, "--task", "dock")
+    with Emulator(room="random-dock", pace=10) as emulator:
+        emulator.robot.dock_trips_safe = True
+        with Daemon(home, "--port", emulator.port, "--task", "dock") as daemon:
+            daemon.request("freeze")
+            wait_until(lambda: daemon.status()["task"]["test"]["successes"] >= 3, 100)
+            assert not daemon.status()["holds"]
