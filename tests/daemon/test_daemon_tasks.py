@@ -27,19 +27,21 @@ def saved(daemon, name):
 
 def test_a_task_on_a_robot_is_logged_frozen_restarted_and_replayed(home):
     flags = "--task", "mover", "--set", "task.cutoff_s=5"
-    with Emulator(room="pen", pace=8) as emulator:
-        with Daemon(home, "--port", emulator.port, *flags) as daemon:
-            daemon.until_ticks(300)
-            assert robotd("ctl", "freeze", "--ctl", daemon.ctl).returncode == 0
-            wait_until(lambda: daemon.status()["task"]["test"]["episodes"])
-            frozen = saved(daemon, "a")
-            assert daemon.restart().first_status["frozen"]
-            daemon.until_ticks(100)
-            assert saved(daemon, "b") == frozen
-            daemon.request("thaw")
-            daemon.until_ticks(20)
-            assert saved(daemon, "c") != frozen
-            daemon.stop()
+    with (
+        Emulator(room="pen", pace=8) as emulator,
+        Daemon(home, "--port", emulator.port, *flags) as daemon,
+    ):
+        daemon.until_ticks(300)
+        assert robotd("ctl", "freeze", "--ctl", daemon.ctl).returncode == 0
+        wait_until(lambda: daemon.status()["task"]["test"]["episodes"])
+        frozen = saved(daemon, "a")
+        assert daemon.restart().first_status["frozen"]
+        daemon.until_ticks(100)
+        assert saved(daemon, "b") == frozen
+        daemon.request("thaw")
+        daemon.until_ticks(20)
+        assert saved(daemon, "c") != frozen
+        daemon.stop()
     ticks = [tick for tick in logged(daemon.state, "tick") if not tick["cut"]]
     expected = [0.15 * tick["sensors"]["forward_mm"] for tick in ticks]
     assert [tick["reward"] for tick in ticks] == pytest.approx(expected)
@@ -58,13 +60,15 @@ def test_a_bad_reward_is_refused_before_anything_moves(home):
 
 
 def test_a_nan_holds_the_robot_across_a_restart(home):
-    with Emulator(room="pen", pace=8) as emulator:
-        with Daemon(home, "--port", emulator.port, "--set", "task.reward=sqrt(-bump)") as daemon:
-            until_moving(emulator)
-            daemon.until_state("paused")
-            with standing(emulator):
-                daemon.restart()
-            assert "task.reward gave NaN with bump = 1" in daemon.status()["holds"]["paused"]
+    with (
+        Emulator(room="pen", pace=8) as emulator,
+        Daemon(home, "--port", emulator.port, "--set", "task.reward=sqrt(-bump)") as daemon,
+    ):
+        until_moving(emulator)
+        daemon.until_state("paused")
+        with standing(emulator):
+            daemon.restart()
+        assert "task.reward gave NaN with bump = 1" in daemon.status()["holds"]["paused"]
 
 
 def test_an_edited_reward_is_learned_from_the_log_and_undoing_it_loses_nothing(home):
@@ -82,13 +86,15 @@ def test_an_edited_reward_is_learned_from_the_log_and_undoing_it_loses_nothing(h
 
 def test_what_the_arena_taught_is_carried_on_with_on_a_robot(home):
     run(home, 900, "--set", "task.reward=turn_deg")
-    with Emulator(pace=8) as emulator:
-        with Daemon(home, "--port", emulator.port, "--set", "task.reward=turn_deg") as daemon:
-            assert daemon.first_status["ticks"] >= 900 and "Not carried" not in daemon.said()
-            daemon.request("freeze")
-            daemon.until_ticks(30)
-            left, right = emulator.wheels
-            assert left < 0 < right
+    with (
+        Emulator(pace=8) as emulator,
+        Daemon(home, "--port", emulator.port, "--set", "task.reward=turn_deg") as daemon,
+    ):
+        assert daemon.first_status["ticks"] >= 900 and "Not carried" not in daemon.said()
+        daemon.request("freeze")
+        daemon.until_ticks(30)
+        left, right = emulator.wheels
+        assert left < 0 < right
 
 
 def test_docking_through_the_port_is_an_event_and_never_a_hold(home):

@@ -6,6 +6,7 @@ import pytest
 from robotd.agent.kinds import agent_settings
 from robotd.learn.control import actor_critic, experience
 from robotd.learn.jit import kernel
+from robotd.learn.networks import mlp
 from robotd.learn.rng import seeded
 from robotd.learn.spec import CUT, ENDED, GOES_ON, Signal, Spec
 
@@ -93,11 +94,26 @@ def test_the_actors_gradient(state):
         actions = np.tanh(unsquashed)
         value = plain_forward(critic, critic.weights, np.r_[features, actions + noise])
         pulls = actor_critic.STORED_PULL * (actions - batch.actions) ** 2
-        pulls += actor_critic.LEAN_PULL * (actions - state.lean[:, None]) ** 2
+        pulls += actor_critic.LEAN_PULL * 2 ** (-89 / 1500) * (actions - state.lean[:, None]) ** 2
         pulls += actor_critic.SATURATION_PULL * unsquashed**2
         return (pulls.sum(0) / 2 - value / state.now["slope"]).mean()
 
     assert_gradient(actor, loss)
+
+
+@kernel
+def shrink(net):
+    mlp.shrink_inputs(net, 2, 100.0)
+
+
+def test_the_lasso_shrinks_each_inputs_weights_together():
+    net = mlp.new_mlp([3, 5, 1], 1, (0.001, 0.9, 0.999), 0)
+    net.weights[0, 1] *= 0.01
+    expected = net.weights.copy()
+    expected[0, 0] *= 1 - 0.1 / np.sqrt((expected[0, 0, :5] ** 2).mean())
+    expected[0, 1] = 0
+    shrink(net)
+    np.testing.assert_allclose(net.weights, expected, rtol=1e-5)
 
 
 @kernel

@@ -30,6 +30,7 @@ from robotd.learn.networks.mlp import (
     backward_to_inputs,
     forward,
     forward_one,
+    shrink_inputs,
     track,
 )
 from robotd.learn.rng import Rng, below, normal, uniform
@@ -46,7 +47,9 @@ _TARGET_RATE, _AVERAGE_RATE = 0.02, 0.01  # for each update
 _REWARD_SIZE = 0.2  # the standard deviation that rewards are scaled to
 # Pulls on the actor, as shares of the critic's mean slope: towards `lean`, towards the stored
 # action, and away from where tanh is flat.
-LEAN_PULL, STORED_PULL, SATURATION_PULL = 0.25, 0.3, 0.01
+LEAN_PULL, STORED_PULL, SATURATION_PULL = 0.25, 0.2, 0.01
+_LASTING_LEAN = 0.3  # the share of that pull that outlasts its youth
+_INPUT_SHRINK = 0.03  # of a step's size, for each of the critic's inputs
 _SLOPE_RATE = 0.05
 CHOSEN, TAKEN, NOISE = range(3)
 
@@ -98,7 +101,7 @@ def _act(state: ActorCritic, transition: Transition) -> int:
     begins_hold = now.hold_ticks <= 0 and experience.counts[0].transitions < _RANDOM_TICKS
     if begins_hold:
         now.hold_ticks = 1 + below(state.rng, _LONGEST_HOLD)
-    size = state.noise + _YOUNG_NOISE * _youth(state)
+    size = state.noise + _YOUNG_NOISE * youth(state)
     for output in range(len(state.ranges)):
         fresh = math.sqrt(1 - _NOISE_KEPT**2) * normal(state.rng)
         action[NOISE, output] = _NOISE_KEPT * action[NOISE, output] + fresh
@@ -135,6 +138,7 @@ def _learn(state: ActorCritic) -> None:
         draw_batch(state)
         critic_gradient(state)
         adam(state.critic)
+        shrink_inputs(state.critic, len(state.experience.present), _INPUT_SHRINK)
         track(state.target, state.critic.weights, _TARGET_RATE)
         now.updates += 1
         if now.updates % UPDATES_PER_ACTOR == 0:
@@ -148,7 +152,7 @@ def draw_batch(state: ActorCritic) -> None:
     experience, batch = state.experience, state.batch
     _, samples, features = batch.rows.shape
     # A young robot that took its bumps at their full cost would keep away from all that pays.
-    of_penalties, scale = 1 - _youth(state), _REWARD_SIZE / reward_spread(experience)
+    of_penalties, scale = 1 - youth(state), _REWARD_SIZE / reward_spread(experience)
     for sample in range(samples):
         first, last, total, discount = draw(
             experience, state.steps, state.gamma, of_penalties, state.rng
@@ -192,12 +196,13 @@ def actor_gradient(state: ActorCritic) -> None:
         for sample in range(samples):
             size += abs(slopes[output, sample]) / (samples * outputs)
     now.slope += (_SLOPE_RATE if now.slope else 1.0) * (size - now.slope)
+    leaning = LEAN_PULL * max(youth(state), _LASTING_LEAN)
     for output in range(outputs):
         for sample in range(samples):
             unsquashed = batch.acting[-1, output, sample]
             action = math.tanh(unsquashed)
             loss_slope = STORED_PULL * (action - batch.actions[output, sample])
-            loss_slope += LEAN_PULL * (action - state.lean[output]) if len(state.lean) else 0.0
+            loss_slope += leaning * (action - state.lean[output]) if len(state.lean) else 0.0
             loss_slope -= slopes[output, sample] / (now.slope + 1e-20)
             error = loss_slope * (1 - action * action) + SATURATION_PULL * unsquashed
             batch.errors[-1, output, sample] = error / samples
@@ -219,7 +224,7 @@ def _propose(state: ActorCritic, inputs: Singles) -> None:
 
 
 @inline
-def _youth(state: ActorCritic) -> float:
+def youth(state: ActorCritic) -> float:
     return float(np.exp2(-state.experience.counts[0].transitions / _YOUTH_TICKS))
 
 

@@ -27,10 +27,10 @@ class ActorCriticSettings(AgentSettings):
     needs_named_actions: ClassVar[bool] = False
 
     alpha: float = Field(0.001, gt=0)
-    gamma: float = Field(0.975, ge=0, lt=1)
+    gamma: float = Field(0.98, ge=0, lt=1)
     n: int = Field(4, ge=1, le=100)  # ticks in a return
     updates: int = Field(16, ge=1, le=1024)  # of the critic, each tick
-    noise: float = Field(0.15, ge=0, le=1)
+    noise: float = Field(0.2, ge=0, le=1)
     # What it prefers where the critic sees little difference: each output, from -1 to 1.
     lean: list[Annotated[float, Field(ge=-1, le=1)]] = Field([])
     layers: int = Field(2, ge=1, le=8)

@@ -192,6 +192,22 @@ def adam(net: Mlp) -> None:
 
 
 @inner
+def shrink_inputs(net: Mlp, inputs: int, share: float) -> None:
+    """Lower the root mean square of each of the first inputs' weights by `share` of α.
+
+    This is the group lasso's proximal step (Yuan & Lin 2006). An input that predicts nothing loses
+    all its weights, so that the network cannot tell stored ticks apart by it.
+    """
+    for place in range(inputs):
+        weights, total = net.weights[0, place], np.float32(0)
+        for unit in range(net.sizes[1]):
+            total += weights[unit] * weights[unit]
+        kept = 1 - share * net.alpha / math.sqrt(total / net.sizes[1] + _TINY)
+        for unit in range(net.sizes[1]):
+            weights[unit] *= np.float32(max(kept, 0.0))
+
+
+@inner
 def track(target: Singles, weights: Singles, rate: float) -> None:
     """Move a target network's weights a share of the way to `weights` (Polyak averaging)."""
     old, new, share = target.reshape(target.size), weights.reshape(weights.size), np.float32(rate)
