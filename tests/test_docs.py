@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from robotd.agent.kinds import agent_settings
+from robotd.agent.task.settings import doing
 from robotd.client import Controller, NoDaemon
 from robotd.daemon.outside import Outside
 from robotd.daemon.settings import DaemonSettings
@@ -56,7 +57,7 @@ def test_settings_are_valid(text, tmp_path):
     robot = check(SerialSettings, settings.robot or {})
     spec = ArenaSettings(room=room, actions=robot.actions).build(0).spec
     spec = Outside(settings.signals).added_to(spec)
-    for agent in agents or [{"kind": "robot"} | settings.agent]:
+    for agent in agents or [doing(settings.task, {"kind": "robot"} | settings.agent)]:
         assert agent_settings(agent).build(spec, 0).prediction_names
 
 

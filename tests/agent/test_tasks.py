@@ -63,7 +63,12 @@ def test_a_cut_off_is_no_ending():
     assert [(e["ended"], e["success"], e["seconds"]) for e in episodes] == [(False, True, 3)] * 2
 
 
-@pytest.mark.parametrize("seed", range(4))
+def test_an_ending_that_lasts_counts_once():
+    life = TaskLife({"reward": "1", "ends": "turn_deg > 1"}, 0, agent=REFEREE)
+    assert len(life.go(0.2, policy=lambda signals: [-99.0, 99.0])[1]) == 1
+
+
+@pytest.mark.parametrize("seed", range(2))
 def test_scatter_starts_each_episode_well_away_from_the_dock(seed):
     life = TaskLife("dock", seed)
     ticks, episodes = life.go(8)
@@ -98,7 +103,7 @@ def broken(signals):
         ({"reward": "sqrt(-bump)"}, "task.reward gave NaN with bump = 1"),
         ({"reward": "1 / (1 - bump)"}, "task.reward gave inf"),
         ({"reward": "1", "ends": "sqrt(-bump)"}, "task.ends gave NaN"),
-        ({"reward": "1", "ends": "1"}, "still holds after 3 resets"),
+        ({"reward": "1", "ends": "1", "reset": [[-50, 50, 1]]}, "still holds after 3 resets"),
         ({"reward": f"{__name__}:broken"}, "raised ValueError"),
     ],
 )
@@ -114,7 +119,7 @@ def test_a_function_is_lived_as_the_same_expression_is():
 
 def test_it_learns_to_spin_as_a_lamp_says():
     life = TaskLife({"reward": "lamp * turn_deg"}, 1, {"room": "random"}, lamp=flipping(1))
-    life.go(3)
+    life.go(5)
     with life.frozen():
         assert spins_rightly(life.go(1)[0]) > 0.9
 

@@ -42,7 +42,8 @@ class TaskLife:
         reward, applied, _ = self._step(self.arena, VECTOR if isinstance(asked, list) else asked)
         applied = self.arena.outputs[APPLIED].tolist() if applied == VECTOR else applied
         self.ticks += 1
-        self.action = self.agent.tick(self._sense(), reward, applied, GOES_ON, asked)
+        self.told = self._sense(), reward, applied, GOES_ON, asked
+        self.action = self.agent.tick(*self.told)
         return self.agent.outcome()
 
     @property
@@ -95,5 +96,8 @@ def flipping(seed):
 
 def spins_rightly(ticks):
     """The share of ticks that turn the lamp's way at over 20°/s, but for 0.75 s after it flips."""
-    settled = np.convolve(np.diff(ticks["lamp"], prepend=0) != 0, np.ones(8))[: len(ticks["lamp"])]
-    return float(np.mean((ticks["turn_deg"] * ticks["lamp"] > 1.9)[settled == 0]))
+    return float(np.mean((ticks["turn_deg"] * ticks["lamp"] > 1.9)[settled(ticks["lamp"])]))
+
+
+def settled(lamp):
+    return np.convolve(np.diff(lamp, prepend=0) != 0, np.ones(8))[: len(lamp)] == 0

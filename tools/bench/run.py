@@ -15,6 +15,11 @@ HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs" / "figures.md"
 SECTIONS = {
     "learning": "Learning",
+    "tasks": "Tasks",
+    "task_peers": "Tasks beside other libraries",
+    "task_changes": "Tasks that change",
+    "task_ports": "Tasks through a port",
+    "task_speed": "The speed of a task",
     "teaching": "Teaching",
     "strays": "Stray presses and added actions",
     "changes": "Changes in mid-life",

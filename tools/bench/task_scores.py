@@ -2,17 +2,36 @@
 
 import functools
 import itertools
+import multiprocessing
+import sys
 import tempfile
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 
+from robotd.agent.kinds import agent_settings
+from robotd.learn.spec import CUT, GOES_ON, Signal, Spec
 from task_lives import REFEREE, TaskLife, along_wall, flipping, spins_rightly
 
 TUNING_SEEDS = range(6)
+SEEDS = range(1000, 1030 if "--full" in sys.argv else 1004)
 _ROOMS = tempfile.TemporaryDirectory()
 _LIGHTS = slice(7, 13)
 SPIN = {"reward": "lamp * turn_deg"}
+
+
+def each(function, *lists):
+    """`function` of every combination, on every core, as [first list, second list, ...]."""
+    with multiprocessing.Pool() as pool:
+        results = np.array(pool.starmap(function, itertools.product(*lists), 1))
+    return results.reshape(*map(len, lists), *results.shape[1:])
+
+
+def spread(scores, target, form=".0%"):
+    """Of lives, each with one score."""
+    met = f"{np.sum(scores >= target)} of {len(scores)} lives; " if target else ""
+    return f"{met}median {np.median(scores):{form}}, worst {min(scores):{form}}"
 
 
 def new_life(row, seed, agent=None):
@@ -44,6 +63,40 @@ def score(row, life, policy=None):
         squares = set(zip(ticks["x"] // 500, ticks["y"] // 500, strict=True))
         return ticks["forward_mm"].clip(0).sum() / 1000, len(squares), ticks["bump"].sum()
     return spins_rightly(ticks) if task == "spin" else along_wall(ticks)
+
+
+class Pendulum:
+    """An actor-critic's life on Gymnasium's Pendulum-v1, whose episodes are 200 steps."""
+
+    def __init__(self, seed):
+        signals = Signal("x", -1, 1), Signal("y", -1, 1), Signal("speed", -8, 8)
+        spec = Spec(signals, episodic=True, outputs=(Signal("torque", -2, 2),))
+        self.agent = agent_settings({"kind": "actor-critic"}).build(spec, seed)
+        self.starts = itertools.count(1000 * seed)
+
+    def go(self, steps):
+        for _ in range(steps // 200):
+            swing(self.agent.tick, next(self.starts))
+
+    def score(self):
+        self.agent.freeze(True)
+        mean = swings(self.agent.tick)
+        self.agent.freeze(False)
+        return mean
+
+
+def swing(tick, start):
+    env = gymnasium.make("Pendulum-v1")
+    torque, total = tick(env.reset(seed=start)[0], 0.0, [0.0], CUT), 0.0
+    for _ in range(200):
+        signals, reward, *_ = env.step(np.float32(torque))
+        torque, total = tick(signals, reward, torque, GOES_ON), total + reward
+    return total
+
+
+def swings(tick):
+    """The mean return from 30 fixed starts."""
+    return np.mean([swing(tick, start) for start in range(30)])
 
 
 def circling(threshold, inner, cruising):

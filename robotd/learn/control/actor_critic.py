@@ -48,7 +48,7 @@ _REWARD_SIZE = 0.2  # the standard deviation that rewards are scaled to
 # Pulls on the actor, as shares of the critic's mean slope: towards `lean`, towards the stored
 # action, and away from where tanh is flat.
 LEAN_PULL, STORED_PULL, SATURATION_PULL = 0.25, 0.2, 0.01
-_LASTING_LEAN = 0.3  # the share of that pull that outlasts its youth
+_LASTING_LEAN = 0.4  # the share of that pull that outlasts its youth
 _INPUT_SHRINK = 0.03  # of a step's size, for each of the critic's inputs
 _SLOPE_RATE = 0.05
 CHOSEN, TAKEN, NOISE = range(3)
