@@ -95,11 +95,13 @@ def load_object(path: str) -> Any:
     module, _, name = path.partition(":")
     try:
         return getattr(importlib.import_module(module), name)
-    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+    except (ImportError, AttributeError, ValueError) as error:
         raise SettingsError(
             f"cannot load {path}: {error}.\n"
-            "Write it as module:Class, and install the module or put its folder on PYTHONPATH."
+            "Write it as module:name, without .py. Install the module, or put it on PYTHONPATH."
         ) from None
+    except Exception as error:  # in a user's own code
+        raise SettingsError(f"importing {module} raised {type(error).__name__}: {error}.") from None
 
 
 def _explain(model: type[BaseModel], where: str, problem: Any) -> str:

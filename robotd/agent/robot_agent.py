@@ -1,6 +1,8 @@
 """Python's handle on the robot agent, which builds it from its parts and saves each by name."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from robotd.agent.table import Names
 from robotd.agent.task.episodes import NoTask, TaskInPython
 from robotd.agent.task.part import TaskPart
 from robotd.agent.tick import Control, Core, Robot, RobotInPython
-from robotd.body.description import SENSORS
+from robotd.body.description import another_robot
 from robotd.learn.agent import Agent, ticks
 from robotd.learn.arrays import Arrays, constant, scalars
 from robotd.learn.control.replay_q import ReplayQSettings
@@ -42,7 +44,6 @@ class RobotAgent(Agent):
         self.parts: dict[str, Part] = {}
         self._forgotten: set[str] = set()  # parts that their checkpoint could not fill
         names = Names(spec, settings.inputs)
-        self._sensors = {*spec.groups.get(SENSORS, ())}
         predictions = self._build_predictions(settings, names)
         controller, control = self._build_controller(settings, names, seed)
         taught = Features(names.signals, features.teaching_groups(names), names.sources)
@@ -150,14 +151,21 @@ class RobotAgent(Agent):
     def learn(self) -> None:
         self._controller.learn()
 
-    def rehearse(self) -> None:
-        self._controller.rehearse()
+    @contextlib.contextmanager
+    def relearning(self) -> Iterator[None]:
+        unscored = self.task.unscored() if self.task else contextlib.nullcontext()
+        with self._controller.relearning(), unscored:
+            yield
+
+    def recall(self, reward: float) -> None:
+        if self.task and self.task.function:
+            self.task.function.logged = reward
+
+    def begin_test(self) -> None:
         if self.task:
-            self.task.begin_anew()
+            self.task.begin_test()
 
     def freeze(self, frozen: bool) -> None:
-        if self.task and frozen and not self.core.scripts.state[0].frozen:
-            self.task.begin_test()
         self.frozen = self.core.scripts.state[0].frozen = frozen
         self._controller.freeze(frozen)
 
@@ -192,10 +200,7 @@ class RobotAgent(Agent):
         self._forgotten.update(prefix.rstrip(".") for prefix in prefixes)
 
     def fit(self, old: Part) -> Fit:
-        """Nothing fits from another robot: one whose sensors have nothing in common with these."""
-        if not isinstance(old, RobotAgent):
-            return Fit.NONE
-        if self._sensors and old._sensors and not self._sensors & old._sensors:
+        if not isinstance(old, RobotAgent) or another_robot(self.spec, old.spec):
             return Fit.NONE
         return max(min(self._fit_of(name, old) for name in _LEARNERS), Fit.PARTLY)
 
@@ -233,6 +238,7 @@ class RobotAgent(Agent):
 
     def _fit_of(self, name: str, old: "RobotAgent") -> Fit:
         same_goal = self.task.same_goal(old.task) if self.task else not old.task
+        same_goal &= "task" not in old._forgotten
         if name in old._forgotten or (name == "controller" and not same_goal):
             return Fit.NONE
         return self.parts[name].fit(old.parts[name])

@@ -34,6 +34,7 @@ class Scripts(NamedTuple):
     tick_s: float
     half_turn_s: float
     steers: bool  # by the controller's values, or else the controller's own action stands
+    obeys: bool  # a well-taught lesson overrules such an action
     explore_s: float
     probe_every_s: float
     back_off_s: float
@@ -65,6 +66,7 @@ def new_scripts(settings: RobotSettings, spec: Spec, usual_back_off_s: float) ->
         spec.tick_s,
         math.pi * spec.constants["wheel_base_mm"] / max(right_mm_s - left_mm_s, 1),
         not settings.controller,
+        not settings.task,
         # A task has a script of its own for exploring.
         0.0 if settings.task else settings.exploring_s,
         math.inf if settings.task else settings.probe_every_s,
@@ -154,7 +156,7 @@ def choose(
         _flinch(scripts.flinch, predictions[ANY_SOON], side, last, values)
     elif not scripts.steers:
         for action in range(len(values)):
-            if trusted * teacher.wanted[action] > _OBEYED:
+            if scripts.obeys and trusted * teacher.wanted[action] > _OBEYED:
                 return action
         return proposed
     else:

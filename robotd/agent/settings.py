@@ -1,8 +1,8 @@
 """The robot agent's settings."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from robotd.agent.questions import QuestionSettings, SetSettings
 from robotd.agent.task.settings import GivenTask
@@ -43,6 +43,13 @@ class RobotSettings(AgentSettings):
             return None
         filled: Table = _part(str(about.field_name), table).model_dump(mode="json", by_alias=True)
         return filled
+
+    @model_validator(mode="after")
+    def _nothing_is_ignored(self) -> Self:
+        for key in ("alpha", "gamma"):
+            if self.controller and getattr(self, key) != RobotSettings.model_fields[key].default:
+                raise ValueError(f"{key} is the default controller's. Set agent.controller.{key}.")
+        return self
 
     @property
     def exploring_s(self) -> float:

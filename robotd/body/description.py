@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from robotd.errors import SettingsError
-from robotd.learn.spec import Signal
+from robotd.learn.spec import Signal, Spec
 
 MAX_SPEED_MM_S = 300  # of any wheel, whatever the robot can do
 SLOWEST_HZ, FASTEST_HZ = 10, 200
@@ -73,3 +73,13 @@ CREATE2 = Description(_LIGHTS, {LIGHTS: tuple(light.name for light in _LIGHTS)},
 CREATE1 = Description(
     (Signal("wall_signal", 0, 4095, log=True),), wheel_base_mm=258.0, senses_dock=True
 )
+
+
+def sensor_names(spec: Spec) -> set[str]:
+    return {*spec.groups.get(SENSORS, ())}
+
+
+def another_robot(one: Spec, other: Spec) -> bool:
+    """Whether both have sensors, and none in common."""
+    ours, theirs = sensor_names(one), sensor_names(other)
+    return bool(ours and theirs and ours.isdisjoint(theirs))

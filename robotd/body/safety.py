@@ -13,7 +13,7 @@ from robotd.learn.jit import kernel
 MAX_REVERSE_MM = 100
 MAX_REVERSE_MM_S = 120
 # Wheels answer late, and brake at about 1 m/s². At that speed they roll on for this and a frame.
-_ROLL_ON_MM = 13.125
+ROLL_ON_MM = 13.125
 # In a turn, a wheel may be faster than this, and the roll grows with the time it takes to brake.
 _BRISK_MM_S = 200
 # A robot that is dragged backwards owes no more forward travel than this.
@@ -85,7 +85,7 @@ def limit(safety: Scalars, left: float, right: float, keep_turn: bool) -> tuple[
     # After half a turn, the robot has faced the floor that is now behind it.
     if forward < 0 and abs(state.turned_rad) >= math.pi:
         state.reversed_mm = state.turned_rad = 0.0
-    roll_on_mm = _ROLL_ON_MM * max(abs(left_mm_s), abs(right_mm_s), _BRISK_MM_S) / _BRISK_MM_S
+    roll_on_mm = ROLL_ON_MM * max(abs(left_mm_s), abs(right_mm_s), _BRISK_MM_S) / _BRISK_MM_S
     spent = state.reversed_mm >= MAX_REVERSE_MM - roll_on_mm - MAX_REVERSE_MM_S * state.frame_s
     if (forward > 0 and state.touching) or (forward < 0 and spent):
         left_mm_s = int((left_mm_s - right_mm_s) / 2) if keep_turn else 0

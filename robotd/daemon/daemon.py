@@ -3,9 +3,9 @@
 import contextlib
 import math
 import time
-from collections import deque
 from collections.abc import Callable
 
+from robotd.agent.task.part import episode_text
 from robotd.client import Map
 from robotd.daemon.agent_thread import AgentThread, Ticked
 from robotd.daemon.jobs import Job, Jobs
@@ -14,6 +14,7 @@ from robotd.daemon.live import LiveWorld, Simulated
 from robotd.daemon.log.records import Note, Tick
 from robotd.daemon.log.store import Store
 from robotd.daemon.outside import Outside
+from robotd.daemon.rollbacks import Rollbacks
 from robotd.daemon.sockets import Sockets
 from robotd.daemon.timing import Timing
 from robotd.errors import UserError
@@ -26,8 +27,6 @@ _LAST_TICK_S = 1.0  # the wait, at exit, for a tick that is under way
 _SLOW_TICK_S = 5.0
 _NAMES_EVERY = 50
 FROZEN = "Frozen: it neither learns nor explores, until `robotd ctl thaw`."
-# Diverging this often within so many ticks means that going back does not help.
-_ROLLBACKS, _ROLLBACK_TICKS = 3, 2000
 
 
 class Daemon:
@@ -54,8 +53,7 @@ class Daemon:
         self._header, self._agent_status = life.header(), life.agent.status()
         self._cut = store.end is None
         self._next: Step | None = None  # it waits for the last tick's learning
-        self._timing, self._rollbacks = Timing(), 0
-        self._recent_rollbacks: deque[int] = deque(maxlen=_ROLLBACKS)
+        self._timing, self._rollbacks = Timing(), Rollbacks()
         self._changes_of_mind = life.agent.changes_of_mind
         self._warned: set[str] = set()
         self._awaited = ""
@@ -97,7 +95,7 @@ class Daemon:
             failing = f"Cannot write in {self.store.folder}: {error}. Learning goes on, unsaved."
             self.event("warning", failing if error else "Writing to disk works again.")
         if not self.agent_thread.busy:
-            self._tell_behaviour(wait=False)
+            self._tell_agent(wait=False)
             self._work()
             self._begin(0)
         elif self.agent_thread.busy_s > _SLOW_TICK_S:
@@ -123,7 +121,7 @@ class Daemon:
             "timing": self._timing.status(),
             "holds": dict(self.holds),
             "saved": self.store.saved,
-            "rollbacks": self._rollbacks,
+            "rollbacks": self._rollbacks.count,
             "disk_error": self.store.error,
         }
 
@@ -143,7 +141,7 @@ class Daemon:
         self.holds.resume()
         if self.behaviour != MANUAL:  # an earlier agent's, which this one lacks
             self.holds.pop(MANUAL, None)
-        self._recent_rollbacks.clear()
+        self._rollbacks.forgive()
         self.world.resume()
         self._save_holds()
 
@@ -157,7 +155,7 @@ class Daemon:
         if was_manual != (name == MANUAL) and (not was_manual or not self.holds):
             self.world.obey_holds()
         self._behaviour_untold = True
-        self._tell_behaviour(wait=False)
+        self._tell_agent(wait=False)
 
     def require_holds_saved(self) -> None:
         """Raises UserError unless a restart would find every hold."""
@@ -170,7 +168,7 @@ class Daemon:
         yield self.store.worker.submit(life.mark)
         yield from self.checkpoint(backup := self.store.backup_name(why))
         life.keep_behaviour(self.life.behaviour)
-        life.agent.freeze(self.life.agent.frozen)
+        life.freeze(self.life.agent.frozen)
         self.life, self._cut, self.store.end = life, True, None
         self._changes_of_mind, self._header = life.agent.changes_of_mind, life.header()
         yield from self._try_checkpoint()
@@ -191,7 +189,7 @@ class Daemon:
         self.event("exit", f"Stopped at tick {self.life.ticks}.")
         if self.agent_thread.busy:
             return  # the agent hangs, and the log has every tick before this one
-        self._tell_behaviour(wait=True)
+        self._tell_agent(wait=True)
         self.jobs.add(self._try_checkpoint())
         while self.jobs.work():
             time.sleep(0.005)
@@ -201,7 +199,7 @@ class Daemon:
     def _begin(self, patience_s: float | None) -> None:
         if self._next is None or self.agent_thread.busy:
             return
-        self._tell_behaviour(wait=True)
+        self._tell_agent(wait=True)
         step = self._next._replace(flow=CUT) if self._cut else self._next
         self._next, self._cut = None, False
         self.agent_thread.begin(self.life, step)
@@ -226,7 +224,10 @@ class Daemon:
             ordered = self.driven[0]
         elif self.behaviour == MANUAL:  # which the agent may not have heard of yet
             ordered = life.spec.actions.index("stop")
-        if life.rolled_back and not self._survives_rollback():
+        if life.rolled_back:
+            self._rollbacks.add(self.steps)
+            self.event("rollback", "The learner diverged, and went back to its last checkpoint.")
+        if life.rolled_back and (self._rollbacks.in_vain or not life.agent.healthy()):
             ordered = step.applied
             self.pause("the learner keeps diverging: lower its step size, or load or forget")
         if fault := life.agent.fault():
@@ -253,7 +254,7 @@ class Daemon:
         if value := fields["sensors"].get("human_reward"):
             self.event("press", f"Reward {value:+g}.", value=value, credited_s=PRESS_DELAY_S)
         if outcome and outcome.episode:
-            self.event("episode", _tell_episode(outcome.episode), **outcome.episode)
+            self.event("episode", episode_text(outcome.episode), **outcome.episode)
         if life.agent.changes_of_mind > self._changes_of_mind:
             self._changes_of_mind = life.agent.changes_of_mind
             self.jobs.add(self._keep_old_lesson())
@@ -265,10 +266,9 @@ class Daemon:
             self._awaited = awaited
             self.world.wait(awaited)
 
-    def _tell_behaviour(self, wait: bool) -> None:
-        """Between ticks, so that the log has the change just where the agent had it.
-
-        Without `wait`, not while a checkpoint is copying the agent either.
+    def _tell_agent(self, wait: bool) -> None:
+        """Between ticks, so that the log has a new behaviour or a freeze just where the agent
+        had it. Without `wait`, not while a checkpoint is copying the agent either.
         """
         free = not self.agent_thread.busy and (wait or self.life.marked.is_set())
         if self._behaviour_untold and free and (name := self.behaviour):
@@ -276,8 +276,7 @@ class Daemon:
             self.life.set_behaviour(name)
             self.event("behaviour", f"The behaviour is now {name}.", name=name)
         if free and self.frozen != self.life.agent.frozen:
-            self.life.marked.wait()
-            self.life.agent.freeze(self.frozen)
+            self.life.freeze(self.frozen)
             self._status_due, self._cut = 0.0, self._cut or not self.frozen
             self.event(*(("freeze", FROZEN) if self.frozen else ("thaw", "It learns again.")))
 
@@ -332,14 +331,6 @@ class Daemon:
                 self.pause(self.holds.get(PAUSED, "a hold could not be saved"))
                 self.event("warning", f"Warning: {self._holds_error}")
 
-    def _survives_rollback(self) -> bool:
-        self._rollbacks += 1
-        self.event("rollback", "The learner diverged, and went back to its last checkpoint.")
-        recent = self._recent_rollbacks
-        recent.append(self.steps)
-        in_vain = len(recent) == _ROLLBACKS and self.steps - recent[0] < _ROLLBACK_TICKS
-        return self.life.agent.healthy() and not in_vain
-
     def _publish_questions(self) -> None:
         agent = self.life.agent
         message = self.sockets.stamp("questions")
@@ -357,9 +348,3 @@ class Daemon:
         if now - self._logged_at > 60 or self.steps - self._logged_steps >= 50:
             self._logged_at, self._logged_steps = now, self.steps
             self.store.append(Note("status", message))
-
-
-def _tell_episode(episode: Map) -> str:
-    verdict = {True: " succeeded", False: " failed", None: " is over"}[episode["success"]]
-    took = f"after {episode['seconds']:.1f} s, with a return of {episode['return']:.4g}"
-    return f"Episode {episode['number']}{verdict} {took}."

@@ -162,6 +162,13 @@ class Life:
         if name in self.agent.behaviours:
             self.set_behaviour(str(name))
 
+    def freeze(self, frozen: bool) -> None:
+        """As a person asks, so that a freeze begins a test."""
+        self.marked.wait()
+        self.agent.freeze(frozen)
+        if frozen:
+            self.agent.begin_test()
+
     def answers(self) -> tuple[list[float], list[float]]:
         """The last tick's named predictions, and its values."""
         state, named = self.agent.state, len(self.agent.prediction_names)
@@ -174,8 +181,9 @@ class Life:
             if kind == "behaviour":
                 self.keep_behaviour(record.fields.get("name"))
             elif kind in ("freeze", "thaw"):
-                self.agent.freeze(kind == "freeze")
+                self.freeze(kind == "freeze")
             return True
+        self.agent.recall(record.earned)
         action = self.tick(record.step)
         same = (action, *self.answers()) == (record.chosen, record.predictions, record.values)
         if outcome := self.agent.outcome():

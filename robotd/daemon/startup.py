@@ -86,6 +86,9 @@ def started(
             for warning in warnings:
                 daemon.event("warning", warning)
             _carry_on_holding(daemon, recovered, behaviour)
+            if life.agent.outcome() and daemon.behaviour in ("explore", "pavlov", "teach"):
+                idle = f"The task's controller does not drive in {daemon.behaviour}."
+                daemon.event("warning", f"{idle} `robotd ctl behaviour auto` lets it.")
             if daemon.frozen:
                 daemon.event("warning", FROZEN)
             daemon.event(

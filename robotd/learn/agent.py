@@ -1,8 +1,9 @@
 """What every agent is: a state of arrays, one compiled tick, and a handle for Python."""
 
+import contextlib
 import functools
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -102,8 +103,16 @@ class Agent(Part):
     def learn(self) -> None:
         """As `learns`."""
 
-    def rehearse(self) -> None:
-        """Make up for the `learn` that many calls of `act` went without."""
+    @contextlib.contextmanager
+    def relearning(self) -> Iterator[None]:
+        """Around calls of `act` on logged ticks. Afterwards it makes up for `learn`."""
+        yield
+
+    def recall(self, reward: float) -> None:
+        """The next tick is from this agent's own log, and its task gave this reward for it."""
+
+    def begin_test(self) -> None:
+        """Count a task's frozen test from now."""
 
     def freeze(self, frozen: bool) -> None:
         """Act without learning or exploring, or else learn again. A cut must follow a thaw."""

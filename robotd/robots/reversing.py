@@ -8,12 +8,10 @@ import math
 import time
 from pathlib import Path
 
-from robotd.body.safety import MAX_REVERSE_MM, MAX_REVERSE_MM_S
+from robotd.body.safety import MAX_REVERSE_MM, MAX_REVERSE_MM_S, ROLL_ON_MM
 from robotd.learn.arrays import Scalars
 from robotd.robots.driver import Wheels
 from robotd.robots.guard import TIMEOUT_S
-
-_BRAKING_MM = 8
 
 
 class Reversing:
@@ -44,7 +42,7 @@ class Reversing:
 
     def near_limit(self, wheels: Wheels) -> bool:
         """Whether a hang, for as long as the guard usually allows, would take it too far."""
-        left_mm = MAX_REVERSE_MM - self._safety.reversed_mm - _BRAKING_MM
+        left_mm = MAX_REVERSE_MM - self._safety.reversed_mm - ROLL_ON_MM
         return bool(sum(wheels) < 0 and left_mm < MAX_REVERSE_MM_S * TIMEOUT_S)
 
     def save(self, wheels: Wheels) -> None:

@@ -47,6 +47,19 @@ def test_a_bad_task_is_refused(given, said):
         TaskLife(task(given), 0)
 
 
+def test_a_setting_that_a_task_would_ignore_is_refused():
+    with pytest.raises(SettingsError, match=r"Set agent\.controller\.gamma"):
+        TaskLife("wall", 0, agent={"gamma": 0.5})
+
+
+def test_a_taught_lesson_does_not_overrule_a_task():
+    world = {"teacher": {"lessons": [["spin-left", 120]]}}
+    life = TaskLife({"reward": "-turn_deg"}, 0, world, {"behaviour": "teach"})
+    assert life.go(2)[0]["turn_deg"][-200:].mean() > 3
+    life.agent.set_behaviour("auto")
+    assert life.go(2)[0]["turn_deg"][-200:].mean() < 0
+
+
 def test_an_episode_has_its_own_ticks_rewards_and_a_reset_has_none():
     ticks, episodes = TaskLife("mover", 0, agent=REFEREE).go(episodes=4, policy=ahead)
     playing = ticks["in_reset"] == 0

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robotd.body import frames, safety
-from robotd.body.description import Description
+from robotd.body.description import CREATE2, Description
 from robotd.body.signals import BACK, FORWARD, LEFT, RIGHT, STOP, BodySettings
 from robotd.errors import SettingsError
+from robotd.robots.reversing import Reversing
 from robotd.settings import check
 from robotd_sim.worlds.arena import ArenaSettings
 from robotd_sim.worlds.physics import BUMPER_RADIUS_MM, look
@@ -149,3 +150,17 @@ def test_a_one_frame_bump_and_a_press_reach_the_tick():
 def test_stop_cannot_be_made_to_move():
     with pytest.raises(SettingsError, match="wheels of stop"):
         check(BodySettings, {"actions": {"stop": [50, 50]}})
+
+
+@pytest.mark.parametrize(("restarted", "owed_mm"), [(False, 0), (True, 88)])
+def test_after_a_restart_going_forward_earns_little_reverse(restarted, owed_mm, tmp_path):
+    """The line along which it reversed is not known then."""
+    limits = safety.new_safety(CREATE2)
+    limits[0].reversed_mm = 100
+    if restarted:
+        (tmp_path / "reversed").touch()
+        Reversing(limits, tmp_path)
+    for _ in range(60):
+        safety.limit(limits, 128.0, 128.0, False)
+        safety.observe(limits, False, 2.0, 2.0)
+    assert limits[0].reversed_mm == pytest.approx(owed_mm)

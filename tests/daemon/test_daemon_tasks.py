@@ -12,11 +12,14 @@ from waiting import wait_until
 
 
 def run(home, steps, *flags):
-    done = robotd(
-        "run", *Daemon(home).flags, "--world", "arena", "--pace", 0, "--steps", steps, *flags
-    )
+    arena = "--world", "arena", "--pace", 0, "--steps", steps
+    done = robotd("run", *Daemon(home).flags, *arena, *flags, cwd=home)
     assert done.returncode == 0, done.stderr
     return done.stderr
+
+
+def latest(home):
+    return checkpoint.read_arrays(max(home.glob("state/log/*/*.npz")))
 
 
 def saved(daemon, name):
@@ -105,3 +108,51 @@ def test_docking_through_the_port_is_an_event_and_never_a_hold(home):
             daemon.request("freeze")
             wait_until(lambda: daemon.status()["task"]["test"]["successes"] >= 2)
             assert not daemon.status()["holds"]
+
+
+def test_editing_or_removing_a_function_is_an_edit_of_the_reward(home):
+    def mean_reward(code, steps, reward="mine:reward"):
+        mine = home / "mine.py"
+        mine.write_text(f"def reward(signals):\n    return {code}\n") if code else mine.unlink()
+        said = run(home, steps, "--set", f"task.reward={reward}")
+        return said, latest(home)["controller.experience.counts"]["reward_mean"][0]
+
+    mean_reward("1", 100)
+    assert "settings changed" not in mean_reward("1  # a comment", 1)[0]
+    said, mean = mean_reward("20", 1)
+    assert "learned again" in said and mean == 20
+    said, mean = mean_reward("1.0 / 4", 1)
+    assert mean == 0.25
+    assert "brought back" in mean_reward("20", 1)[0]
+    assert mean_reward(None, 1, reward="3")[1] == 3
+    assert not reproduce(home / "state").differences
+
+
+def test_a_frozen_test_outlasts_a_detour_through_another_task(home):
+    flags = "--task", "mover", "--set", "task.cutoff_s=2"
+    with Daemon(home, "--world", "arena", "--pace", 50, *flags) as daemon:
+        daemon.until_ticks(200)
+        daemon.request("freeze")
+        wait_until(lambda: daemon.status()["task"]["test"]["episodes"] > 2)
+        daemon.stop()
+    before = latest(home)
+    run(home, 50, "--task", "wall", "--set", "world.room=random-pen")
+    run(home, 1, *flags, "--set", "task.name=renamed")
+    after = latest(home)
+    for name in ("controller.actor.weights", "task.progress.stretches"):
+        assert (before[name] == after[name]).all()
+    assert after["task.progress.test"][2] == before["task.progress.test"][2]
+    run(home, 1, *flags, "--set", "task.success=1")
+    assert not latest(home)["task.progress.stretches"].any()
+
+
+def test_a_task_learned_by_replay_can_be_loaded(home):
+    run(home, 100)
+    out = home / "state" / "saved" / "slow.npz"
+    out.parent.mkdir(exist_ok=True)
+    flags = "--task", "wall", "--set", "task.speed_mm_s=150"
+    assert robotd("replay", home / "state", *flags, "--out", out).returncode == 0
+    with Daemon(home, "--world", "arena", "--behaviour", "teach", *flags) as daemon:
+        assert daemon.request("load", name="slow")["lost"] == []
+        assert "does not drive in teach" in daemon.said()
+    assert robotd("replay", home / "state", "--set", "task.speed_mm_s=99").returncode == 0

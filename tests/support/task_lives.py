@@ -71,6 +71,7 @@ class TaskLife:
         world, agent = {name: a.copy() for name, a in arena.items()}, self.agent.snapshot()
         kept = self.action, self.ticks, self.signals
         self.agent.freeze(True)
+        self.agent.begin_test()
         yield self
         self.agent.freeze(False)
         self.agent.restore(agent)

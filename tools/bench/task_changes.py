@@ -30,10 +30,10 @@ def minutes_to_follow(first, seed):
     life = new_life("wall, empty", seed)
     if FIRST_TASKS[first]:
         before = TaskLife(FIRST_TASKS[first], seed, {"room": empty_room(seed)})
-        for _ in range(10 * TICKS_A_MINUTE):
-            before.step()
-            life.agent.act(*before.told)
-        life.agent.rehearse()
+        with life.agent.relearning():
+            for _ in range(10 * TICKS_A_MINUTE):
+                before.step()
+                life.agent.act(*before.told)
         life.action = life.agent.tick(life.signals, 0.0, 0, CUT)
     while score("wall, empty", life) < 0.7 and life.ticks < 10 * TICKS_A_MINUTE:
         life.go(0.5)

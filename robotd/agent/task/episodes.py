@@ -93,7 +93,8 @@ put_reward, judge, direct = rewards.call, judges.call, directs.call
 @rewards.of(Task)
 @kernel
 def _put_reward(task: Task, table: Table, transition: Transition) -> None:
-    """It reads the last tick's predictions here, and this tick's in `_judge`."""
+    """Questions about the reward need it before this tick's predictions are made. So it is worked
+    out here from the last tick's, and again in `_judge`."""
     reward = evaluate(task.reward, table.values)
     table.derived[REWARD] = 0.0 if _fault(reward, BAD_REWARD) else reward
 
@@ -183,7 +184,7 @@ def _keep_reward(task: TaskInPython, table: Table, transition: Transition) -> No
 def _judge_in_python(
     task: TaskInPython, table: Table, scripts: Scripts, transition: Transition
 ) -> tuple[float, int]:
-    task.task.now["given"] = task.reward(table.values)
+    task.task.now["given"] = 0.0 if transition.flow == CUT else task.reward(table.values)
     return _judge(task.task, table, scripts, transition)
 
 

@@ -1,23 +1,23 @@
 """Python's handle on a task: building it from its settings, and telling what it has seen."""
 
+import contextlib
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from robotd.agent.table import Table
 from robotd.agent.task import episodes, progress
 from robotd.agent.task.babble import new_babble
 from robotd.agent.task.episodes import Task, TaskInPython
+from robotd.agent.task.function import RewardFunction
 from robotd.agent.task.reset import begin, new_reset
-from robotd.agent.task.settings import TaskSettings
+from robotd.agent.task.settings import TaskSettings, scoring
 from robotd.body.expression import evaluate, parse, places_read
-from robotd.errors import SettingsError
-from robotd.learn.arrays import Floats
-from robotd.learn.own import load_from_here
 from robotd.learn.part import Part
 from robotd.learn.spec import Outcome, Spec
 
 _MOST_VALUES_SHOWN = 6
+_WAY_OUT = "Mend it, restart robotd, and resume"
 
 
 class TaskPart(Part):
@@ -32,8 +32,8 @@ class TaskPart(Part):
         babble_s: float,
     ) -> None:
         self.settings, self._names, self._table, self._tick_s = settings, names, table, spec.tick_s
-        self._raised = ""
-        readable = [name * (name != "reward") for name in names]
+        self._scoring = scoring(settings.model_dump(mode="json"))
+        readable = ["" if name == "reward" else name for name in names]  # it cannot read itself
         state = Task(
             parse(None if settings.function else settings.reward, readable, "task.reward"),
             bool(settings.function),
@@ -47,36 +47,39 @@ class TaskPart(Part):
             episodes.new_now(),
         )
         super().__init__(state, settings.model_dump(mode="json", exclude={"name", "room"}))
+        self._fields = state.now.dtype.names or ()
         self.ticked: Task | TaskInPython = state
+        self.function = None
         if path := settings.function:
-            self._function = load_from_here(path)
-            if not callable(self._function):
-                raise SettingsError(f"task.reward: {path} is not a function.")
-            self.ticked = TaskInPython(state, self._call)
+            self.function = RewardFunction(path, settings.code, names)
+            self.ticked = TaskInPython(state, self.function)
 
-    def same_goal(self, old: Part | None) -> bool:
+    def same_goal(self, old: "TaskPart | None") -> bool:
         """Whether values learned for `old` hold for this task."""
-        return isinstance(old, TaskPart) and all(
-            "".join((getattr(self.settings, key) or "").split())
-            == "".join((getattr(old.settings, key) or "").split())
-            for key in ("reward", "ends")
-        )
+        keys = "reward", "code", "ends"
+        return old is not None and all(self._scoring[key] == old._scoring[key] for key in keys)
 
     def inherit(self, old: Part) -> list[str]:
-        """The record of its learning. The episode under way is dropped."""
+        """Its exploring, and its scores if they compare. The episode under way is dropped."""
+        assert isinstance(old, TaskPart)
         was, state = old.state, self.state
-        for new, kept in zip(state.progress, was.progress, strict=True):
-            new[...] = kept
-        state.now[0].episodes, state.babble.now[:] = was.now[0].episodes, was.babble.now
+        state.babble.now[:] = was.babble.now
+        if self._scoring == old._scoring:
+            state.now[0].episodes = was.now[0].episodes
+            for new, kept in zip(state.progress, was.progress, strict=True):
+                new[...] = kept
         return []
 
-    def begin_anew(self) -> None:
-        """After learning from the log, whose episodes were lived for another task."""
-        for array, blank in zip(self.state.progress, progress.new_progress(), strict=True):
-            array[...] = blank
-        self.state.now[:] = episodes.new_now()
-        babble = self.state.babble  # it goes on if the log shows too little of what pays
-        babble.now[0].age_s = min(babble.now[0].age_s, babble.least_s)
+    @contextlib.contextmanager
+    def unscored(self) -> Iterator[None]:
+        """For ticks from the log, which were lived for another task."""
+        before, babble = self.snapshot(), self.state.babble
+        yield
+        # The script explores on, if the log showed too little of what pays.
+        babble.now[0].age_s = max(
+            before["babble.now"]["age_s"][0], min(babble.now[0].age_s, babble.least_s)
+        )
+        self.restore({**before, "babble.now": babble.now.copy()})
 
     def begin_test(self) -> None:
         """On being frozen. The episode under way is dropped, since it was not frozen throughout."""
@@ -87,13 +90,17 @@ class TaskPart(Part):
             begin(state.reset)
 
     def outcome(self) -> Outcome:
-        now = self.state.now[0].item()
-        reward, in_reset, over, ended, succeeded, _, ticks, gain, count = now[:9]
-        if not over:
-            return Outcome(reward, in_reset)
-        episode = {"number": count, "return": gain, "seconds": ticks * self._tick_s}
-        success = succeeded if self.settings.success else None
-        return Outcome(reward, in_reset, episode | {"ended": ended, "success": success})
+        now = dict(zip(self._fields, self.state.now[0].item(), strict=True))
+        if not now["over"]:
+            return Outcome(now["reward"], now["in_reset"])
+        episode = {
+            "number": now["episodes"],
+            "return": now["gain"],
+            "seconds": now["ticks"] * self._tick_s,
+            "ended": now["ended"],
+            "success": now["succeeded"] if self.settings.success else None,
+        }
+        return Outcome(now["reward"], now["in_reset"], episode)
 
     def fault(self) -> str:
         """Why the robot must be held after the last tick, if it must."""
@@ -105,8 +112,8 @@ class TaskPart(Part):
                 f"task.ends still holds after {episodes.RESET_TRIES} resets. Move the robot and "
                 "resume, or mend task.reset"
             )
-        if self._raised:
-            return f"task.reward {self._raised}. Resume, once that is mended"
+        if self.function and self.function.problem:
+            return f"task.reward {self.function.problem}. {_WAY_OUT}"
         key, expression = {
             episodes.BAD_REWARD: ("reward", state.reward),
             episodes.BAD_ENDS: ("ends", state.ends),
@@ -117,7 +124,7 @@ class TaskPart(Part):
         by_function = self.settings.function and key == "reward"
         value = state.now["given"][0] if by_function else evaluate(expression, values)
         gave = f"{value:g}".replace("nan", "NaN")
-        return f"task.{key} gave {gave}{f' with {where}' * bool(read)}. Resume, once that is mended"
+        return f"task.{key} gave {gave}{f' with {where}' * bool(read)}. {_WAY_OUT}"
 
     def status(self) -> dict[str, Any]:
         settings, now = self.settings, self.state.now[0]
@@ -132,10 +139,8 @@ class TaskPart(Part):
             **progress.summary(self.state.progress),
         }
 
-    def _call(self, values: Floats) -> float:
-        self._raised = ""
-        try:
-            return float(self._function(dict(zip(self._names, values.tolist(), strict=True))))
-        except Exception as error:  # a user's own code
-            self._raised = f"raised {type(error).__name__}: {error!s:.120}"
-            return math.nan
+
+def episode_text(episode: dict[str, Any]) -> str:
+    verdict = {True: "succeeded", False: "failed", None: "is over"}[episode["success"]]
+    took = f"after {episode['seconds']:.1f} s, with a return of {episode['return']:.4g}"
+    return f"Episode {episode['number']} {verdict} {took}."

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from robotd.agent.task.function import checksum
 from robotd.body.description import MAX_SPEED_MM_S
 from robotd.errors import SettingsError
 from robotd.settings import Settings, Table, read_toml, suggest
@@ -35,10 +36,14 @@ def task_table(given: Any) -> Any:
     if "task" in file and len(file) > 1:
         raise SettingsError(f"{path} has more than a task. Give it as --config.")
     base = file.get("task", file)
-    if name.lower() not in shipped and isinstance(base, dict) and base.get("like") in [*shipped]:
-        base = task_table(base)
     if not isinstance(base, dict):
         raise SettingsError(f"{path} needs a [task] table.")
+    if "like" in base:
+        if str(like := base["like"]).lower() not in shipped:
+            raise SettingsError(
+                f"in {path}, `like` must be a shipped task. {suggest(like, shipped)}"
+            )
+        base = task_table(base) | {"name": base.get("name", path.stem)}
     return {"name": path.stem} | base | {k: v for k, v in table.items() if k != "like"}
 
 
@@ -57,6 +62,7 @@ class TaskSettings(Settings):
     success: str | None = None
     reset: Annotated[list[_Move], Field(max_length=64)] | Literal["scatter"] = Field([])
     room: str | None = None  # where the simulator runs it, unless it is told another
+    code: str = ""  # filled in by `doing`, so that editing a function is a change of settings
 
     @field_validator("reward", "ends", "success", mode="before")
     @classmethod
@@ -108,6 +114,12 @@ def doing(task: TaskSettings | None, agent: Table) -> Table:
         controller = {"kind": "actor-critic"} | controller
         if controller["kind"] == "actor-critic":
             controller = {"lean": _FORWARD} | controller
-    return (
-        {"kind": "robot"} | agent | {"controller": controller, "task": task.model_dump(mode="json")}
-    )
+    table = task.model_dump(mode="json") | {
+        "code": checksum(task.function) if task.function else ""
+    }
+    return {"kind": "robot"} | agent | {"controller": controller, "task": table}
+
+
+def scoring(task: Table) -> dict[str, str]:
+    """The settings that must be the same for two tasks' scores to be compared."""
+    return {key: "".join(str(task[key]).split()) for key in task.keys() - {"name", "room"}}

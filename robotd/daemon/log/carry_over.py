@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 from typing import NamedTuple
 
-from robotd.body.description import SENSORS
+from robotd.body.description import another_robot, sensor_names
 from robotd.daemon.life import Life
 from robotd.daemon.log import checkpoint
 from robotd.daemon.log.relearn import catch_up, relearn
@@ -37,17 +37,19 @@ def carry_over(life: Life, old: Life | None, store: Store, warnings: list[str]) 
             warnings.append(f"What did not fit is learned again, from {ticks:,} logged ticks.")
         sources = [each for each in sources if each in (old, latest) or each.ticks > ticks]
     best = sources[-1] if sources else None
-    lost = [life.inherit(source) for source in sources][-1:]
+    lost: list[str] = []
+    for source in sources:
+        lost = life.inherit(source)
     if latest and best in backups and best is not latest:
-        if _sensors(latest.spec) == _sensors(life.spec):
+        if sensor_names(latest.spec) == sensor_names(life.spec):
             relearn(life, store.folder, latest.spec, after=backups[best].last_part)
         life.agent.top_up(latest.agent, best.agent)
         life.ticks = max(life.ticks, latest.ticks)
     undone = [each for each in sources if each in backups and each.settings == life.settings][-1:]
     for source in [best] if best in backups else undone:
         warnings.append(f"What it had learned before is brought back from {backups[source].name}.")
-    if lost and lost[0]:
-        warnings.append(f"Not carried over: {'; '.join(lost[0])}.")
+    if lost:
+        warnings.append(f"Not carried over: {'; '.join(lost)}.")
     return life
 
 
@@ -59,15 +61,10 @@ def _is_relative(life: Life, old: Life) -> bool:
     return life.settings.kind == old.settings.kind and (names <= old_names or old_names <= names)
 
 
-def _sensors(spec: Spec) -> set[str]:
-    return {*spec.groups.get(SENSORS, ())}
-
-
 def _unrelated(one: Spec, other: Spec) -> bool:
-    """Whether both have sensors, or else signals, and none in common."""
-    if _sensors(one) and _sensors(other):
-        return _sensors(one).isdisjoint(_sensors(other))
-    return one.signals != other.signals and {*one.signal_names}.isdisjoint(other.signal_names)
+    """Whether they are two robots, or else worlds with no signal in common."""
+    apart = one.signals != other.signals and {*one.signal_names}.isdisjoint(other.signal_names)
+    return apart or another_robot(one, other)
 
 
 def _last_replaced(life: Life, store: Store) -> int:

@@ -41,28 +41,33 @@ def catch_up(life: Life, number: int, store: Store, warnings: list[str]) -> reco
 def relearn(life: Life, folder: Path, last: Spec, after: int = -1) -> int:
     """Learn from the life that the robot or world `last` has lived since part `after` of the log.
 
-    Returns the ticks learned.
+    Only a blank agent, which has no `after`, learns from ticks that were lived frozen. Returns the
+    ticks learned.
     """
     deadline, before = time.monotonic() + _MOST_S, life.ticks
     paths = [path for path in _parts_of_life(life, folder, last) if int(path.stem) > after]
     life.agent.freeze(False)
     life.mark()
-    for step in _steps(life, paths):
-        life.act(step)
-        if time.monotonic() > deadline:
-            break
-    if life.ticks > before:
-        life.agent.rehearse()
+    with life.agent.relearning():
+        for step in _steps(life, paths, with_frozen=after < 0):
+            life.act(step)
+            if time.monotonic() > deadline:
+                break
     return life.ticks - before
 
 
-def _steps(life: Life, paths: list[Path]) -> Iterator[Step]:
+def _steps(life: Life, paths: list[Path], with_frozen: bool) -> Iterator[Step]:
     """As `life` would have been given them. It takes on each part's behaviour in turn."""
     end = None
     for part in _chosen(paths):
         if part.header.behaviour:
             life.keep_behaviour(part.header.behaviour)
-        steps = [record.step for record in part.records if isinstance(record, records.Tick)]
+        steps, frozen = [], part.header.frozen
+        for record in part.records:
+            if isinstance(record, records.Note):
+                frozen = {"freeze": True, "thaw": False}.get(record.fields.get("kind", ""), frozen)
+            elif with_frozen or not frozen:  # the first tick after a thaw is a cut
+                steps.append(record.step)
         cut = end is None or part.header.follows != end
         for step in convert(steps, part.header.spec, life.spec):
             yield step._replace(flow=CUT) if cut else step

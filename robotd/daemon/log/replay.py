@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from robotd.body.description import MAX_SPEED_MM_S
 from robotd.daemon.life import Life
 from robotd.daemon.log import checkpoint, records
 from robotd.daemon.log.convert import convert
 from robotd.errors import UserError
 from robotd.learn.agent import AgentSettings
-from robotd.learn.spec import CUT
+from robotd.learn.spec import CUT, Spec
 
 
 @dataclass
@@ -54,9 +55,9 @@ def retrain(path: Path, settings: AgentSettings, seed: int | None) -> Replayed:
     It has the signals, actions and tick length of the log's last part.
     """
     done, end, cut = Replayed(), None, True
-    specs = [part.header.spec for _, part in records.parts(path, limit=0)]
+    headers = [part.header for _, part in records.parts(path, limit=0)]
     for part_path, part in records.parts(path):
-        header, spec = part.header, specs[-1]
+        header, spec = part.header, _spec_for(settings, headers[-1])
         life = done.life = done.life or Life(settings, spec, header.seed if seed is None else seed)
         if not {*header.signal_names} <= {*spec.signal_names}:
             done.skipped.append(f"{part_path} has signals that the last part lacks.")
@@ -68,8 +69,8 @@ def retrain(path: Path, settings: AgentSettings, seed: int | None) -> Replayed:
         for is_tick, run in itertools.groupby(part.records, lambda r: isinstance(r, records.Tick)):
             if not is_tick:
                 for note in run:
-                    life.redo(note)
-                life.agent.freeze(False)
+                    if isinstance(note, records.Note) and note.fields.get("kind") != "freeze":
+                        life.redo(note)
                 continue
             steps = [record.step for record in run if isinstance(record, records.Tick)]
             for step in steps if header.spec == spec else convert(steps, header.spec, spec):
@@ -81,6 +82,18 @@ def retrain(path: Path, settings: AgentSettings, seed: int | None) -> Replayed:
                     )
         done.ticks, end = life.ticks, part.end
     return done
+
+
+def _spec_for(settings: AgentSettings, logged: records.Header) -> Spec:
+    """The log's, but with a task's wheels at that task's speed, as the daemon will have them."""
+    spec, task = logged.spec, getattr(settings, "task", None)
+    if not (task and spec.outputs):
+        return spec
+    top = spec.outputs[0].high
+    if top == (logged.agent.get("task") or {}).get("speed_mm_s"):  # the robot's own is not known
+        top = MAX_SPEED_MM_S
+    top = float(min(top, task.speed_mm_s))
+    return spec._replace(outputs=tuple(each._replace(low=-top, high=top) for each in spec.outputs))
 
 
 def same_arrays(one: Life, other: Life) -> bool:

@@ -1,7 +1,8 @@
 """The actor-critic's settings, and Python's handle on it."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -18,7 +19,7 @@ from robotd.learn.rng import seeded
 from robotd.learn.spec import Spec
 
 _MAX_BUFFER_BYTES = 1 << 28
-_MOST_REHEARSED = 2000  # ticks' worth of updates, after learning from a log
+_MOST_RELEARNED = 2000  # ticks' worth of updates, after learning from a log
 _BETAS = 0.9, 0.999
 _LAST_LAYER_SHARE = 0.1  # of the usual weights, so that actions and values start near 0
 
@@ -104,9 +105,13 @@ class ActorCriticAgent(Agent):
     def _learn(self) -> Callable[[ActorCritic], None]:
         return learns.fixed_to(self.state)
 
-    def rehearse(self) -> None:
+    @contextlib.contextmanager
+    def relearning(self) -> Iterator[None]:
+        counts = self.state.experience.counts[0]
+        before = counts.transitions
+        yield
         self.state.now[0].has_news = True
-        for _ in range(min(self.state.experience.counts[0].transitions, _MOST_REHEARSED)):
+        for _ in range(min(counts.transitions - before, _MOST_RELEARNED)):
             self.learn()
 
     def freeze(self, frozen: bool) -> None:

@@ -59,7 +59,7 @@ def run(
     flags: dict[str, Any] = {"robot.port": port, "robot.kind": robot, "world.kind": world}
     flags |= {"seed": seed, "steps": steps, "pace": pace}
     flags |= {"state_dir": state_dir, "pub": pub, "ctl": ctl}
-    settings, world_seed, agent_seed = _settings(config, sets, flags, task)
+    settings, world_seed, agent_seed = read_settings(config, sets, flags, task)
     chosen = settings.task
     if settings.world is not None:
         from robotd_sim.live import PacedWorld
@@ -142,9 +142,9 @@ def replay(
     from robotd.daemon.log.records import parts
 
     if task or config or sets:
-        settings, _, seed = _settings(config, sets, {}, task)
+        *_, logged = {}, *(part.header.agent for _, part in parts(log, limit=0))
+        settings, _, seed = read_settings(config, sets, {}, task, logged.get("task"))
         seeded = settings.model_fields_set & {"seed", "agent_seed"}
-        logged = next((part.header.agent for _, part in parts(log, limit=0)), {})
         agent = agent_settings(doing(settings.task, _agent_table(settings, logged)))
         done = again.retrain(log, agent, seed if seeded else None)
         verdict = f"Trained on {done.ticks:,} ticks."
@@ -225,8 +225,12 @@ def _arguments(cmd: str, words: list[str]) -> dict[str, Any]:
     return {"value": number(text)} if cmd == "reward" else {"name": text}
 
 
-def _settings(
-    config: Path | None, sets: list[str] | None, flags: dict[str, Any], task: str | None
+def read_settings(
+    config: Path | None,
+    sets: list[str] | None,
+    flags: dict[str, Any],
+    task: str | None,
+    usual_task: dict[str, Any] | None = None,
 ) -> tuple["DaemonSettings", int, int]:
     """The file's settings under --set and then `flags`, and the world's and the agent's seeds."""
     from robotd.daemon.settings import DaemonSettings
@@ -236,6 +240,8 @@ def _settings(
     table = read_toml(config) if config else {}
     if task:
         table["task"] = task
+    elif usual_task:
+        table.setdefault("task", dict(usual_task))
     if isinstance(table.get("task"), str):  # so that --set can amend it
         table["task"] = {"like": table["task"]}
     override(table, sets or [])

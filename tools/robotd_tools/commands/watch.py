@@ -39,14 +39,15 @@ def demo(
 ) -> None:
     """Watch an emulated robot learn: emulator, daemon and monitor in one terminal."""
     print("Starting an emulated robot.", flush=True)
-    from robotd.agent.task.settings import task_room
     from robotd_sim.emulator import Emulator
+    from robotd_tools.commands.daemon import read_settings
     from robotd_tools.monitor import demo, room_map
 
     given = {"robot": robot, "seed": seed, "steps": steps, "behaviour": behaviour, "task": task}
     options = [f"--{flag}={value}" for flag, value in given.items() if value is not None]
     options += [f"--set={assignment}" for assignment in sets or []]
-    emulator = Emulator(robot, room or task_room(task) or "furnished", seed, pace)
+    chosen = read_settings(None, sets, {}, task)[0].task
+    emulator = Emulator(robot, room or (chosen and chosen.room) or "furnished", seed, pace)
     with demo.running(emulator, options, state_dir, pub) as source:
         _show(source, room_map.RoomMap(emulator))
 

@@ -63,7 +63,10 @@ class Seen:
             return ""
         if self.ticks[-1].resetting if self.ticks else self.task["resetting"]:
             return "resetting"
-        return "exploring" * (self.status.get("phase") in ("explore", "probe"))
+        if self.status.get("phase") not in ("explore", "probe"):
+            return ""
+        explores = not self.frozen or self.status.get("behaviour") == "explore"
+        return "exploring" if explores else "turning"
 
     def take(self, message: Message) -> None:
         match message:

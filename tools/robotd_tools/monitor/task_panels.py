@@ -79,10 +79,11 @@ def _trend(seen: Seen, curve: Curve) -> str:
 def _driver(seen: Seen) -> str:
     if seen.status["state"] != "running":
         return "none"
+    behaviour = seen.status.get("behaviour")
     if seen.script:
-        return {"resetting": "reset script", "exploring": "exploring script"}[seen.script]
-    if seen.status.get("behaviour") == "manual":
-        return "you"
+        return {"resetting": "reset", "turning": "rut"}.get(seen.script, seen.script) + " script"
+    if behaviour in ("manual", "teach", "pavlov"):
+        return {"manual": "you", "teach": "taught lesson", "pavlov": "pavlov script"}[behaviour]
     return "frozen policy" if seen.frozen else "learner"
 
 

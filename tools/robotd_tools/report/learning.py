@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from robotd.agent.task.progress import COLUMNS
 from robotd.client import Map
 from robotd.learn.arrays import Floats
 from robotd_tools import progress
 from robotd_tools.progress import Curve
 from robotd_tools.report.page import Block, Heading, Plot, Table
 from robotd_tools.report.plotting import COLOURS, panels, pen
-from robotd_tools.report.stints import COLUMNS, Stint
+from robotd_tools.report.stints import Stint
 from robotd_tools.report.words import clock
 
 MAX_STINTS, MAX_TESTS = 8, 20

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from robotd.agent.task.progress import COLUMNS
+from robotd.agent.task.settings import scoring
 from robotd.client import Map
 from robotd.daemon.log.records import Header, Tick, parts
 from robotd.learn.arrays import Floats
 from robotd.learn.spec import CUT
 
-COLUMNS = ("seconds", "reward", "episodes", "returns", "successes")
 # After these events, the agent is not the one that earned the reward before them.
 _NEW_AGENT = {"forget": "after forgetting", "load": "after loading a saved state"}
 
@@ -58,13 +59,13 @@ class Stint:
 def read_stints(path: Path) -> list[Stint]:
     if not any(part.header.agent.get("task") for _, part in parts(path, limit=0)):
         return []
-    stints, goal, freezes = [Stint({})], None, 1
+    stints, freezes = [Stint({})], 1
     for _, part in parts(path):
         header = part.header
         frozen, behaviour = header.frozen, header.behaviour
-        if _goal(header) != goal:
-            goal = _goal(header)
-            stints.append(Stint(header.agent.get("task") or {}))
+        task = header.agent.get("task") or {}
+        if scoring(task) != scoring(stints[-1].task):
+            stints.append(Stint(task))
         for record in part.records:
             stint = stints[-1]
             if isinstance(record, Tick):
@@ -79,12 +80,6 @@ def read_stints(path: Path) -> list[Stint]:
             elif kind in _NEW_AGENT:
                 stints.append(Stint(stint.task, _NEW_AGENT[kind]))
     return [stint for stint in stints if stint.numbers]
-
-
-def _goal(header: Header) -> dict[str, str]:
-    """The settings that make one task's reward incomparable with another's."""
-    task = header.agent.get("task") or {}
-    return {key: "".join(str(task[key]).split()) for key in task.keys() - {"name", "room"}}
 
 
 def _counts(tick: Tick, header: Header, behaviour: str | None) -> bool:
