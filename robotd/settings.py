@@ -100,7 +100,7 @@ def load_object(path: str) -> Any:
             f"cannot load {path}: {error}.\n"
             "Write it as module:name, without .py. Install the module, or put it on PYTHONPATH."
         ) from None
-    except Exception as error:  # in a user's own code
+    except (Exception, SystemExit) as error:  # in a user's own code
         raise SettingsError(f"importing {module} raised {type(error).__name__}: {error}.") from None
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -151,11 +150,11 @@ class RobotAgent(Agent):
     def learn(self) -> None:
         self._controller.learn()
 
-    @contextlib.contextmanager
-    def relearning(self) -> Iterator[None]:
-        unscored = self.task.unscored() if self.task else contextlib.nullcontext()
-        with self._controller.relearning(), unscored:
-            yield
+    def relearning(self) -> contextlib.AbstractContextManager[None]:
+        return self._controller.relearning()
+
+    def unscored(self) -> contextlib.AbstractContextManager[None]:
+        return self.task.unscored() if self.task else super().unscored()
 
     def recall(self, reward: float) -> None:
         if self.task and self.task.function:
@@ -215,6 +214,7 @@ class RobotAgent(Agent):
                 lost.append(f"the {name}")
         if self.task and old.task and self._fit_of("controller", old):
             self.task.inherit(old.task)
+            self.freeze(old.frozen)  # so that a test under way goes on
         was, core = old.core, self.core
         core.control.rewards[:], core.rng[:] = was.control.rewards, was.rng
         if self.spec.actions == old.spec.actions:

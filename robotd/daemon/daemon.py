@@ -243,9 +243,9 @@ class Daemon:
         predictions, values = life.answers()
         inputs = signals, float(step.reward), step.applied, int(step.flow)
         answers = chosen, ordered, predictions, values, step.asked, step.waited_s
-        record = Tick(stamp["seq"], stamp["time"], life.ticks, *(*inputs, *answers))
-        if outcome := life.agent.outcome():
-            record = record._replace(task_reward=outcome.reward, resetting=outcome.in_reset)
+        outcome = life.agent.outcome()
+        of_task = (outcome.reward, outcome.in_reset, bool(fault)) if outcome else ()
+        record = Tick(stamp["seq"], stamp["time"], life.ticks, *(*inputs, *answers, *of_task))
         fields = record.fields(self._header)
         self.sockets.publish("tick", stamp | fields)
         self.store.append(record, took_s)

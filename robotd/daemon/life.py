@@ -1,5 +1,6 @@
 """One agent's life. The daemon and replay both step it here, so that they cannot differ."""
 
+import math
 import threading
 import time
 from pathlib import Path
@@ -183,7 +184,7 @@ class Life:
             elif kind in ("freeze", "thaw"):
                 self.freeze(kind == "freeze")
             return True
-        self.agent.recall(record.earned)
+        self.agent.recall(math.nan if record.faulted and not record.earned else record.earned)
         action = self.tick(record.step)
         same = (action, *self.answers()) == (record.chosen, record.predictions, record.values)
         if outcome := self.agent.outcome():

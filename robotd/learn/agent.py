@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from abc import abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -103,10 +103,13 @@ class Agent(Part):
     def learn(self) -> None:
         """As `learns`."""
 
-    @contextlib.contextmanager
-    def relearning(self) -> Iterator[None]:
+    def relearning(self) -> contextlib.AbstractContextManager[None]:
         """Around calls of `act` on logged ticks. Afterwards it makes up for `learn`."""
-        yield
+        return contextlib.nullcontext()
+
+    def unscored(self) -> contextlib.AbstractContextManager[None]:
+        """Around ticks that were not lived for this agent's task, and so are not scored."""
+        return contextlib.nullcontext()
 
     def recall(self, reward: float) -> None:
         """The next tick is from this agent's own log, and its task gave this reward for it."""

@@ -142,6 +142,14 @@ def test_a_frozen_test_outlasts_a_detour_through_another_task(home):
     for name in ("controller.actor.weights", "task.progress.stretches"):
         assert (before[name] == after[name]).all()
     assert after["task.progress.test"][2] == before["task.progress.test"][2]
+    with Daemon(home, "--world", "arena", "--pace", 50, "--task", "wall") as daemon:
+        daemon.request("thaw")
+        daemon.until_ticks(20)
+        daemon.request("freeze")
+        wait_until(lambda: daemon.status()["task"]["test"]["seconds"])
+        daemon.stop()
+    run(home, 1, *flags)  # it has learned since, so this is another test
+    assert latest(home)["task.progress.test"][0] < 1
     run(home, 1, *flags, "--set", "task.success=1")
     assert not latest(home)["task.progress.stretches"].any()
 
@@ -154,5 +162,27 @@ def test_a_task_learned_by_replay_can_be_loaded(home):
     assert robotd("replay", home / "state", *flags, "--out", out).returncode == 0
     with Daemon(home, "--world", "arena", "--behaviour", "teach", *flags) as daemon:
         assert daemon.request("load", name="slow")["lost"] == []
+        assert not checkpoint.read_arrays(out)["task.progress.stretches"].any()
         assert "does not drive in teach" in daemon.said()
     assert robotd("replay", home / "state", "--set", "task.speed_mm_s=99").returncode == 0
+
+
+def test_a_function_that_raised_replays_after_it_is_mended(home):
+    (home / "bad.py").write_text("def reward(s):\n    return 1 / (1 - s['bump'])\n")
+    flags = "--world", "arena", "--pace", 50, "--set", "task.reward=bad:reward"
+    with Daemon(home, *flags, cwd=home) as daemon:
+        daemon.until_state("paused")
+        daemon.stop()
+    (home / "bad.py").write_text("import sys\nsys.exit()\n")
+    assert "identical" in robotd("replay", home / "state", cwd=home).stdout
+
+
+def test_an_edit_learns_from_a_life_that_was_forgotten_and_loaded_again(home):
+    run(home, 900, "--task", "wall")
+    with Daemon(home, "--world", "arena", "--pace", 10, "--task", "wall") as daemon:
+        backup = daemon.request("forget")["backup"]
+        daemon.until_ticks(5)
+        daemon.request("load", name=backup)
+        daemon.stop()
+    run(home, 1, "--task", "roam")
+    assert latest(home)["controller.experience.counts"]["transitions"] > 900

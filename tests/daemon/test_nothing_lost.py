@@ -1,5 +1,6 @@
 """What was learned outlasts full disks, edits and mistakes. All from outside."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -20,6 +21,7 @@ from robotd.daemon.life import Life
 from robotd.daemon.log.convert import convert
 from robotd.daemon.log.records import Tick, read_part
 from robotd.daemon.log.relearn import relearn
+from robotd.daemon.log.store import Store
 from robotd.learn.spec import CUT
 from robotd_sim.emulator import Emulator
 from robotd_sim.worlds.arena import ArenaSettings
@@ -326,7 +328,15 @@ def test_another_agent_of_0_1_goes_on_without_the_signals_that_a_create_has_gain
 def test_a_log_from_before_the_dock_signals_is_learned_again(released):
     spec = ArenaSettings(room="random-dock").build(0).spec
     life = Life(agent_settings({"kind": "sarsa"}), spec, 0)
-    assert relearn(life, released / "create2", spec) > 2500
+    with contextlib.closing(Store(released / "create2", 1e9, 1)) as store:
+        assert relearn(life, store, spec) > 2500
+
+
+def test_a_task_learns_of_the_bumps_in_a_released_log(released):
+    flags = "--set", "task.reward=bump", "--set", "agent.controller.updates=1"
+    done = robotd("replay", released / "create2", *flags, "--out", released / "a.npz")
+    assert done.returncode == 0, done.stderr
+    assert 0 < np.load(released / "a.npz")["controller.experience.counts"]["reward_mean"] < 0.1
 
 
 def test_a_class_that_cannot_be_imported_for_one_start_loses_nothing(home, released):

@@ -30,7 +30,7 @@ def minutes_to_follow(first, seed):
     life = new_life("wall, empty", seed)
     if FIRST_TASKS[first]:
         before = TaskLife(FIRST_TASKS[first], seed, {"room": empty_room(seed)})
-        with life.agent.relearning():
+        with life.agent.relearning(), life.agent.unscored():
             for _ in range(10 * TICKS_A_MINUTE):
                 before.step()
                 life.agent.act(*before.told)

@@ -72,7 +72,6 @@ class TaskPart(Part):
 
     @contextlib.contextmanager
     def unscored(self) -> Iterator[None]:
-        """For ticks from the log, which were lived for another task."""
         before, babble = self.snapshot(), self.state.babble
         yield
         # The script explores on, if the log showed too little of what pays.

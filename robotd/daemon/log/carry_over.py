@@ -32,7 +32,7 @@ def carry_over(life: Life, old: Life | None, store: Store, warnings: list[str]) 
     latest = next((each for each in reversed(sources) if _is_relative(life, each)), None)
     sources.sort(key=lambda source: life.agent.fit(source.agent))  # the later wins a tie
     if latest and life.agent.fit(sources[-1].agent) < Fit.WIDENED:
-        ticks = relearn(life, store.folder, latest.spec)
+        ticks = relearn(life, store, latest.spec)
         if ticks:
             warnings.append(f"What did not fit is learned again, from {ticks:,} logged ticks.")
         sources = [each for each in sources if each in (old, latest) or each.ticks > ticks]
@@ -42,7 +42,7 @@ def carry_over(life: Life, old: Life | None, store: Store, warnings: list[str]) 
         lost = life.inherit(source)
     if latest and best in backups and best is not latest:
         if sensor_names(latest.spec) == sensor_names(life.spec):
-            relearn(life, store.folder, latest.spec, after=backups[best].last_part)
+            relearn(life, store, latest.spec, after=backups[best].last_part)
         life.agent.top_up(latest.agent, best.agent)
         life.ticks = max(life.ticks, latest.ticks)
     undone = [each for each in sources if each in backups and each.settings == life.settings][-1:]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from robotd.body.signals import LEADING, TRAILING
 from robotd.learn.arrays import Floats
 from robotd.learn.spec import CUT, GOES_ON, Action, Spec, Step
 
@@ -17,6 +18,9 @@ _EVENTS = ("bump", "human_reward")
 def convert(steps: Sequence[Step], logged: Spec, wanted: Spec) -> Iterator[Step]:
     """A signal that was not logged reads as 0, or as near as its range allows. A step whose
     action no longer exists becomes a cut."""
+    if {*LEADING} <= {*logged.signals} and "bump" not in logged.signal_names:
+        steps = _with_trailing(steps, logged)
+        logged = logged._replace(signals=(*logged.signals, *TRAILING))
     if logged.tick_s != wanted.tick_s and "forward_mm" in logged.signal_names:
         starts = [0, *(i for i, step in enumerate(steps) if i and step.flow == CUT), len(steps)]
         runs = (steps[start:end] for start, end in itertools.pairwise(starts) if end > start)
@@ -39,6 +43,15 @@ def convert(steps: Sequence[Step], logged: Spec, wanted: Spec) -> Iterator[Step]
             yield Step(signals, 0.0, 0, CUT, 0)
         else:
             yield Step(signals, step.reward, applied, step.flow, asked)
+
+
+def _with_trailing(steps: Sequence[Step], logged: Spec) -> list[Step]:
+    """A robot's ticks from 0.1, with the signals that follow from what it did log."""
+    touching = [step.signals[0] or step.signals[1] for step in steps]
+    return [
+        step._replace(signals=[*step.signals, float(now and not was), *logged.vector(step.applied)])
+        for step, was, now in zip(steps, touching[:1] + touching, touching, strict=False)
+    ]
 
 
 def _resample(run: Sequence[Step], logged: Spec, tick_s: float) -> Iterator[Step]:

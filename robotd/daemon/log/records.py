@@ -76,6 +76,7 @@ class Tick(NamedTuple):
     waited_s: float = 0.0
     task_reward: float | None = None
     resetting: bool = False
+    faulted: bool = False  # the task held the robot
 
     @property
     def earned(self) -> float:

@@ -68,7 +68,8 @@ def recover(store: Store, settings: AgentSettings, spec: Spec, seed: int) -> Rec
     last_behaviour, edited = old.behaviour, None not in (was, wanted) and wanted != was
     if (behaviour := wanted if wanted != was else last_behaviour) != life.behaviour:
         life.keep_behaviour(behaviour)
-    life.agent.freeze(old.agent.frozen)
+    if life.agent.frozen != old.agent.frozen:
+        life.freeze(old.agent.frozen)
     same = life is old and wanted == was and not old.misfits and not old.from_format_1
     unbroken = same and last and last.number == store.number
     return Recovered(life, last if unbroken else None, warnings, last_behaviour, edited)

@@ -9,7 +9,7 @@ from robotd.daemon.life import Life
 from robotd.daemon.log import records
 from robotd.daemon.log.convert import convert
 from robotd.daemon.log.migration import GAINED
-from robotd.daemon.log.store import Store
+from robotd.daemon.log.store import Store, part_number
 from robotd.learn.spec import CUT, Spec, Step
 
 # A life's first ticks hold its exploring, and so most of its bumps. These are 13 and 38 minutes.
@@ -38,21 +38,22 @@ def catch_up(life: Life, number: int, store: Store, warnings: list[str]) -> reco
     return last
 
 
-def relearn(life: Life, folder: Path, last: Spec, after: int = -1) -> int:
+def relearn(life: Life, store: Store, last: Spec, after: int = -1) -> int:
     """Learn from the life that the robot or world `last` has lived since part `after` of the log.
 
     Only a blank agent, which has no `after`, learns from ticks that were lived frozen. Returns the
     ticks learned.
     """
-    deadline, before = time.monotonic() + _MOST_S, life.ticks
-    paths = [path for path in _parts_of_life(life, folder, last) if int(path.stem) > after]
+    deadline, before, frozen = time.monotonic() + _MOST_S, life.ticks, life.agent.frozen
+    paths = [path for path in _parts_of_life(life, store, last) if int(path.stem) > after]
     life.agent.freeze(False)
     life.mark()
-    with life.agent.relearning():
+    with life.agent.relearning(), life.agent.unscored():
         for step in _steps(life, paths, with_frozen=after < 0):
             life.act(step)
             if time.monotonic() > deadline:
                 break
+    life.agent.freeze(frozen and life.ticks == before)  # or else its frozen test is out of date
     return life.ticks - before
 
 
@@ -75,14 +76,17 @@ def _steps(life: Life, paths: list[Path], with_frozen: bool) -> Iterator[Step]:
         end = part.end
 
 
-def _parts_of_life(life: Life, folder: Path, last: Spec) -> list[Path]:
+def _parts_of_life(life: Life, store: Store, last: Spec) -> list[Path]:
     """Since it last began blank, oldest first, and without any that another robot wrote."""
     wanted, later_ticks = life.spec, math.inf
     allowed = {*last.signal_names, *(signal.name for signal in GAINED)}
     needed = {*last.signal_names} & {*wanted.signal_names} - {s.name for s in GAINED}
     found = []
-    for path in reversed(records.part_paths(folder)):
-        if not (part := records.read_part(path, limit=0)):
+    paths = records.part_paths(store.folder)
+    parts = {path: part for path in paths if (part := records.read_part(path, limit=0))}
+    undone = _undone_forgets(store, {part.number: part.header.ticks for part in parts.values()})
+    for path, part in reversed(parts.items()):
+        if part.number in undone:
             continue
         names = {*part.header.signal_names}
         if not (needed <= names <= allowed or names == {*wanted.signal_names}):
@@ -94,6 +98,21 @@ def _parts_of_life(life: Life, folder: Path, last: Spec) -> list[Path]:
             if not (later_ticks := part.header.ticks):
                 break
     return found[::-1]
+
+
+def _undone_forgets(store: Store, ages: dict[int, int]) -> set[int]:
+    """The parts between a `forget` and a `load` that went back to the life before it.
+
+    `ages` has the agent's ticks at the start of each part. The part after a backup's is the old
+    agent's last, and the next is the new agent's first.
+    """
+    forgets = [part_number(path) + 1 for path in store.backups("forget")]
+    undone: set[int] = set()
+    for load in (part_number(path) + 1 for path in store.backups("load")):
+        if ages.get(load, math.inf) < (loaded := ages.get(load + 1, 0)):
+            earlier = [each for each in forgets if each < load and ages.get(each, 0) >= loaded]
+            undone.update(range(max(earlier, default=load) + 1, load + 1))
+    return undone
 
 
 def _chosen(paths: list[Path]) -> Iterator[records.Part]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from robotd.body.description import MAX_SPEED_MM_S
+from robotd.body.signals import TRAILING
 from robotd.daemon.life import Life
 from robotd.daemon.log import checkpoint, records
 from robotd.daemon.log.convert import convert
@@ -54,11 +55,20 @@ def retrain(path: Path, settings: AgentSettings, seed: int | None) -> Replayed:
 
     It has the signals, actions and tick length of the log's last part.
     """
-    done, end, cut = Replayed(), None, True
     headers = [part.header for _, part in records.parts(path, limit=0)]
+    if not headers:
+        return Replayed()
+    life = Life(
+        settings, _spec_for(settings, headers[-1]), headers[0].seed if seed is None else seed
+    )
+    with life.agent.unscored():
+        return _train(life, path)
+
+
+def _train(life: Life, path: Path) -> Replayed:
+    done, spec, end, cut = Replayed(life), life.spec, None, True
     for part_path, part in records.parts(path):
-        header, spec = part.header, _spec_for(settings, headers[-1])
-        life = done.life = done.life or Life(settings, spec, header.seed if seed is None else seed)
+        header = part.header
         if not {*header.signal_names} <= {*spec.signal_names}:
             done.skipped.append(f"{part_path} has signals that the last part lacks.")
             continue
@@ -89,6 +99,8 @@ def _spec_for(settings: AgentSettings, logged: records.Header) -> Spec:
     spec, task = logged.spec, getattr(settings, "task", None)
     if not (task and spec.outputs):
         return spec
+    if logged.format == 1:
+        spec = spec._replace(signals=(*spec.signals, *TRAILING))
     top = spec.outputs[0].high
     if top == (logged.agent.get("task") or {}).get("speed_mm_s"):  # the robot's own is not known
         top = MAX_SPEED_MM_S

@@ -144,6 +144,8 @@ def replay(
     if task or config or sets:
         *_, logged = {}, *(part.header.agent for _, part in parts(log, limit=0))
         settings, _, seed = read_settings(config, sets, {}, task, logged.get("task"))
+        if settings.task:  # these are the default controller's
+            logged = {key: value for key, value in logged.items() if key not in ("alpha", "gamma")}
         seeded = settings.model_fields_set & {"seed", "agent_seed"}
         agent = agent_settings(doing(settings.task, _agent_table(settings, logged)))
         done = again.retrain(log, agent, seed if seeded else None)
