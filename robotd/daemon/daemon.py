@@ -244,7 +244,11 @@ class Daemon:
         inputs = signals, float(step.reward), step.applied, int(step.flow)
         answers = chosen, ordered, predictions, values, step.asked, step.waited_s
         outcome = life.agent.outcome()
-        of_task = (outcome.reward, outcome.in_reset, bool(fault)) if outcome else ()
+        of_task = (
+            outcome.reward if outcome else None,
+            bool(outcome and outcome.in_reset),
+            bool(fault),
+        )
         record = Tick(stamp["seq"], stamp["time"], life.ticks, *(*inputs, *answers, *of_task))
         fields = record.fields(self._header)
         self.sockets.publish("tick", stamp | fields)

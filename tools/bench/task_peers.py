@@ -119,7 +119,7 @@ for name, (target, ticks, _) in TASKS.items():
     form = ".0f" if target < 0 else ".0%"
     met = np.median(each(ours, [name], SEEDS[:5])[0], 0) >= target
     our_ticks = ticks * (1 + (int(met.argmax()) if met.any() else len(met) - 1))
-    when = f"{our_ticks:,} steps" if target < 0 else f"{our_ticks / TICKS_A_MINUTE:g} minutes"
+    when = f"{our_ticks:,} steps" if target < 0 else f"{our_ticks / TICKS_A_MINUTE:g} min"
     row(f"{name}: robotd reaches {target:{form}}", when if met.any() else f"not by {when}")
     for peer in ("SB3", "SBX"):
         medians = np.median(each(theirs, [peer], [name], [our_ticks], SEEDS[:5])[0, 0, 0], 0)
