@@ -25,7 +25,6 @@ from robotd.robots.holds import CRASH_WINDOW_S, MANUAL, PAUSED, Holds
 PATIENCE_S = 0.002
 _LAST_TICK_S = 1.0  # the wait, at exit, for a tick that is under way
 _SLOW_TICK_S = 5.0
-_NAMES_EVERY = 50
 FROZEN = "Frozen: it neither learns nor explores, until `robotd ctl thaw`."
 
 
@@ -254,7 +253,8 @@ class Daemon:
         self.sockets.publish("tick", stamp | fields)
         self.store.append(record, took_s)
         if life.agent.set_names:
-            self._publish_questions()
+            message = self.sockets.stamp("questions")
+            self.sockets.publish("questions", message | life.set_answers(message["seq"]))
         if value := fields["sensors"].get("human_reward"):
             self.event("press", f"Reward {value:+g}.", value=value, credited_s=PRESS_DELAY_S)
         if outcome and outcome.episode:
@@ -334,15 +334,6 @@ class Daemon:
                 # A pause is also marked on the robot's port, which needs no disk.
                 self.pause(self.holds.get(PAUSED, "a hold could not be saved"))
                 self.event("warning", f"Warning: {self._holds_error}")
-
-    def _publish_questions(self) -> None:
-        agent = self.life.agent
-        message = self.sockets.stamp("questions")
-        message["ticks"] = self.life.ticks
-        message["predictions"] = agent.state.predictions[len(agent.prediction_names) :]
-        if message["seq"] % _NAMES_EVERY == 0:
-            message["names"] = agent.set_names
-        self.sockets.publish("questions", message)
 
     def _publish_status(self) -> None:
         now = time.monotonic()

@@ -18,6 +18,8 @@ from robotd.learn.arrays import Arrays, copy_arrays
 from robotd.learn.spec import CUT, Action, Spec, Step
 from robotd.settings import suggest
 
+_NAMES_EVERY = 50
+
 
 class CannotRebuild(SettingsError):
     """A checkpoint names a class that is gone, or that takes other settings now."""
@@ -174,6 +176,13 @@ class Life:
         """The last tick's named predictions, and its values."""
         state, named = self.agent.state, len(self.agent.prediction_names)
         return state.predictions[:named].tolist(), state.values.tolist()
+
+    def set_answers(self, seq: int) -> dict[str, object]:
+        """The last tick's answers to generated questions, for message `seq` of their topic."""
+        agent = self.agent
+        answers = agent.state.predictions[len(agent.prediction_names) :]
+        names = {} if seq % _NAMES_EVERY else {"names": agent.set_names}
+        return {"ticks": self.ticks, "predictions": answers, **names}
 
     def redo(self, record: Tick | Note) -> bool:
         """Live a record again, and say whether it came out as logged."""
