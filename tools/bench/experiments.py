@@ -134,7 +134,7 @@ def pairs():
     """Each family of agent has one kernel, so by default one kind stands for it."""
     families = {path.partition(":")[0]: kind for kind, path in reversed(AGENTS.items())}
     kinds = [kind for kind in (AGENTS if FULL else families.values()) if "control" in AGENTS[kind]]
-    kinds = ["qrc" if kind == "linear-q" else kind for kind in kinds]
+    kinds = ["qrc" if kind == "linear-q" else kind for kind in kinds if kind != "actor-critic"]
     worlds = ["mountain-car", "puddle-world", "bandit", "arena", "gym:MountainCar-v0"]
 
     def microseconds(kind, world):
