@@ -254,7 +254,7 @@ class Daemon:
         self.store.append(record, took_s)
         if life.agent.set_names:
             message = self.sockets.stamp("questions")
-            self.sockets.publish("questions", message | life.set_answers(message["seq"]))
+            self.sockets.publish("questions", message | life.questions_message(message["seq"]))
         if value := fields["sensors"].get("human_reward"):
             self.event("press", f"Reward {value:+g}.", value=value, credited_s=PRESS_DELAY_S)
         if outcome and outcome.episode:

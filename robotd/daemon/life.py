@@ -177,7 +177,7 @@ class Life:
         state, named = self.agent.state, len(self.agent.prediction_names)
         return state.predictions[:named].tolist(), state.values.tolist()
 
-    def set_answers(self, seq: int) -> dict[str, object]:
+    def questions_message(self, seq: int) -> dict[str, object]:
         """The last tick's answers to generated questions, for message `seq` of their topic."""
         agent = self.agent
         answers = agent.state.predictions[len(agent.prediction_names) :]

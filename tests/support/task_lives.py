@@ -5,7 +5,6 @@ import contextlib
 import numpy as np
 
 from robotd.agent.kinds import agent_settings
-from robotd.agent.scripts import EXPLORE
 from robotd.agent.task.settings import doing
 from robotd.learn.arrays import copy_arrays, named_arrays
 from robotd.learn.spec import APPLIED, CUT, GOES_ON, NEXT, VECTOR, Signal
@@ -54,14 +53,13 @@ class TaskLife:
     def go(self, minutes=None, episodes=None, policy=None):
         """Live on. Returns each signal and more, by tick, and the episodes that finished."""
         rows, finished, pose = [], [], self.physics.now
-        scripts = self.agent.core.scripts.state
         while len(finished) < episodes if episodes else len(rows) < minutes * TICKS_A_MINUTE:
             outcome = self.step(policy and policy(self.signals))
             more = pose["x_mm"][0], pose["y_mm"][0], outcome.reward, outcome.in_reset
-            rows.append([*self.signals, *more, scripts["acting"][0] == EXPLORE])
+            rows.append([*self.signals, *more])
             finished += [outcome.episode] * bool(outcome.episode)
         assert not self.agent.fault(), self.agent.fault()
-        names = (*self.spec.signal_names, "x", "y", "reward", "in_reset", "scripted")
+        names = (*self.spec.signal_names, "x", "y", "reward", "in_reset")
         return dict(zip(names, np.reshape(rows, (-1, len(names))).T, strict=True)), finished
 
     @contextlib.contextmanager

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from robotd.agent.task.settings import COLUMNS
 from robotd.learn.arrays import Floats
 from robotd.learn.jit import inner
 
-COLUMNS = ("seconds", "reward", "episodes", "returns", "successes")
 _STRETCHES, _FIRST_TICKS = 48, 64
 
 

@@ -12,6 +12,8 @@ from robotd.body.description import MAX_SPEED_MM_S
 from robotd.errors import SettingsError
 from robotd.settings import Settings, Table, read_toml, suggest
 
+# What a task is scored by. It stands here so that reports need not load the compiler.
+COLUMNS = ("seconds", "reward", "episodes", "returns", "successes")
 _SHIPPED = Path(__file__).with_name("shipped")
 _FUNCTION = re.compile(r"[\w.]+:\w+")
 # With nothing in sight, one action is nearly as good as another. Without a lean, it stands.

@@ -17,7 +17,7 @@ _EVENTS = ("bump", "human_reward")
 
 def convert(steps: Sequence[Step], logged: Spec, wanted: Spec) -> Iterator[Step]:
     """A signal that was not logged reads as 0, or as near as its range allows. A step whose
-    action no longer exists becomes a cut."""
+    action `wanted` lacks becomes a cut."""
     if {*LEADING} <= {*logged.signals} and "bump" not in logged.signal_names:
         steps = _with_trailing(steps, logged)
         logged = logged._replace(signals=(*logged.signals, *TRAILING))

@@ -101,7 +101,7 @@ def _act(state: ActorCritic, transition: Transition) -> int:
     begins_hold = now.hold_ticks <= 0 and experience.counts[0].transitions < _RANDOM_TICKS
     if begins_hold:
         now.hold_ticks = 1 + below(state.rng, _LONGEST_HOLD)
-    size = state.noise + _YOUNG_NOISE * youth(state)
+    size = state.noise + _YOUNG_NOISE * _youth(state)
     for output in range(len(state.ranges)):
         fresh = math.sqrt(1 - _NOISE_KEPT**2) * normal(state.rng)
         action[NOISE, output] = _NOISE_KEPT * action[NOISE, output] + fresh
@@ -152,7 +152,7 @@ def draw_batch(state: ActorCritic) -> None:
     experience, batch = state.experience, state.batch
     _, samples, features = batch.rows.shape
     # A young robot that took its bumps at their full cost would keep away from all that pays.
-    of_penalties, scale = 1 - youth(state), _REWARD_SIZE / reward_spread(experience)
+    of_penalties, scale = 1 - _youth(state), _REWARD_SIZE / reward_spread(experience)
     for sample in range(samples):
         first, last, total, discount = draw(
             experience, state.steps, state.gamma, of_penalties, state.rng
@@ -196,7 +196,7 @@ def actor_gradient(state: ActorCritic) -> None:
         for sample in range(samples):
             size += abs(slopes[output, sample]) / (samples * outputs)
     now.slope += (_SLOPE_RATE if now.slope else 1.0) * (size - now.slope)
-    leaning = LEAN_PULL * max(youth(state), _LASTING_LEAN)
+    leaning = LEAN_PULL * max(_youth(state), _LASTING_LEAN)
     for output in range(outputs):
         for sample in range(samples):
             unsquashed = batch.acting[-1, output, sample]
@@ -224,7 +224,7 @@ def _propose(state: ActorCritic, inputs: Singles) -> None:
 
 
 @inline
-def youth(state: ActorCritic) -> float:
+def _youth(state: ActorCritic) -> float:
     return float(np.exp2(-state.experience.counts[0].transitions / _YOUTH_TICKS))
 
 

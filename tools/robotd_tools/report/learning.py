@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from robotd.agent.task.progress import COLUMNS
+from robotd.agent.task.settings import COLUMNS
 from robotd.client import Map
 from robotd.learn.arrays import Floats
 from robotd_tools import progress

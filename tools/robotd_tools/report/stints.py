@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from robotd.agent.task.progress import COLUMNS
-from robotd.agent.task.settings import scoring
+from robotd.agent.task.settings import COLUMNS, scoring
 from robotd.client import Map
 from robotd.daemon.log.records import Header, Tick, parts
 from robotd.learn.arrays import Floats
