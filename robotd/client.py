@@ -41,6 +41,7 @@ class Tick(NamedTuple):
     continuous: bool = False  # the action was a vector, and no named one
     waited_s: float = 0.0
     resetting: bool = False  # a task's reset drove, between episodes
+    driven: bool = False  # a person drove
 
 
 class Status(NamedTuple):

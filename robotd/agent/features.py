@@ -1,5 +1,7 @@
 """How each of the robot's learners tiles the table's signals."""
 
+import itertools
+
 from robotd.agent.table import Names
 from robotd.body.signals import LEADING, TRAILING
 from robotd.learn.tiles import Group
@@ -64,6 +66,16 @@ def teaching_groups(names: Names) -> list[Group]:
     groups += [Group((signal.name,), _tilings(names), 6) for signal in names.others]
     always = Group((), sum(group.tilings for group in groups), 1)
     return [*groups, always, Group(("turn_deg",), 4, 2)]
+
+
+def fine_teaching_groups(names: Names) -> list[Group]:
+    """These place a lesson's borders. Neighbouring lights together give a wall's slant."""
+    if not names.lights:
+        return []
+    levels = [f"{light.name}.level" for light in names.lights]
+    groups = [Group((level,), 2, 4) for level in levels]
+    groups += [Group(pair, 2, 2) for pair in itertools.pairwise(levels)]
+    return [*groups, Group(("lights.brightest",), 6, 4), Group(("bump_any",), 2, 1)]
 
 
 def _tilings(names: Names) -> int:

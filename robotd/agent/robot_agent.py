@@ -16,7 +16,7 @@ from robotd.agent.task.episodes import NoTask, TaskInPython
 from robotd.agent.task.part import TaskPart
 from robotd.agent.tick import Control, Core, Robot, RobotInPython
 from robotd.body.description import another_robot
-from robotd.learn.agent import Agent, ticks
+from robotd.learn.agent import Agent, hears, ticks
 from robotd.learn.arrays import Arrays, constant, scalars
 from robotd.learn.control.replay_q import ReplayQSettings
 from robotd.learn.features import Features
@@ -25,8 +25,8 @@ from robotd.learn.part import Fit, Part
 from robotd.learn.predict.own import OwnPredictor
 from robotd.learn.rng import seeded
 from robotd.learn.spec import Outcome, Signal, Spec
-from robotd.learn.teach.model import restore_former
 from robotd.learn.teach.part import TeacherPart
+from robotd.learn.teach.verdicts import restore_former
 
 _CAUTION = 0.25  # for the default controller, since any other may want its reward as it is
 _BLIND_BACK_OFF_S = 0.8
@@ -45,8 +45,10 @@ class RobotAgent(Agent):
         names = Names(spec, settings.inputs)
         predictions = self._build_predictions(settings, names)
         controller, control = self._build_controller(settings, names, seed)
-        taught = Features(names.signals, features.teaching_groups(names), names.sources)
-        teacher = self.parts["teacher"] = TeacherPart(taught, spec, _SELDOM_WANTED)
+        coarse, fine = features.teaching_groups(names), features.fine_teaching_groups(names)
+        taught = Features(names.signals, coarse + fine, names.sources)
+        teacher = TeacherPart(taught, sum(group.tilings for group in coarse), spec, _SELDOM_WANTED)
+        self.parts["teacher"] = self._teacher = teacher
         # A robot that cannot see which way is clear backs off before it turns.
         back_off_s = 0.0 if names.lights or settings.task else _BLIND_BACK_OFF_S
         self.core = core = Core(
@@ -142,6 +144,7 @@ class RobotAgent(Agent):
             allowed,
             controller.understands_vectors,
             controller.freezes_itself,
+            bool(task) and not hears.compiled_for(controller.state),
             caution if settings.caution is None else settings.caution,
             horizon,
             scalars(largest=1.0, bumps=0, bump_reward=0.0),
@@ -229,8 +232,8 @@ class RobotAgent(Agent):
 
     def top_up(self, newer: Agent, source: Agent) -> None:
         assert isinstance(newer, RobotAgent) and isinstance(source, RobotAgent)
-        # The log may lack some presses, and then the newer lesson is the one that is wanted.
-        unheard = self.status()["presses"] != newer.status()["presses"]
+        # The log may lack some teaching, and then the newer lesson is the one that is wanted.
+        unheard = not self._teacher.heard_all(newer._teacher)
         for name in _LEARNERS:
             fit = self._fit_of(name, newer)
             if fit and (fit >= self._fit_of(name, source) or (name == "teacher" and unheard)):
@@ -263,10 +266,16 @@ class RobotAgent(Agent):
 
     def status(self) -> dict[str, Any]:
         scores = map(verifier.summary, self.core.predictions.verifier.sums)
+        state, lesson = self.core.scripts.state[0], self.core.teacher.state[0]
+        guided = self._controller.status() if self.task else {}
+        in_lesson = state.behaviour == scripts.TEACH
+        keeps = in_lesson or (bool(guided) and state.behaviour != scripts.MANUAL)
         return {
             "phase": scripts.phase(self.core.scripts),
             "verified": dict(zip(self.prediction_names, scores, strict=True)),
-            "presses": int(self.core.teacher.state[0].presses),
+            "presses": int(lesson.presses) + guided.get("presses", 0),
+            "keeps_driving": bool(keeps and not state.frozen),
+            "shown_s": float(lesson.shown_s) if in_lesson else guided.get("shown_s", 0.0),
         } | ({"task": self.task.status()} if self.task else {})
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robotd.agent.choices import available
-from robotd.agent.following import TEACHER_GONE_S, follow, new_following
+from robotd.agent.following import follow, new_following
 from robotd.agent.questions import ANY_SOON, LEFT_SOON, RIGHT_SOON
 from robotd.agent.settings import RobotSettings
 from robotd.body.signals import BACK, FORWARD, LEFT, RIGHT, STOP
@@ -15,6 +15,7 @@ from robotd.learn.jit import inner
 from robotd.learn.rng import Rng, below, uniform
 from robotd.learn.spec import Spec
 from robotd.learn.teach.model import TeacherModel, trust
+from robotd.learn.teach.presses import TEACHER_GONE_S
 
 BEHAVIOURS = ("auto", "explore", "learn", "pavlov", "teach", "manual")
 AUTO, EXPLORE, LEARN, PAVLOV, TEACH, MANUAL = range(6)
@@ -34,7 +35,7 @@ class Scripts(NamedTuple):
     tick_s: float
     half_turn_s: float
     steers: bool  # by the controller's values, or else the controller's own action stands
-    obeys: bool  # a well-taught lesson overrules such an action
+    has_task: bool  # if not, a well-taught lesson overrules such an action
     explore_s: float
     probe_every_s: float
     back_off_s: float
@@ -66,7 +67,7 @@ def new_scripts(settings: RobotSettings, spec: Spec, usual_back_off_s: float) ->
         spec.tick_s,
         math.pi * spec.constants["wheel_base_mm"] / max(right_mm_s - left_mm_s, 1),
         not settings.controller,
-        not settings.task,
+        bool(settings.task),
         # A task has a script of its own for exploring.
         0.0 if settings.task else settings.exploring_s,
         math.inf if settings.task else settings.probe_every_s,
@@ -156,7 +157,7 @@ def choose(
         _flinch(scripts.flinch, predictions[ANY_SOON], side, last, values)
     elif not scripts.steers:
         for action in range(len(values)):
-            if scripts.obeys and trusted * teacher.wanted[action] > _OBEYED:
+            if not scripts.has_task and trusted * teacher.wanted[action] > _OBEYED:
                 return action
         return proposed
     else:

@@ -54,7 +54,7 @@ class RobotSettings(AgentSettings):
     @property
     def exploring_s(self) -> float:
         """How long a blank robot is driven by a script."""
-        usual_s = _BABBLE_S if self.task else _EXPLORE_S
+        usual_s = _BABBLE_S * bool(self.task.reward) if self.task else _EXPLORE_S
         return usual_s if self.explore_s is None else self.explore_s
 
     def part(self, name: Literal["predictor", "controller"]) -> Any:

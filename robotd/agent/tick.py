@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robotd.agent.choices import allowed
+from robotd.agent.naming import NEAR_SHARE, most_like, named
 from robotd.agent.predictions import Predictions, gather
 from robotd.agent.questions import (
     ANY_SOON,
@@ -17,23 +18,22 @@ from robotd.agent.questions import (
     observe_rolling,
 )
 from robotd.agent.replay import answer, learn_from_stored, remember
-from robotd.agent.scripts import Scripts, choose, is_exploring, note_outcome
+from robotd.agent.scripts import MANUAL, TEACH, Scripts, choose, is_exploring, note_outcome
 from robotd.agent.table import BUMP_ANY, LAST_SIDE, NEARNESS, SIDE, TURNING, Table, derive
 from robotd.agent.task.episodes import direct, judge, put_reward
 from robotd.agent.verifier import verify
 from robotd.body.signals import BACK, FORWARD, LEFT, RIGHT, STOP
-from robotd.learn.agent import Transition, bounded, learn, learns, tick, ticks
+from robotd.learn.agent import Transition, bounded, hear, learn, learns, tick, ticks
 from robotd.learn.arrays import Floats, Indices, Scalars, Singles
 from robotd.learn.control.policy import epsilon_greedy
 from robotd.learn.jit import inner, kernel, shared
 from robotd.learn.predict.predictor import predict
 from robotd.learn.rng import Rng
 from robotd.learn.spec import APPLIED, ASKED, CUT, NEXT, VECTOR
-from robotd.learn.teach.model import TeacherModel, listen
+from robotd.learn.teach.listening import listen
+from robotd.learn.teach.model import TeacherModel
 from robotd.learn.tiles import encode
 
-# A vector counts as a named action if each wheel is within this share of that action's speed.
-_NEAR_SHARE = 0.15
 _SLOWEST_PACE = 0.4  # of `forward`'s speed, for rolling that the bump questions learn from
 _BUMPS_AVERAGED = 20
 _FAINT = 0.02  # a prediction under this says little of which side
@@ -47,6 +47,7 @@ class Control(NamedTuple):
     allowed: NDArray[np.bool_]  # the actions that the scripts will let it take
     understands_vectors: bool
     freezes_itself: bool
+    presses_are_reward: bool  # in a task, if it has no better use for them
     caution: float
     horizon: float  # the most that a value can be, in largest rewards
     rewards: Scalars  # the largest seen, and the mean one of a bump
@@ -102,8 +103,12 @@ def _tick(robot: Robot, transition: Transition) -> int:
     sound = _gather(core, transition, robot.predictor.predictions)
     reward, flow = judge(robot.task, core.table, core.scripts, transition)
     reward, flow, asked, applied = _brief(core, transition, reward, flow)
-    told = Transition(core.control.inputs, reward, flow, asked, applied, outputs)
+    press, age_s, driven = _teaching(core, transition)
+    reward += press * core.control.presses_are_reward
+    told = Transition(core.control.inputs, reward, flow, asked, applied, outputs, driven)
     proposed = tick(robot.controller, told)
+    if press and core.scripts.has_task and core.scripts.state[0].behaviour != TEACH:
+        hear(robot.controller, press, age_s)
     action = _decide(core, transition, sound, proposed, robot.controller.values)
     return direct(robot.task, core.table, core.scripts, action, outputs[NEXT], core.rng)
 
@@ -125,10 +130,10 @@ def _sense(core: Core, transition: Transition) -> tuple[int, bool]:
     one not to learn from."""
     table, state, cut = core.table, core.predictions, transition.flow == CUT
     encode(state.tiles, table.values, state.active)
-    applied, frozen = _named(core, transition)[1], core.scripts.state[0].frozen
+    applied, frozen = named(core.vectors, transition)[1], core.scripts.state[0].frozen
     observe(state.questions, table.values, applied, cut)
     left, right = transition.outputs[APPLIED, 0], transition.outputs[APPLIED, 1]
-    if not cut and applied < 0 and abs(left - right) <= _NEAR_SHARE * (left + right):
+    if not cut and applied < 0 and abs(left - right) <= NEAR_SHARE * (left + right):
         pace = (left + right) / (core.vectors[FORWARD, 0] + core.vectors[FORWARD, 1])
         if pace >= _SLOWEST_PACE:
             observe_rolling(state.questions, pace)
@@ -150,7 +155,7 @@ def _gather(core: Core, transition: Transition, online: Singles) -> bool:
     verify(state.verifier, state.answers, cumulants, gammas, ratios)
     for q in range(len(table.predictions)):
         table.predictions[q] = state.answers[q]
-    asked, soon = _named(core, transition)[0], state.answers[ANY_SOON]
+    asked, soon = named(core.vectors, transition)[0], state.answers[ANY_SOON]
     # The square root gives the faint first signs of a wall their own tiles.
     table.derived[NEARNESS] = math.sqrt(soon) if sound else 0.0
     table.derived[SIDE] = (state.answers[LEFT_SOON] - state.answers[RIGHT_SOON]) / (soon + _FAINT)
@@ -164,7 +169,7 @@ def _brief(
 ) -> tuple[float, int, int, int]:
     """Gather the controller's inputs. Returns the reward, flow and actions to tell it of."""
     table, control = core.table, core.control
-    asked, applied = _named(core, transition)
+    asked, applied = named(core.vectors, transition)
     soon, bumped = core.predictions.answers[ANY_SOON], table.derived[BUMP_ANY] != 0
     for i in range(len(control.places)):
         control.inputs[i] = table.values[control.places[i]]
@@ -199,10 +204,14 @@ def _decide(core: Core, transition: Transition, sound: bool, proposed: int, valu
             core.values[action] = math.nan
         return STOP
 
-    asked, applied = _named(core, transition)
-    press, age_s = table.values[table.places.human_reward], table.values[table.places.human_age_s]
-    frozen = core.scripts.state[0].frozen
-    listen(core.teacher, table.values, asked, 0.0 if frozen else press, age_s, core.rng)
+    asked, applied = named(core.vectors, transition)
+    press, age_s, driven = _teaching(core, transition)
+    state = core.scripts.state[0]
+    shown, frozen = driven and state.behaviour == TEACH, state.frozen
+    judged = most_like(core.vectors, transition.outputs[ASKED]) if shown else asked
+    # A task's presses are for its controller, unless the robot is following a lesson.
+    press *= state.behaviour == TEACH or not core.scripts.has_task
+    listen(core.teacher, table.values, judged, shown, press, age_s, core.rng)
     if frozen and not control.freezes_itself and len(values) and proposed != VECTOR:
         proposed = epsilon_greedy(core.values, 0.0, core.rng)
     note_outcome(core.scripts, asked, applied if asked >= 0 else -1, _advanced(core, applied))
@@ -213,26 +222,14 @@ def _decide(core: Core, transition: Transition, sound: bool, proposed: int, valu
     )
 
 
-@inner
-def _named(core: Core, transition: Transition) -> tuple[int, int]:
-    """The named actions that were asked for and applied, or -1: after a cut, or if none is near."""
-    if transition.flow == CUT:
-        return -1, -1
-    asked, applied, outputs = transition.asked, transition.applied, transition.outputs
-    return (
-        _near(core.vectors, outputs[ASKED]) if asked == VECTOR else asked,
-        _near(core.vectors, outputs[APPLIED]) if applied == VECTOR else applied,
-    )
-
-
-@inner
-def _near(vectors: Floats, wheels: Floats) -> int:
-    for action in range(len(vectors)):
-        left, right = vectors[action, 0], vectors[action, 1]
-        gap = max(abs(wheels[0] - left), abs(wheels[1] - right))
-        if gap <= _NEAR_SHARE * max(abs(left), abs(right)):
-            return action
-    return -1
+@shared
+def _teaching(core: Core, transition: Transition) -> tuple[float, float, bool]:
+    """The tick's press, its age, and whether a person drove it to show what they want."""
+    table, state = core.table, core.scripts.state[0]
+    if state.frozen:
+        return 0.0, 0.0, False
+    driven = transition.driven and transition.flow != CUT and state.behaviour != MANUAL
+    return table.values[table.places.human_reward], table.values[table.places.human_age_s], driven
 
 
 @inner

@@ -14,11 +14,12 @@ from robotd.daemon.live import LiveWorld, Simulated
 from robotd.daemon.log.records import Note, Tick
 from robotd.daemon.log.store import Store
 from robotd.daemon.outside import Outside
+from robotd.daemon.override import Override
 from robotd.daemon.rollbacks import Rollbacks
 from robotd.daemon.sockets import Sockets
 from robotd.daemon.timing import Timing
 from robotd.errors import UserError
-from robotd.learn.spec import CUT, PRESS_DELAY_S, Action, Step
+from robotd.learn.spec import CUT, PRESS_DELAY_S, Step
 from robotd.robots.holds import CRASH_WINDOW_S, MANUAL, PAUSED, Holds
 
 # Nearly every tick is done within this, which is all that a frame may be kept waiting.
@@ -48,7 +49,7 @@ class Daemon:
         # The agent hears of a change in either once it is between ticks.
         self.behaviour, self.frozen = life.behaviour, life.agent.frozen
         self._behaviour_untold = False
-        self.driven: tuple[Action, float] = 0, 0.0  # and until when that overrides the agent
+        self.override = Override()
         self._header, self._agent_status = life.header(), life.agent.status()
         self._cut = store.end is None
         self._next: Step | None = None  # it waits for the last tick's learning
@@ -68,7 +69,8 @@ class Daemon:
 
     def tick(self, step: Step, patience_s: float | None = PATIENCE_S) -> None:
         """Hand `step` to the agent. If it takes longer than `patience_s`, it is answered later."""
-        self._next = self.outside.complete(step)
+        driven = step.flow != CUT and (step.driven or self.override.driven)
+        self._next = self.outside.complete(step._replace(driven=driven))
         if self._collect(patience_s):
             self._work()  # steps come as fast as it learns, so there is no better moment
         self._begin(patience_s)
@@ -81,7 +83,7 @@ class Daemon:
             self.event(**event)
             self._status_due = 0.0
             if event["kind"] == "state":
-                self.driven = 0, 0.0
+                self.override.release()
             if event.get("save") and not self.jobs.full:
                 self.jobs.add(self._try_checkpoint())
         if self.holds.unsaved and (not self._holds_error or time.monotonic() >= self._status_due):
@@ -113,6 +115,7 @@ class Daemon:
             "ticks": life.ticks,
             "tick_s": life.spec.tick_s,
             "actions": life.spec.actions,
+            "vectors": life.spec.vectors,
             "outputs": {output.name: output[1:3] for output in life.spec.outputs},
             "behaviour": self.behaviour,
             "behaviours": life.agent.behaviours,
@@ -132,7 +135,8 @@ class Daemon:
             self._say(text)
 
     def pause(self, reason: str) -> None:
-        self.holds[PAUSED], self.driven = reason, (0, 0.0)
+        self.holds[PAUSED] = reason
+        self.override.release()
         self.world.obey_holds()
         self.world.remember_stop()
 
@@ -170,6 +174,7 @@ class Daemon:
         life.freeze(self.life.agent.frozen)
         self.life, self._cut, self.store.end = life, True, None
         self._changes_of_mind, self._header = life.agent.changes_of_mind, life.header()
+        self.override.end_spell()
         yield from self._try_checkpoint()
         return backup
 
@@ -218,11 +223,8 @@ class Daemon:
 
     def _answer(self, step: Step, ticked: Ticked, act: bool) -> None:
         life, (_, chosen, began, took_s) = self.life, ticked
-        ordered = chosen
-        if time.monotonic() < self.driven[1]:
-            ordered = self.driven[0]
-        elif self.behaviour == MANUAL:  # which the agent may not have heard of yet
-            ordered = life.spec.actions.index("stop")
+        manual = self.behaviour == MANUAL  # which the agent may not have heard of yet
+        ordered = self.override.order(life.spec.actions.index("stop") if manual else chosen)
         if life.rolled_back:
             self._rollbacks.add(self.steps)
             self.event("rollback", "The learner diverged, and went back to its last checkpoint.")
@@ -243,12 +245,9 @@ class Daemon:
         inputs = signals, float(step.reward), step.applied, int(step.flow)
         answers = chosen, ordered, predictions, values, step.asked, step.waited_s
         outcome = life.agent.outcome()
-        of_task = (
-            outcome.reward if outcome else None,
-            bool(outcome and outcome.in_reset),
-            bool(fault),
-        )
-        record = Tick(stamp["seq"], stamp["time"], life.ticks, *(*inputs, *answers, *of_task))
+        of_task = outcome.reward if outcome else None, bool(outcome and outcome.in_reset)
+        rest = *inputs, *answers, *of_task, bool(fault), step.driven
+        record = Tick(stamp["seq"], stamp["time"], life.ticks, *rest)
         fields = record.fields(self._header)
         self.sockets.publish("tick", stamp | fields)
         self.store.append(record, took_s)
@@ -262,6 +261,8 @@ class Daemon:
         if life.agent.changes_of_mind > self._changes_of_mind:
             self._changes_of_mind = life.agent.changes_of_mind
             self.jobs.add(self._keep_old_lesson())
+        if self.behaviour == "teach" and self.override.begins_spell():
+            self.jobs.add(self._keep_before_driving())
         if life.agent.learns_later:
             self.agent_thread.begin(life, None)
 
@@ -320,6 +321,11 @@ class Daemon:
             )
         except (OSError, UserError) as error:
             self.event("warning", f"It follows a new lesson. The old one was not saved: {error}")
+
+    def _keep_before_driving(self) -> Job:
+        if self._agent_status.get("presses") or self._agent_status.get("shown_s"):
+            with contextlib.suppress(OSError, UserError):  # `store.error` tells of it
+                yield from self.checkpoint(self.store.backup_name("driving"))
 
     def _save_holds(self) -> None:
         try:

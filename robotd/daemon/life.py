@@ -135,10 +135,10 @@ class Life:
 
     def act(self, step: Step) -> Action:
         self.marked.wait()
-        signals, reward, applied, flow, asked, _ = step
+        signals, reward, applied, flow, asked, _, driven = step
         if self._seen is not None:
             signals = np.take(signals, self._seen)
-        action = self.agent.act(signals, reward, applied, flow, asked)
+        action = self.agent.act(signals, reward, applied, flow, asked, driven)
         self.ticks += flow != CUT
         self.rolled_back = not self.agent.healthy()
         if self.rolled_back:

@@ -14,6 +14,7 @@ from robotd.daemon.jobs import Job
 from robotd.daemon.life import Life
 from robotd.daemon.log.records import Note
 from robotd.daemon.outside import STALE_S
+from robotd.daemon.override import DRIVE_S
 from robotd.errors import UserError
 from robotd.learn.spec import PRESS_DELAY_S, Action
 from robotd.robots.holds import MANUAL
@@ -22,7 +23,6 @@ from robotd.settings import suggest
 MAX_BYTES = 4096
 MAX_PER_SECOND = 200
 MAX_REWARD = 10
-DRIVE_S = 0.5
 
 # The keys that each command may have. It takes one of them.
 COMMANDS = {
@@ -31,6 +31,7 @@ COMMANDS = {
     "pause": (),
     "resume": (),
     "drive": ("action", "wheels"),
+    "release": (),
     "signal": ("values",),
     "behaviour": ("name",),
     "freeze": (),
@@ -181,8 +182,12 @@ class Requests:
             raise UserError(
                 f"cannot drive while the state is {status['state']}: {status['reason']}.{hint}"
             )
-        daemon.driven = driven, time.monotonic() + DRIVE_S
+        daemon.override.take(driven)
         return {"expires_s": DRIVE_S}
+
+    def _release(self) -> Map:
+        self._daemon.override.release()
+        return {}
 
     def _signal(self, values: dict[str, float]) -> Map:
         self._daemon.outside.take({name: float(value) for name, value in values.items()})

@@ -30,6 +30,7 @@ class Transition(NamedTuple):
     asked: int  # by the agent, or by a person driving
     applied: int  # what safety made of it
     outputs: Floats  # [(ASKED, APPLIED, NEXT), output]
+    driven: bool  # `asked` was a person's
 
 
 @Method
@@ -48,7 +49,12 @@ def learns(state: Any) -> None:
     """The second half of a tick, for an agent whose updates should not delay its action."""
 
 
-tick, learn = ticks.call, learns.call
+@Method
+def hears(state: Any, press: float, age_s: float) -> None:
+    """After a tick, take in a person's press that came `age_s` before that tick's end."""
+
+
+tick, learn, hear = ticks.call, learns.call, hears.call
 
 
 @kernel_with(forceinline=True)
@@ -74,15 +80,27 @@ class Agent(Part):
     freezes_itself = False
 
     def tick(
-        self, signals: Any, reward: float, applied: Action, flow: int, asked: Action | None = None
+        self,
+        signals: Any,
+        reward: float,
+        applied: Action,
+        flow: int,
+        asked: Action | None = None,
+        driven: bool = False,
     ) -> Action:
         """Both halves of a tick. Without `asked`, the applied action was the one asked for."""
-        action = self.act(signals, reward, applied, flow, asked)
+        action = self.act(signals, reward, applied, flow, asked, driven)
         self.learn()
         return action
 
     def act(
-        self, signals: Any, reward: float, applied: Action, flow: int, asked: Action | None = None
+        self,
+        signals: Any,
+        reward: float,
+        applied: Action,
+        flow: int,
+        asked: Action | None = None,
+        driven: bool = False,
     ) -> Action:
         """As `ticks`."""
         asked, outputs = applied if asked is None else asked, self._outputs
@@ -94,7 +112,9 @@ class Agent(Part):
         if held_back := self.frozen and not self.freezes_itself:
             flow = CUT
         signals = np.ascontiguousarray(signals, np.float64).ravel()
-        transition = Transition(signals, float(reward), int(flow), indices[0], indices[1], outputs)
+        transition = Transition(
+            signals, float(reward), int(flow), indices[0], indices[1], outputs, bool(driven)
+        )
         action = self._tick(self.state, transition)
         if held_back and len(self.state.values) and action != VECTOR:
             return int(self.state.values.argmax())
@@ -142,7 +162,7 @@ class Agent(Part):
         return ticks.must_compile(self.state, self._any_transition())
 
     def _any_transition(self) -> Transition:
-        return Transition(np.zeros(0), 0.0, CUT, 0, 0, self._outputs)
+        return Transition(np.zeros(0), 0.0, CUT, 0, 0, self._outputs, False)
 
     def healthy(self) -> bool:
         """Whether the last tick's numbers are fit to steer by."""

@@ -81,6 +81,7 @@ class Step(NamedTuple):
     flow: int
     asked: Action  # by the agent, or by a person driving
     waited_s: float = 0.0  # of the world's time, for a late agent to ask for it
+    driven: bool = False  # `asked` was a person's
 
 
 class Outcome(NamedTuple):

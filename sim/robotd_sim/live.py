@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from robotd.body import frames
-from robotd.errors import UserError
+from robotd.errors import SettingsError, UserError
 from robotd.learn.arrays import named_arrays
 from robotd.learn.spec import APPLIED, ASKED, CUT, NEXT, VECTOR, Action, Step
 from robotd.robots.holds import PAUSED, Holds
@@ -21,6 +21,12 @@ class PacedWorld:
 
     def __init__(self, settings: WorldSettings, seed: int, pace: float, holds: Holds) -> None:
         world = settings.build(seed)
+        task, teacher = getattr(settings, "task", None), getattr(settings, "teacher", None)
+        if task and task.reset and teacher and teacher.lessons and teacher.by != "pressing":
+            raise SettingsError(
+                "in the daemon, the scripted teacher would drive through a task's resets. "
+                "Run it with `robotd sim`."
+            )
         self.spec = world.spec
         self.events: list[dict[str, Any]] = []
         self._stream = new_stream(world)
@@ -58,8 +64,9 @@ class PacedWorld:
                 self._return, self._last_return = 0.0, self._return
         self._awaits_action, signals = True, self._stream.world.signals.copy()
         action = int(self._arrays["action"][0])
-        asked = self._action(asked_for(self._stream, action, applied), ASKED)
-        return Step(signals, reward, self._action(applied, APPLIED), flow, asked)
+        index, driven = asked_for(self._stream, action, applied)
+        asked = self._action(int(index), ASKED)
+        return Step(signals, reward, self._action(applied, APPLIED), flow, asked, driven=driven)
 
     def act(self, action: Action) -> None:
         self._awaits_action = False

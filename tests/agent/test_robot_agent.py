@@ -4,7 +4,7 @@ import pytest
 from lives import Life, bumps_per_metre, explained
 from robotd.agent import replay, verifier
 from robotd.agent.settings import RobotSettings
-from robotd.body.signals import LEFT, STOP
+from robotd.body.signals import FORWARD, LEFT, STOP
 from robotd.errors import SettingsError
 from robotd.learn.arrays import copy_arrays
 from robotd.learn.rng import seeded
@@ -56,7 +56,7 @@ def test_a_lesson_replaces_another_and_outlasts_the_teacher(bias):
 def test_a_lesson_can_depend_on_what_the_robot_sees():
     lives = [taught(seed, [("avoid", 180)], near_by="light").go(2) for seed in SEEDS]
     for near in (False, True):
-        scores = [ticks["followed"][ticks["near"] == near] for ticks in lives]
+        scores = [ticks["followed"][(ticks["wanted"] != FORWARD) == near] for ticks in lives]
         assert np.nanmean(np.concatenate(scores)) > 0.8
 
 

@@ -118,7 +118,7 @@ def test_the_lasso_shrinks_each_inputs_weights_together():
 
 @kernel
 def drawn(stored, rng):
-    return experience.draw(stored, 3, 0.5, 1.0, rng)
+    return experience.draw(stored, -1, 3, 0.5, 1.0, rng)
 
 
 def test_returns_stop_at_endings_and_never_cross_a_cut():

@@ -21,7 +21,8 @@ TICK = np.dtype(
         ("bumps", float),
         ("metres", float),
         ("followed", float),
-        ("near", bool),
+        ("wanted", int),
+        ("driven", bool),
         ("x", float),
         ("y", float),
     ]
@@ -29,7 +30,7 @@ TICK = np.dtype(
 
 
 @kernel
-def _live(arena, robot, action, ticks):
+def _live(arena, robot, action, driven, ticks):
     for t in range(len(ticks)):
         now = ticks[t]
         for q in range(min(len(robot.predictions), 4)):
@@ -39,10 +40,12 @@ def _live(arena, robot, action, ticks):
         reward, applied, flow = step(arena, action)
         score(arena, robot, reward)
         now.action, now.bumps, now.metres = applied, arena.measures[1], arena.measures[2]
-        now.asked, now.reward = action, reward
-        now.followed, now.near = arena.measures[4], arena.teacher.now[0].near
+        now.driven, now.reward = driven or arena.override[0].driven, reward
+        now.asked = arena.override[0].asked if arena.override[0].driven else action
+        now.followed, now.wanted = arena.measures[4], arena.teacher.wishes[0, 0]
         action = tick(
-            robot, Transition(arena.signals, reward, flow, action, applied, arena.outputs)
+            robot,
+            Transition(arena.signals, reward, flow, now.asked, applied, arena.outputs, now.driven),
         )
     return action
 
@@ -57,7 +60,14 @@ class Life:
     def go(self, minutes):
         """Live on, and return a record of each tick."""
         ticks = np.zeros(round(minutes * 60 / self.world.spec.tick_s), TICK)
-        self._action = _live(self.world.state, self.agent.state, self._action, ticks)
+        self._action = _live(self.world.state, self.agent.state, self._action, False, ticks)
+        return ticks
+
+    def drive(self, action):
+        """One tick of a person's named action, or with None of the agent's own."""
+        driven, ticks = action is not None, np.zeros(1, TICK)
+        asked = action if driven else self._action
+        self._action = _live(self.world.state, self.agent.state, asked, driven, ticks)
         return ticks
 
     def press(self, value):

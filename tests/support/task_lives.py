@@ -7,7 +7,7 @@ import numpy as np
 from robotd.agent.kinds import agent_settings
 from robotd.agent.task.settings import doing
 from robotd.learn.arrays import copy_arrays, named_arrays
-from robotd.learn.spec import APPLIED, CUT, GOES_ON, NEXT, VECTOR, Signal
+from robotd.learn.spec import APPLIED, ASKED, CUT, GOES_ON, NEXT, VECTOR, Signal
 from robotd_sim.worlds.arena import ArenaSettings
 from robotd_sim.worlds.world import reset, steps
 
@@ -33,15 +33,18 @@ class TaskLife:
         reset(self.arena)
         self.action = self.agent.tick(self._sense(), 0.0, 0, CUT)
 
-    def step(self, action=None):
-        """One tick, of `action` unless a script of the task's has the wheels."""
-        asked = self.action if action is None or self.scripted else action
+    def step(self, action=None, driven=False):
+        """One tick, of `action` if a person drives it or no script of the task's has the wheels."""
+        asked = self.action if action is None or (self.scripted and not driven) else action
         if isinstance(asked, list):
             self.arena.outputs[NEXT] = asked
+        self.arena.override["resetting"] = self.agent.task.state.now["resets"] > 0
         reward, applied, _ = self._step(self.arena, VECTOR if isinstance(asked, list) else asked)
+        if self.arena.override["driven"][0]:
+            asked, driven = self.arena.outputs[ASKED].tolist(), True
         applied = self.arena.outputs[APPLIED].tolist() if applied == VECTOR else applied
         self.ticks += 1
-        self.told = self._sense(), reward, applied, GOES_ON, asked
+        self.told = self._sense(), reward, applied, GOES_ON, asked, driven
         self.action = self.agent.tick(*self.told)
         return self.agent.outcome()
 
@@ -63,18 +66,25 @@ class TaskLife:
         return dict(zip(names, np.reshape(rows, (-1, len(names))).T, strict=True)), finished
 
     @contextlib.contextmanager
-    def frozen(self):
+    def aside(self):
         """Afterwards the life goes on as if the block had not been."""
         arena = named_arrays(self.arena)
         world, agent = {name: a.copy() for name, a in arena.items()}, self.agent.snapshot()
         kept = self.action, self.ticks, self.signals
-        self.agent.freeze(True)
-        self.agent.begin_test()
         yield self
-        self.agent.freeze(False)
         self.agent.restore(agent)
         copy_arrays(world, arena)
         self.action, self.ticks, self.signals = kept
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """A test, aside from the life, and with no teacher."""
+        with self.aside():
+            self.arena.teacher.now["taught"] = 2**40
+            self.agent.freeze(True)
+            self.agent.begin_test()
+            yield self
+            self.agent.freeze(False)
 
     def _sense(self):
         self.signals = self.arena.signals.tolist() + ([self.lamp(self.ticks)] if self.lamp else [])

@@ -21,6 +21,7 @@ SECTIONS = {
     "task_ports": "Tasks through a port",
     "task_speed": "The speed of a task",
     "teaching": "Teaching",
+    "showing": "Teaching in tasks",
     "strays": "Stray presses and added actions",
     "changes": "Changes in mid-life",
     "end_to_end": "Through the port and the sockets",

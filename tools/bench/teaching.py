@@ -1,140 +1,115 @@
-"""A scripted teacher presses about every 1.5 s, 0.3 to 0.7 s late, and is wrong one time in ten.
-Shares are of the two minutes after it stops, as medians of 30 seeds that were not tuned on. Where
-there are two, they are in the open and near a wall. Plain TAMER and Sarsa get the same features,
-the best of six settings, and only forward, left and right to choose from.
+"""The [scripted teacher](teaching.md#the-scripted-teacher), with its defaults, in 30 rooms that
+were not tuned on. Shares are of the two minutes after it has left. A pair of them is for the ticks
+on which the lesson wants forward, and for the rest. Most ticks want forward, so read the pair too.
+
+Plain TAMER and Sarsa get the same features, and only forward, left and right to choose from. Each
+has the best of 16 settings on the four tuning lessons, chosen apart for praise alone. The presses
+needed are the fewest after which 24 lives of 30 follow the lesson 80% of the time.
 """
 
-import itertools
-import sys
+import functools
 import warnings
 
 import numpy as np
 
-from lives import TICK, Life
-from places import HUMAN_AGE_S, HUMAN_REWARD
-from robotd.body.signals import FORWARD
-from robotd.learn.spec import PRESS_DELAY_S
-from robotd_sim.worlds.world import step
+from lives import Life
+from rivals import SARSA, SETTINGS, TAMER, Rival
 from table import row
+from task_scores import each, spread
+from teachers import HELD_BACK, TUNED, shares, taught
 
-SEEDS = range(1000, 1030)  # tuning used 100 to 129
-LESSONS = {
-    "Spin left": ([("spin-left", 45)], {}),
-    "Then spin right": ([("spin-left", 45), ("spin-right", 60)], {}),
-    "Turn right near a wall, near by light": ([("avoid", 180)], {"near_by": "light"}),
-    "Turn right near a wall, near by distance": ([("avoid", 180)], {}),
-}
+SEEDS = range(1000, 1030)  # tuning used 0 to 129
+PRESSING, PRAISING = (240, 0), (480, 1)  # seconds, and the share of blame left unsaid
+PRESSES = (8, 12, 16, 24, 32, 48, 64, 96, 128, 160, 240, 320)
 
 
-class Tamer:
-    """Regress each step's credited presses on its features, and act greedily."""
-
-    SETTINGS = tuple(itertools.product((0.05, 0.2, 0.6), (False, True)))
-
-    def __init__(self, shape, tick_s, alpha, learns_from_silence):
-        self.weights, self.tick_s, self.steps = np.zeros(shape), tick_s, []
-        self.alpha, self.learns_from_silence = alpha, learns_from_silence
-
-    def learn(self, before, action, press, age_s, after, next_action):
-        self.steps.insert(0, [before, action, 0.0])
-        for ago, past in enumerate(self.steps if press else ()):
-            ends = np.clip(np.array([ago, ago + 1]) * self.tick_s - age_s, *PRESS_DELAY_S)
-            past[2] += press * np.ptp(ends) / np.ptp(PRESS_DELAY_S)
-        if len(self.steps) * self.tick_s > PRESS_DELAY_S[1] + 2 * self.tick_s:
-            active, action, label = self.steps.pop()
-            if label or self.learns_from_silence:
-                error = label - self.weights[action, active].sum()
-                self.weights[action, active] += self.alpha / len(active) * error
+def followed(lessons, teacher, seed):
+    return shares(taught(seed, lessons, **teacher).go(2))
 
 
-class Sarsa:
-    """Sarsa(0.9) whose reward is the press, on the tick that it arrives."""
-
-    SETTINGS = tuple(itertools.product((0.02, 0.1, 0.4), (0.5, 0.9)))
-
-    def __init__(self, shape, tick_s, alpha, gamma):
-        self.weights, self.trace = np.zeros(shape), np.zeros(shape)
-        self.alpha, self.gamma = alpha, gamma
-
-    def learn(self, before, action, press, age_s, after, next_action):
-        error = press + self.gamma * self.weights[next_action, after].sum()
-        error -= self.weights[action, before].sum()
-        self.trace *= self.gamma * 0.9
-        self.trace[action, before] = 1
-        self.weights += self.alpha / len(before) * error * self.trace
+def lives(lessons, **teacher):
+    return each(followed, [lessons], [teacher], SEEDS)[0, 0]
 
 
-def steer(life, learner, seconds, order):
-    """Let a rival drive by the robot agent's teaching features. It picks from `order`."""
-    arena, taught = life.world.state, life.agent.core.teacher
-    ticks = np.zeros(round(seconds / life.world.spec.tick_s), TICK)
-    action, before = order[0], taught.recent[0, :-1].copy()
-    for t in range(len(ticks)):
-        reward, applied, flow = step(arena, action)
-        life.agent.tick(arena.signals, reward, applied, flow)
-        after = taught.recent[0, :-1].copy()
-        values = learner.weights[:, after].sum(1)
-        values[FORWARD] -= 1e9 * arena.signals[:2].any()
-        action = order[values[order].argmax()]
-        teacher = arena.teacher.now[0]
-        if teacher.frame <= arena.teacher.lessons[-1, 2] + 64:  # silence would undo its lesson
-            learner.learn(
-                before, applied, *arena.signals[[HUMAN_REWARD, HUMAN_AGE_S]], after, action
-            )
-        ticks["followed"][t], ticks["near"][t], before = teacher.followed, teacher.near, after
-    return ticks
+def pressed(learner, lesson, how, seed):
+    """`learner` is a rival's kind and settings, or None."""
+    seconds, bias = how
+    if not learner:
+        return followed([(lesson, seconds)], {"bias": bias}, seed)
+    teacher = {"lessons": [(lesson, seconds)], "near_by": "light", "bias": bias}
+    rival = Rival(Life(seed, {"teacher": teacher}, behaviour="manual"), *learner, seed)
+    rival.go(seconds / 60)
+    return shares(rival.go(2))
 
 
-def followed(lessons, teacher, seed, rival=None, settings=()):
-    """Shares of the two minutes after the teacher stops: in the open, and near a wall."""
-    life = Life(seed, {"teacher": {"lessons": lessons, **teacher}}, behaviour="teach")
-    seconds, tick_s = sum(seconds for _, seconds in lessons) + 120, life.world.spec.tick_s
-    if rival:
-        learner = rival(life.agent.core.teacher.weights.shape, tick_s, *settings)
-        order = np.random.default_rng(seed).permutation(3).tolist()
-        ticks = steer(life, learner, seconds, order)
-    else:
-        ticks = life.go(seconds / 60)
-    ticks = ticks[-round(120 / tick_s) :]
-    if lessons[0][0] != "avoid":
-        return [ticks["followed"].mean()]
-    return [np.nanmean(ticks["followed"][ticks["near"] == near]) for near in (False, True)]
+@functools.cache
+def tuned(kind, how):
+    learners = [(kind, settings) for settings in SETTINGS[kind]]
+    scores = each(pressed, learners, TUNED, [how], range(3))[..., 0]
+    return learners[np.nan_to_num(scores).mean((1, 2, 3)).argmax()]
 
 
-def presses_needed(seeds, lessons, teacher, **learner):
-    """The fewest presses of the last lesson after which the median seed meets its target."""
-    *earlier, (last, _) = lessons
-    for presses in (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192):
-        shorter = [*earlier, (last, 1.5 * presses)]
-        shares = np.nanmedian([followed(shorter, teacher, s, **learner) for s in seeds], axis=0)
-        if shares.min() >= (0.8 if last == "avoid" else 0.9):
-            return presses
-    return np.inf
+def presses_needed(learner, lesson):
+    for presses in PRESSES:
+        scores = each(pressed, [learner], [lesson], [(1.5 * presses, 0)], SEEDS)[0, 0, 0, :, 0]
+        if (scores >= 0.8).sum() >= 24:
+            return str(presses)
+    return f"over {PRESSES[-1]}"
 
 
-def against_rivals(lessons, teacher):
-    counts = [presses_needed(SEEDS, lessons, teacher)]
-    for rival in (Tamer, Sarsa):
-        tuned = {
-            settings: presses_needed(
-                range(100, 105), lessons, teacher, rival=rival, settings=settings
-            )
-            for settings in rival.SETTINGS
-        }
-        best = min(tuned, key=tuned.get)
-        counts.append(presses_needed(SEEDS, lessons, teacher, rival=rival, settings=best))
-    return ", ".join(str(count) if count < np.inf else "over 192" for count in counts)
+def pair(scores):
+    return ", ".join(f"{share:.0%}" for share in np.nanmedian(scores[:, 1:], 0))
+
+
+def told(scores, target=0.8):
+    return f"{spread(np.nan_to_num(scores[:, 0]), target)}; {pair(scores)}"
+
+
+def show_driving():
+    for near_by in ("light", "distance"):
+        scores = lives([("avoid", 90)], by="driving", near_by=near_by)
+        both = (np.nan_to_num(scores[:, 1:], nan=1) >= 0.9).all(1).sum()
+        worst = ", ".join(f"{share:.0%}" for share in np.nanmin(scores[:, 1:], 0))
+        figure = f"{both} of 30 lives; median {pair(scores)}; worst {worst}"
+        row(f"90 s of driving `avoid`, near by {near_by}", figure, "90% each")
+    for lesson in ("follow-right", *HELD_BACK):
+        row(f"90 s of driving `{lesson}`", told(lives([(lesson, 90)], by="driving")), "80%")
+    scores = lives([("avoid", 180)], by="stepping-in")
+    row("3 minutes of stepping in to `avoid`", told(scores))
+
+
+def show_pressing():
+    for how, who in ((PRESSING, "4 minutes of presses"), (PRAISING, "8 minutes of praise alone")):
+        learners = None, tuned(TAMER, how), tuned(SARSA, how)
+        for lesson, scores in zip(
+            TUNED, each(pressed, [None], TUNED, [how], SEEDS)[0], strict=True
+        ):
+            row(f"{who}, `{lesson}`, which was tuned on", told(scores[0]))
+        for lesson in HELD_BACK:
+            ours, *rivals = each(pressed, learners, [lesson], [how], SEEDS)[:, 0, 0]
+            row(f"{who}, `{lesson}`", told(ours), "80% in 24")
+            for name, scores in zip(("plain TAMER", "Sarsa"), rivals, strict=True):
+                row(f"The same by {name}", told(scores))
+    for lesson in HELD_BACK:
+        learners = None, tuned(TAMER, PRESSING), tuned(SARSA, PRESSING)
+        figure = ", ".join(presses_needed(learner, lesson) for learner in learners)
+        row(f"`{lesson}`: presses needed by robotd, plain TAMER, Sarsa", figure, "half")
+
+
+def show_first_lessons():
+    for times, who in ((1, "presses"), (2, "praise alone")):
+        left, right = ("spin-left", 45 * times), ("spin-right", 60 * times)
+        for what, lessons in (("`spin-left`", [left]), ("`spin-right` after that", [left, right])):
+            figure = spread(lives(lessons, bias=times - 1)[:, 0], 0.9)
+            row(f"{lessons[-1][1]} s of {who}, {what}", figure, "90%")
+        scores = lives([("avoid", 180 * times)], bias=times - 1, near_by="distance")
+        row(f"{180 * times} s of {who}, `avoid`, near by distance", pair(scores), "80% each")
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "Mean of empty slice")
-    for name, (lessons, teacher) in LESSONS.items():
-        target = "80% each" if lessons[0][0] == "avoid" else "90%"
-        for stretch, who in ((1, "praise and blame"), (2, "praise only")):
-            longer = [(lesson, seconds * stretch) for lesson, seconds in lessons]
-            shares = [followed(longer, teacher | {"bias": stretch - 1}, seed) for seed in SEEDS]
-            figure = ", ".join(f"{share:.0%}" for share in np.nanmedian(shares, axis=0))
-            row(f"{name}: followed after {longer[-1][1]} s of {who}", figure, target)
-    for name, lesson in LESSONS.items() if "--full" in sys.argv else ():
-        what = f"{name}: presses needed by robotd, plain TAMER, Sarsa"
-        row(what, against_rivals(*lesson), "half of TAMER's")
+    warnings.simplefilter("ignore", RuntimeWarning)  # a life may never come near a wall
+    for learner in (None, (TAMER, SETTINGS[TAMER][0])):
+        pressed(learner, "shy", (1, 0), 0)  # compiles, before the workers fork
+    show_driving()
+    show_pressing()
+    show_first_lessons()

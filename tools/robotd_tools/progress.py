@@ -49,7 +49,8 @@ def curves(life: Mapping[str, Sequence[float]], episodic: bool, has_success: boo
 
 def describe(task: Mapping[str, Any]) -> str:
     """In one line, whose reward is the user's own text."""
-    return f"{task.get('name') or 'Task'}: reward = {' '.join(task['reward'].split())}"
+    reward = f"reward = {' '.join(task['reward'].split())}" if task["reward"] else "taught by you"
+    return f"{task.get('name') or 'Task'}: {reward}"
 
 
 def score(test: Mapping[str, float], episodic: bool, has_success: bool) -> str:

@@ -57,7 +57,7 @@ def task_room(given: Any) -> Any:
 
 class TaskSettings(Settings):
     name: str = Field("", max_length=60)
-    reward: str
+    reward: str | None = None  # with none, a person's presses and driving are all there is
     speed_mm_s: int = Field(250, ge=20, le=MAX_SPEED_MM_S)
     ends: str | None = None
     cutoff_s: float | None = Field(None, gt=0, le=86_400)
@@ -97,7 +97,7 @@ class TaskSettings(Settings):
     @property
     def function(self) -> str | None:
         """The reward's import path, if it is a Python function."""
-        return self.reward.strip() if _FUNCTION.fullmatch(self.reward.strip()) else None
+        return text if _FUNCTION.fullmatch(text := (self.reward or "").strip()) else None
 
 
 GivenTask = Annotated[TaskSettings, BeforeValidator(task_table)]
@@ -115,7 +115,7 @@ def doing(task: TaskSettings | None, agent: Table) -> Table:
     if isinstance(controller, dict):
         controller = {"kind": "actor-critic"} | controller
         if controller["kind"] == "actor-critic":
-            controller = {"lean": _FORWARD} | controller
+            controller = {"lean": _FORWARD, "rewarded": bool(task.reward)} | controller
     table = task.model_dump(mode="json") | {
         "code": checksum(task.function) if task.function else ""
     }

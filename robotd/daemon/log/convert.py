@@ -42,7 +42,7 @@ def convert(steps: Sequence[Step], logged: Spec, wanted: Spec) -> Iterator[Step]
         if applied is None or asked is None:
             yield Step(signals, 0.0, 0, CUT, 0)
         else:
-            yield Step(signals, step.reward, applied, step.flow, asked)
+            yield step._replace(signals=signals, applied=applied, asked=asked)
 
 
 def _with_trailing(steps: Sequence[Step], logged: Spec) -> list[Step]:
@@ -98,4 +98,4 @@ def _resample(run: Sequence[Step], logged: Spec, tick_s: float) -> Iterator[Step
     in_force[containing[bumps]] = bumps
     for tick, (*signals, reward) in enumerate(np.transpose([*new.values()]).tolist()):
         source = run[in_force[tick]]
-        yield Step(signals, reward, source.applied, GOES_ON if tick else CUT, source.asked)
+        yield source._replace(signals=signals, reward=reward, flow=GOES_ON if tick else CUT)

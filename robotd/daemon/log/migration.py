@@ -39,7 +39,6 @@ _ROBOT_ARRAYS = {
     "lessons.now": "teacher.state",
     "lessons.": "teacher.",
     "habits.now": "scripts.state",
-    "habits.pupil": "scripts.following",
     "inputs.usual": "core.usual",
     "rng": "core.rng",
 }
@@ -78,15 +77,20 @@ def upgrade_arrays(arrays: Arrays, agent: "Agent") -> Arrays:
     for name, array in arrays.items():
         if old := next(filter(name.startswith, _ROBOT_ARRAYS), None):
             new[name.replace(old, _ROBOT_ARRAYS[old], 1).replace(".debt", ".pending")] = array
-    for name in ("predictions.replay.weights", "teacher.weights"):  # for the absent feature
-        new[name] = np.pad(new[name], ((0, 0), (0, 1)))
+    blank = agent.arrays()
+    # These have gained the absent feature, and the teacher's model has gained tilings too.
+    for name in ("predictions.replay.weights", "teacher.weights"):
+        new[name] = np.pad(new[name], ((0, 0), (0, blank[name].shape[1] - new[name].shape[1])))
+    for name in ("teacher.recent", "teacher.ticks"):
+        gained = [-1] * (blank[name].shape[-1] - new[name].shape[-1])
+        new[name] = np.insert(new[name], gained, blank["teacher.weights"].shape[1] - 1, axis=-1)
 
     # The controller worked out from each stored tick which actions could follow it.
     arrivals = arrays["driver.arrivals"]
     alloweds = np.ones((len(arrivals), len(agent.spec.actions)), bool)
     alloweds[:, [BACK, STOP]], alloweds[:, FORWARD] = False, ~arrivals["bumped"]
     alloweds[:, LEFT], alloweds[:, RIGHT] = arrivals["action"] != RIGHT, arrivals["action"] != LEFT
-    rewards = agent.arrays()["core.rewards"].copy()
+    rewards = blank["core.rewards"].copy()
     rewards["largest"] = max(np.abs(arrivals["reward"]).max(), 1.0)
     for field in ("bumps", "bump_reward"):
         rewards[field] = arrays["driver.now"][field]

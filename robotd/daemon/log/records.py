@@ -77,6 +77,7 @@ class Tick(NamedTuple):
     task_reward: float | None = None
     resetting: bool = False
     faulted: bool = False  # the task held the robot
+    driven: bool = False  # `asked` was a person's
 
     @property
     def earned(self) -> float:
@@ -84,7 +85,9 @@ class Tick(NamedTuple):
 
     @property
     def step(self) -> Step:
-        return Step(self.signals, self.reward, self.applied, self.flow, self.asked)
+        return Step(
+            self.signals, self.reward, self.applied, self.flow, self.asked, driven=self.driven
+        )
 
     def fields(self, header: Header) -> Map:
         """What the `tick` topic says of it."""
@@ -99,6 +102,7 @@ class Tick(NamedTuple):
             "predictions": dict(zip(header.prediction_names, self.predictions, strict=False)),
             "values": dict(zip(spec.actions, self.values, strict=False)),
             "continuous": isinstance(self.applied, list),
+            "driven": self.driven,
             "waited_s": self.waited_s,
             "resetting": self.resetting,
         }

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robotd.learn.agent import Transition, learns, ticks
+from robotd.learn.agent import Transition, hears, learns, ticks
 from robotd.learn.arrays import Floats, Scalars, Singles
 from robotd.learn.control.experience import (
     ACTION,
@@ -20,6 +20,17 @@ from robotd.learn.control.experience import (
     reward_spread,
     standardise,
     store,
+)
+from robotd.learn.control.guidance import (
+    Guidance,
+    Scratch,
+    approval_pull,
+    fit_approval,
+    imitate,
+    note_driver,
+    note_press,
+    shown_share,
+    shown_tick,
 )
 from robotd.learn.jit import inline, inner, kernel
 from robotd.learn.networks.matmul import transpose
@@ -35,8 +46,9 @@ from robotd.learn.networks.mlp import (
 )
 from robotd.learn.rng import Rng, below, normal, uniform
 from robotd.learn.spec import APPLIED, ASKED, CUT, NEXT, VECTOR
+from robotd.learn.teach.presses import TEACHER_GONE_S
 
-UPDATES_PER_ACTOR = 8
+UPDATES_PER_ACTOR, _UPDATES_PER_APPROVAL = 8, 4
 _FIRST_UPDATE = 64  # transitions
 _RANDOM_TICKS, _LONGEST_HOLD = 200, 10  # at first it holds random actions
 _YOUTH_TICKS = 1500  # the half-life of its youth, in which it explores more and fears less
@@ -63,6 +75,7 @@ class Batch(NamedTuple):
     after: Singles
     acting: Singles  # the actor's
     errors: Singles
+    pulls: Floats  # [output, sample]: the slope of the actor's loss by its action
 
 
 class ActorCritic(NamedTuple):
@@ -70,6 +83,7 @@ class ActorCritic(NamedTuple):
     steps: int
     updates: int
     noise: float
+    rewarded: bool
     ranges: Floats  # [output, (low, high)]
     lean: Floats  # [output], or empty
     experience: Experience
@@ -82,6 +96,7 @@ class ActorCritic(NamedTuple):
     action: Floats  # [(CHOSEN, TAKEN, NOISE), output]
     values: Floats
     predictions: Floats
+    guidance: Guidance
     rng: Rng
     now: Scalars
 
@@ -94,6 +109,8 @@ def _act(state: ActorCritic, transition: Transition) -> int:
     _note_taken(state, transition.outputs)
     store(experience, action[TAKEN], transition.reward, CUT if now.frozen else transition.flow)
     now.has_news = not now.frozen and transition.flow != CUT
+    if now.has_news:
+        note_driver(state.guidance, experience, transition.driven)
 
     standardise(experience, experience.present, state.single[0, 0])
     forward_one(state.actor, state.average if now.frozen else state.actor.weights, state.single)
@@ -101,7 +118,7 @@ def _act(state: ActorCritic, transition: Transition) -> int:
     begins_hold = now.hold_ticks <= 0 and experience.counts[0].transitions < _RANDOM_TICKS
     if begins_hold:
         now.hold_ticks = 1 + below(state.rng, _LONGEST_HOLD)
-    size = state.noise + _YOUNG_NOISE * _youth(state)
+    size = _noise(state)
     for output in range(len(state.ranges)):
         fresh = math.sqrt(1 - _NOISE_KEPT**2) * normal(state.rng)
         action[NOISE, output] = _NOISE_KEPT * action[NOISE, output] + fresh
@@ -117,6 +134,16 @@ def _act(state: ActorCritic, transition: Transition) -> int:
 
 
 @inner
+def _noise(state: ActorCritic) -> float:
+    if state.rewarded:
+        return state.noise + _YOUNG_NOISE * _youth(state)
+    heard = state.guidance.now[0]
+    # Once its teacher has left, exploring can teach it nothing.
+    left = heard.presses + heard.shown_s > 0 and heard.silence_s > TEACHER_GONE_S
+    return 0.0 if left else state.noise
+
+
+@inner
 def _note_taken(state: ActorCritic, outputs: Floats) -> None:
     """The action that was asked for, unless it was out of range, as a person's `drive` may be."""
     ranges, row = state.ranges, ASKED
@@ -128,21 +155,36 @@ def _note_taken(state: ActorCritic, outputs: Floats) -> None:
         state.action[TAKEN, output] = 2 * (outputs[row, output] - low) / (high - low) - 1
 
 
+@hears.of(ActorCritic)
+@kernel
+def _hear(state: ActorCritic, press: float, age_s: float) -> None:
+    note_press(state.guidance, state.experience, press, age_s)
+
+
 @learns.of(ActorCritic)
 @kernel
 def _learn(state: ActorCritic) -> None:
-    now = state.now[0]
-    if not now.has_news or state.experience.counts[0].transitions < _FIRST_UPDATE:
+    now, batch, guidance, experience = state.now[0], state.batch, state.guidance, state.experience
+    if not now.has_news or experience.counts[0].transitions < _FIRST_UPDATE:
         return
     for _ in range(state.updates):
-        draw_batch(state)
-        critic_gradient(state)
-        adam(state.critic)
-        shrink_inputs(state.critic, len(state.experience.present), _INPUT_SHRINK)
-        track(state.target, state.critic.weights, _TARGET_RATE)
         now.updates += 1
-        if now.updates % UPDATES_PER_ACTOR == 0:
+        improves = now.updates % UPDATES_PER_ACTOR == 0
+        if state.rewarded or improves:
+            draw_batch(state)
+        if state.rewarded:
+            critic_gradient(state)
+            adam(state.critic)
+            shrink_inputs(state.critic, len(experience.present), _INPUT_SHRINK)
+            track(state.target, state.critic.weights, _TARGET_RATE)
+        if guidance.pressed.counts[0].in_force and now.updates % _UPDATES_PER_APPROVAL == 0:
+            scratch = Scratch(batch.rows[1], batch.after, batch.errors)
+            fit_approval(guidance, experience, scratch, state.rng)
+        if improves:
             actor_gradient(state)
+            if guidance.shown.counts[0].in_force:
+                scratch = Scratch(batch.rows[1], batch.acting, batch.errors)
+                imitate(guidance, experience, state.actor, scratch, state.rng)
             adam(state.actor)
             track(state.average, state.actor.weights, _AVERAGE_RATE)
 
@@ -153,14 +195,16 @@ def draw_batch(state: ActorCritic) -> None:
     _, samples, features = batch.rows.shape
     # A young robot that took its bumps at their full cost would keep away from all that pays.
     of_penalties, scale = 1 - _youth(state), _REWARD_SIZE / reward_spread(experience)
+    shown = round(shown_share(state.guidance, experience) * samples)
     for sample in range(samples):
+        tick = shown_tick(state.guidance, state.rng) if sample < shown else -1
         first, last, total, discount = draw(
-            experience, state.steps, state.gamma, of_penalties, state.rng
+            experience, tick, state.steps, state.gamma, of_penalties, state.rng
         )
         batch.returns[sample], batch.discounts[sample] = scale * total, discount
         standardise(experience, experience.features[first], batch.rows[0, sample])
         standardise(experience, experience.features[last], batch.rows[1, sample])
-        jitter(experience, batch.rows[0, sample], state.rng)
+        jitter(experience, batch.rows[0, sample], 1.0, state.rng)
         for output in range(len(state.ranges)):
             taken = experience.arrivals[first + 1, ACTION + output]
             batch.actions[output, sample] = batch.before[0, features + output, sample] = taken
@@ -183,30 +227,47 @@ def critic_gradient(state: ActorCritic) -> None:
 
 @inner
 def actor_gradient(state: ActorCritic) -> None:
-    """Of the pulls' half squares, less the critic's value over its mean slope."""
-    batch, critic, now = state.batch, state.critic, state.now[0]
-    (_, samples, features), outputs = batch.rows.shape, len(state.ranges)
+    """Of the pulls' half squares, less the critic's value and the person's approval."""
+    batch, now, samples = state.batch, state.now[0], len(state.batch.returns)
     _propose(state, batch.before[0])
-    forward(critic, critic.weights, batch.before)
+    leaning = LEAN_PULL * max(_youth(state), _LASTING_LEAN)
+    for output in range(len(state.ranges)):
+        for sample in range(samples):
+            action = math.tanh(batch.acting[-1, output, sample])
+            pull = STORED_PULL * (action - batch.actions[output, sample])
+            pull += leaning * (action - state.lean[output]) if len(state.lean) else 0.0
+            batch.pulls[output, sample] = pull * state.rewarded
+    if state.rewarded:
+        now.slope = _pull_uphill(batch, state.critic, 1.0, now.slope)
+    approving = approval_pull(state.guidance)
+    if approving:
+        approval = state.guidance.approval
+        now.approval_slope = _pull_uphill(batch, approval, approving, now.approval_slope)
+    for output in range(len(state.ranges)):
+        for sample in range(samples):
+            unsquashed = batch.acting[-1, output, sample]
+            error = batch.pulls[output, sample] * (1 - math.tanh(unsquashed) ** 2)
+            batch.errors[-1, output, sample] = (error + SATURATION_PULL * unsquashed) / samples
+    backward(state.actor, batch.acting, batch.errors)
+
+
+@inner
+def _pull_uphill(batch: Batch, net: Mlp, strength: float, mean_slope: float) -> float:
+    """Pull the proposed actions up `net`'s value, over its mean slope. Returns that mean anew."""
+    (_, samples, features), outputs = batch.rows.shape, len(batch.pulls)
+    forward(net, net.weights, batch.before)
     for sample in range(samples):
         batch.errors[-1, 0, sample] = 1.0
-    backward_to_inputs(critic, batch.before, batch.errors, features)
+    backward_to_inputs(net, batch.before, batch.errors, features)
     slopes, size = batch.errors[0], 0.0
     for output in range(outputs):
         for sample in range(samples):
             size += abs(slopes[output, sample]) / (samples * outputs)
-    now.slope += (_SLOPE_RATE if now.slope else 1.0) * (size - now.slope)
-    leaning = LEAN_PULL * max(_youth(state), _LASTING_LEAN)
+    mean_slope += (_SLOPE_RATE if mean_slope else 1.0) * (size - mean_slope)
     for output in range(outputs):
         for sample in range(samples):
-            unsquashed = batch.acting[-1, output, sample]
-            action = math.tanh(unsquashed)
-            loss_slope = STORED_PULL * (action - batch.actions[output, sample])
-            loss_slope += leaning * (action - state.lean[output]) if len(state.lean) else 0.0
-            loss_slope -= slopes[output, sample] / (now.slope + 1e-20)
-            error = loss_slope * (1 - action * action) + SATURATION_PULL * unsquashed
-            batch.errors[-1, output, sample] = error / samples
-    backward(state.actor, batch.acting, batch.errors)
+            batch.pulls[output, sample] -= strength * slopes[output, sample] / (mean_slope + 1e-20)
+    return mean_slope
 
 
 @inner

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -13,6 +13,7 @@ from robotd.learn.agent import Agent, AgentSettings, learns
 from robotd.learn.arrays import Singles, constant, scalars
 from robotd.learn.control.actor_critic import ActorCritic, Batch
 from robotd.learn.control.experience import RATES, has_varied, new_experience
+from robotd.learn.control.guidance import new_guidance
 from robotd.learn.networks.mlp import Mlp, aligned, new_activations, new_mlp, new_single
 from robotd.learn.part import Fit, Part
 from robotd.learn.rng import seeded
@@ -34,6 +35,7 @@ class ActorCriticSettings(AgentSettings):
     noise: float = Field(0.2, ge=0, le=1)
     # What it prefers where the critic sees little difference: each output, from -1 to 1.
     lean: list[Annotated[float, Field(ge=-1, le=1)]] = Field([])
+    rewarded: bool = True  # if not, it has no critic, and learns only from a person
     layers: int = Field(2, ge=1, le=8)
     units: int = Field(64, ge=1, le=1024)
     buffer: int = Field(16_384, ge=128)
@@ -50,6 +52,7 @@ class ActorCriticSettings(AgentSettings):
             raise SettingsError(f"the buffer needs over {_MAX_BUFFER_BYTES >> 20} MiB. Shrink it.")
         actor, average = self._network(features, outputs, 2 * seed)
         critic, target = self._network(features + outputs, 1, 2 * seed + 1)
+        approval, _ = self._network(features + outputs, 1, 2 * seed + 1)
         batch = Batch(
             aligned(2, self.batch, features),
             aligned(self.batch),
@@ -59,12 +62,14 @@ class ActorCriticSettings(AgentSettings):
             new_activations(critic, self.batch),
             new_activations(actor, self.batch),
             new_activations(critic, self.batch, 0),
+            np.zeros((outputs, self.batch)),
         )
         state = ActorCritic(
             self.gamma,
             self.n,
             self.updates,
             self.noise,
+            self.rewarded,
             constant([output[1:3] for output in spec.outputs]),
             constant(self.lean),
             new_experience(spec.signals, outputs, self.buffer),
@@ -77,8 +82,11 @@ class ActorCriticSettings(AgentSettings):
             np.zeros((3, outputs)),
             np.zeros(0),
             np.zeros(0),
+            new_guidance(actor, approval, spec.tick_s, fades=self.rewarded),
             seeded(seed),
-            scalars(frozen=False, has_news=False, hold_ticks=0, updates=0, slope=0.0),
+            scalars(
+                frozen=False, has_news=False, hold_ticks=0, updates=0, slope=0.0, approval_slope=0.0
+            ),
         )
         shape = self.layers, self.units, self.buffer, self.batch
         return ActorCriticAgent(state, (spec.signals, spec.outputs, spec.tick_s, shape))
@@ -113,6 +121,11 @@ class ActorCriticAgent(Agent):
         self.state.now[0].has_news = True
         for _ in range(min(counts.transitions - before, _MOST_RELEARNED)):
             self.learn()
+
+    def status(self) -> dict[str, Any]:
+        guidance = self.state.guidance
+        shown_s = guidance.shown.counts[0].written * guidance.tick_s
+        return {"presses": int(guidance.now[0].presses), "shown_s": float(shown_s)}
 
     def freeze(self, frozen: bool) -> None:
         self.frozen = self.state.now[0].frozen = frozen
@@ -149,12 +162,21 @@ class ActorCriticAgent(Agent):
             getattr(state.experience, name)[..., here] = getattr(was.experience, name)[..., there]
         state.experience.arrivals[:] = was.experience.arrivals
         state.experience.counts[:], state.now[:] = was.experience.counts, was.now
+        taught, guidance = was.guidance, state.guidance
+        guidance.now[:] = taught.now
+        for remarks, old_remarks in (
+            (guidance.shown, taught.shown),
+            (guidance.pressed, taught.pressed),
+        ):
+            remarks.features[:, here] = old_remarks.features[:, there]
+            remarks.rows[:], remarks.counts[:] = old_remarks.rows, old_remarks.counts
         features, old_features = len(state.experience.present), len(was.experience.present)
         for net, new, kept in (
             (state.actor, state.actor.weights, was.actor.weights),
             (state.actor, state.average, was.average),
             (state.critic, state.critic.weights, was.critic.weights),
             (state.critic, state.target, was.target),
+            (guidance.approval, guidance.approval.weights, taught.approval.weights),
         ):
             rest, rows = net.sizes[0] + 1 - features, net.sizes[1] + 1  # actions and biases
             new[0], new[1:, :rows] = 0.0, kept[1:, :rows]

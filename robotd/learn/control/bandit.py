@@ -84,7 +84,7 @@ def _restart_estimates(state: Estimates, seed: int) -> None:
 @ticks.of(Estimates)
 @kernel_with(forceinline=True)
 def _tick_estimates(state: Estimates, transition: Transition) -> int:
-    _, reward, flow, asked, _, _ = transition
+    _, reward, flow, asked, _, _, _ = transition
     values, now = state.values, state.now[0]
     if flow != CUT:
         now.steps += 1
@@ -148,7 +148,7 @@ def _restart_preferences(state: Preferences, seed: int) -> None:
 @ticks.of(Preferences)
 @kernel_with(forceinline=True)
 def _tick_preferences(state: Preferences, transition: Transition) -> int:
-    _, reward, flow, asked, _, _ = transition
+    _, reward, flow, asked, _, _, _ = transition
     values, policy, now = state.values, state.policy, state.now[0]
     if flow != CUT:
         now.steps += 1

@@ -120,11 +120,11 @@ def standardise(experience: Experience, features: Singles, inputs: Singles) -> N
 
 
 @inner
-def jitter(experience: Experience, inputs: Singles, rng: Rng) -> None:
+def jitter(experience: Experience, inputs: Singles, scale: float, rng: Rng) -> None:
     sizes, normals = experience.moments[_JITTER], experience.normals
     normals = normals[below(rng, len(normals) - len(inputs)) :]
     for feature in range(len(inputs)):
-        inputs[feature] += sizes[feature] * normals[feature]
+        inputs[feature] += np.float32(scale) * sizes[feature] * normals[feature]
 
 
 @inner
@@ -136,18 +136,40 @@ def reward_spread(experience: Experience) -> float:
 
 
 @inner
+def follows_on(experience: Experience, ago: int) -> bool:
+    """Whether transitions lead from the tick `ago` before the newest, all the way to that."""
+    newest, arrivals = experience.counts[0].ticks - 1, experience.arrivals
+    unbroken = ago <= min(newest, len(arrivals) - 1)
+    for back in range(ago * unbroken):
+        unbroken &= arrivals[(newest - back) % len(arrivals), _FLOW] != CUT
+    return bool(unbroken)
+
+
+@inner
+def penalise(experience: Experience, ago: int, spreads: float) -> None:
+    """Lower the reward of the tick `ago` before the newest, by so many standard deviations."""
+    arrivals = experience.arrivals
+    row = (experience.counts[0].ticks - 1 - ago) % len(arrivals)
+    arrivals[row, _REWARD] -= spreads * reward_spread(experience)
+
+
+@inner
 def draw(
-    experience: Experience, steps: int, gamma: float, of_penalties: float, rng: Rng
+    experience: Experience, tick: int, steps: int, gamma: float, of_penalties: float, rng: Rng
 ) -> tuple[int, int, float, float]:
     """A random transition of up to `steps` ticks: the rows of its first tick and its last, its
-    return, and the discount of what follows. Rewards under 0 count for a share `of_penalties`."""
+    return, and the discount of what follows. Rewards under 0 count for a share `of_penalties`.
+
+    If the step that led to `tick` is still stored, it starts with that one.
+    """
     newest, arrivals = experience.counts[0].ticks - 1, experience.arrivals
     size, flows = len(arrivals), arrivals[:, _FLOW]
-    while True:  # cuts never follow one another, so this soon ends
-        later = below(rng, min(newest, size - 1))  # ticks, after the transition's first step
-        row = newest % size - later  # a negative one counts from the end
-        if flows[row] != CUT:
-            break
+    # `later` is in ticks, after the transition's first step. Cuts never follow one another, so this
+    # soon ends. A negative row counts from the end.
+    later = newest - tick if tick >= 0 else -1
+    while not (0 <= later < min(newest, size - 1) and flows[newest % size - later] != CUT):
+        later = below(rng, min(newest, size - 1))
+    row = newest % size - later
     first, total, discount = row - 1, 0.0, 1.0
     for more in range(min(steps - 1, later), -1, -1):
         reward = arrivals[row, _REWARD]

@@ -59,7 +59,7 @@ class NStepSettings(LinearSettings):
 @ticks.of(NStep)
 @kernel
 def _tick(state: NStep, transition: Transition) -> int:
-    signals, reward, flow, asked, _, _ = transition
+    signals, reward, flow, asked, _, _, _ = transition
     now, slots = state.now[0], len(state.actions)
     if flow == CUT:
         # Returns that a cut leaves short bootstrap from the last state before it.

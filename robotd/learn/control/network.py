@@ -95,7 +95,7 @@ class MellowmaxSettings(NetworkSettings):
 @ticks.of(Network)
 @kernel
 def _tick(state: Network, transition: Transition) -> int:
-    signals, reward, flow, asked, _, _ = transition
+    signals, reward, flow, asked, _, _, _ = transition
     now, inputs = state.now[0], len(signals)
     row = state.buffer[now.stored % len(state.buffer)]
     for signal in range(inputs):

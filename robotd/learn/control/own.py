@@ -56,7 +56,7 @@ class OwnAgentSettings(AgentSettings):
 
 @ticks.of(Own)
 def _tick(state: Own, transition: Transition) -> int:
-    signals, reward, flow, asked, _, outputs = transition
+    signals, reward, flow, asked, _, outputs, _ = transition
     instance, spec = state.instance, state.spec
     # It is told of the last action in the form in which it gives its own.
     if state.gives_vectors[0] or not spec.actions:

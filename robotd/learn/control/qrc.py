@@ -93,7 +93,7 @@ class QrcSettings(LinearQSettings):
 @ticks.of(Qrc)
 @kernel
 def _tick(state: Qrc, transition: Transition) -> int:
-    signals, reward, flow, asked, _, _ = transition
+    signals, reward, flow, asked, _, _, _ = transition
     values, weights, now = state.values, state.weights, state.now[0]
     for place in range(state.actives.shape[1]):
         state.actives[_LAST, place] = state.actives[_NEW, place]

@@ -104,7 +104,7 @@ class ReplayQAgent(Agent):
 @ticks.of(ReplayQ)
 @kernel
 def _tick(state: ReplayQ, transition: Transition) -> int:
-    signals, reward, flow, asked, _, _ = transition
+    signals, reward, flow, asked, _, _, _ = transition
     weights, size, newest = state.weights, len(state.active), state.counts[0].written
     encode(state.tiles, signals, state.active[newest % size])
     arrival = state.arrivals[newest % size]

@@ -68,7 +68,7 @@ class TraceSettings(LinearSettings):
 @ticks.of(Traced)
 @kernel_with(forceinline=True)
 def _tick(state: Traced, transition: Transition) -> int:
-    signals, reward, flow, asked, _, _ = transition
+    signals, reward, flow, asked, _, _, _ = transition
     rates, values, now = state.rates, state.values, state.now[0]
     if flow == CUT or (state.rule == _Q and values[asked] != best(values)[0]):
         now.scale = 0.0

@@ -208,6 +208,14 @@ def shrink_inputs(net: Mlp, inputs: int, share: float) -> None:
 
 
 @inner
+def add(total: Singles, more: Singles) -> None:
+    """For two gradients."""
+    sums, terms = total.reshape(total.size), more.reshape(more.size)
+    for weight in range(len(sums)):
+        sums[weight] += terms[weight]
+
+
+@inner
 def track(target: Singles, weights: Singles, rate: float) -> None:
     """Move a target network's weights a share of the way to `weights` (Polyak averaging)."""
     old, new, share = target.reshape(target.size), weights.reshape(weights.size), np.float32(rate)

@@ -152,7 +152,7 @@ _learn = _learns.call
 @ticks.of(Predicting)
 @kernel
 def _tick(state: Predicting, transition: Transition) -> int:
-    signals, reward, flow, _, applied, _ = transition
+    signals, reward, flow, _, applied, _, _ = transition
     for signal in range(len(signals)):
         state.observed[signal] = signals[signal]
     state.observed[-1] = reward
@@ -190,6 +190,6 @@ def _learn_blend(blend: Blend, state: Predicting, ratio: float, flow: int) -> No
 def tick_rows(state: Any, rows: Floats, predictions: Floats) -> None:
     """Tick through a stream's next `rows` of signals, and write what each led to predicting."""
     for row in range(len(rows)):
-        tick(state, Transition(rows[row], 0.0, GOES_ON, 0, 0, rows[:0]))
+        tick(state, Transition(rows[row], 0.0, GOES_ON, 0, 0, rows[:0], False))
         for p in range(predictions.shape[1]):
             predictions[row, p] = state.predictions[p]

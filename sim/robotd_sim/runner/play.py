@@ -95,13 +95,16 @@ def _live(stream: Stream, agent: Any, record: Record, row: int) -> None:
             reward, applied, flow = advance(stream, action)
             if flow != CUT:
                 score(world, agent, reward)
-            asked = asked_for(stream, action, applied)
-            transition = Transition(world.signals, reward, flow, asked, applied, stream.outputs)
+            asked, driven = asked_for(stream, action, applied)
+            transition = Transition(
+                world.signals, reward, flow, asked, applied, stream.outputs, driven
+            )
             action = tick(agent, transition)
             learn(agent)
             over, ended = stream_over[0], flow == ENDED
             if len(task):
                 reward, over, ended, stopped = _score_task(task, world.measures, record.successes)
+                stream.override["resetting"][0] = task[0]["resets"] > 0
             if flow != CUT:
                 _tally(record, world.measures, clock >= final_from)
                 final_steps += clock >= final_from

@@ -14,6 +14,7 @@ from robotd.body.signals import FORWARD, BodySettings
 from robotd.learn.arrays import Floats, Scalars, scalars
 from robotd.learn.jit import inner, kernel
 from robotd.learn.spec import GOES_ON
+from robotd_sim.worlds.dock import seen_from
 from robotd_sim.worlds.physics import (
     Physics,
     PhysicsSettings,
@@ -23,7 +24,7 @@ from robotd_sim.worlds.physics import (
     new_physics,
     sense_dock,
 )
-from robotd_sim.worlds.teacher import Teacher, TeacherSettings, new_teacher, watch
+from robotd_sim.worlds.teacher import Teacher, TeacherSettings, drive, new_teacher, watch, wish
 from robotd_sim.worlds.world import World, WorldSettings, resets, scores, steps
 
 _HORIZON_TICKS = 66  # beyond which a true answer is under 0.001
@@ -37,6 +38,7 @@ class Arena(NamedTuple):
     teacher: Teacher
     signals: Floats
     outputs: Floats
+    override: Scalars
     measures: Floats
     truths: Floats  # the true answers to the four bump questions, for scoring only
     asked: Floats  # the true answers before the last step; NaN if the robot was touching
@@ -63,12 +65,14 @@ class ArenaSettings(WorldSettings, PhysicsSettings, BodySettings):
         physics = new_physics(self, seed)
         body, spec = frames.new_body(self, self.robot())
         measures = MEASURES + ("success",) * bool(self.task and self.task.success)
+        teacher = new_teacher(self.teacher, spec, physics.frame_s, seed)
         arena = Arena(
             physics,
             body,
-            new_teacher(self.teacher, physics.frame_s, seed),
+            teacher,
             body.signals,
             body.outputs,
+            teacher.override,
             np.zeros(len(measures)),
             np.zeros(4),
             np.zeros(3),
@@ -92,6 +96,10 @@ def _step(arena: Arena, action: int) -> tuple[float, int, int]:
     physics, body, now = arena.physics, arena.body, arena.physics.now[0]
     for question in range(3):
         arena.asked[question] = math.nan if body.safety[0].touching else arena.truths[question]
+    teaches = len(arena.teacher.ends) > 0
+    if teaches:
+        _show_teacher(arena)
+        action = drive(arena.teacher, action, arena.outputs)
     applied = frames.put_in_force(body, action)
     for _ in range(body.tick_frames):
         left_mm_s, right_mm_s = frames.command(body)
@@ -99,7 +107,8 @@ def _step(arena: Arena, action: int) -> tuple[float, int, int]:
         # Its wheels never stall, and nothing on a robot would tell it at once that they slip.
         frames.take_frame(body, now.bump_left, now.bump_right, left_mm, right_mm, False)
         frames.take_dock(body, sense_dock(physics))
-        frames.press(body, watch(arena.teacher, applied, arena.truths[3], physics.readings))
+        if teaches:
+            frames.press(body, watch(arena.teacher, applied, arena.outputs))
     return _finish_tick(arena), applied, GOES_ON
 
 
@@ -115,6 +124,17 @@ def _score(arena: Arena, agent: Any, reward: float) -> None:
     for question in range(min(len(agent.predictions), 3)):
         arena.measures[3] += (agent.predictions[question] - arena.asked[question]) ** 2 / 3
     arena.measures[4] = arena.teacher.now[0].followed
+
+
+@inner
+def _show_teacher(arena: Arena) -> None:
+    physics, sights, now = arena.physics, arena.teacher.sights, arena.physics.now[0]
+    sights[0], sights[1] = 0.0, arena.truths[3]
+    for reading in physics.readings:
+        sights[0] = max(sights[0], reading)
+    distance_mm, bearing, off_axis = seen_from(physics.dock, now.x_mm, now.y_mm, now.heading)
+    sights[2], sights[3], sights[4] = distance_mm, math.degrees(bearing), math.degrees(off_axis)
+    wish(arena.teacher, arena.signals)
 
 
 @inner

@@ -61,11 +61,17 @@ def new_dock(pose: Floats, receivers: int, seed: int) -> Dock:
 
 
 @inner
+def seen_from(dock: Dock, x_mm: float, y_mm: float, heading: float) -> tuple[float, float, float]:
+    """The dock's distance and bearing from this pose, and the pose's angle from the dock's axis."""
+    outwards = math.atan2(y_mm - dock.y_mm, x_mm - dock.x_mm)
+    distance_mm = math.hypot(x_mm - dock.x_mm, y_mm - dock.y_mm)
+    return distance_mm, _wrap(outwards + math.pi - heading), _wrap(outwards - dock.facing)
+
+
+@inner
 def sense(dock: Dock, x_mm: float, y_mm: float, heading: float, in_sight: bool) -> int:
     """One frame's dock bits, for receivers at this pose."""
-    distance_mm = math.hypot(x_mm - dock.x_mm, y_mm - dock.y_mm)
-    outwards = math.atan2(y_mm - dock.y_mm, x_mm - dock.x_mm)
-    off_axis, bearing = _wrap(outwards - dock.facing), _wrap(outwards + math.pi - heading)
+    distance_mm, bearing, off_axis = seen_from(dock, x_mm, y_mm, heading)
     now = dock.now[0]
     if now.docked:
         askew = abs(_wrap(dock.facing + math.pi - heading))

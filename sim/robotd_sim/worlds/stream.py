@@ -15,14 +15,23 @@ class Stream(NamedTuple):
     cutoff: int
     has_safety: bool
     outputs: Floats  # the world's: [(ASKED, APPLIED, NEXT), output]
+    override: Scalars  # the world's
     now: Scalars
+
+
+def new_override() -> Scalars:
+    """Between a scripted teacher, who may take the wheels, and whatever runs its world."""
+    return scalars(
+        driven=False,  # it drove the last step,
+        asked=0,  # and asked for this
+        resetting=False,  # set while a task's reset script has the wheels, which it leaves alone
+    )
 
 
 def new_stream(world: World) -> Stream:
     outputs = getattr(world.state, "outputs", np.zeros((3, 0)))
-    return Stream(
-        world.state, world.cutoff, world.has_safety, outputs, scalars(over=True, length=0)
-    )
+    override, now = getattr(world.state, "override", new_override()), scalars(over=True, length=0)
+    return Stream(world.state, world.cutoff, world.has_safety, outputs, override, now)
 
 
 @inline
@@ -44,7 +53,12 @@ def advance(stream: Stream, action: int) -> tuple[float, int, int]:
 
 
 @inline
-def asked_for(stream: Stream, action: int, applied: int) -> int:
-    """Safety refuses an action, which was still asked for. Any other world that applies another
-    action than the agent's is choosing for it, as a person who drives does."""
-    return action if stream.has_safety else applied
+def asked_for(stream: Stream, action: int, applied: int) -> tuple[int, bool]:
+    """The action that was asked for, and whether a teacher drove.
+
+    Safety refuses an action, which was still asked for. Any other world that applies another
+    action than the agent's is choosing for it.
+    """
+    if stream.override["driven"][0]:
+        return stream.override["asked"][0], True
+    return action if stream.has_safety else applied, False

@@ -101,7 +101,7 @@ def ctl(
 ) -> None:
     """Send a request, and print the reply as JSON.
 
-    CMD is one of: status, pause, resume, reward VALUE, drive ACTION, drive LEFT RIGHT,
+    CMD is one of: status, pause, resume, reward VALUE, drive ACTION, drive LEFT RIGHT, release,
     signal NAME=VALUE ..., behaviour NAME, freeze, thaw, save [NAME], load NAME, forget.
     """
     from robotd.client import Controller

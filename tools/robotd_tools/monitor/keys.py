@@ -8,6 +8,7 @@ from typing import NamedTuple
 from robotd.client import Map
 from robotd.errors import UserError, printable
 from robotd_tools.monitor.draw import Line, fit
+from robotd_tools.monitor.driving import Driver
 from robotd_tools.monitor.sources import Playback, Source
 
 NOTICE_S = 6.0
@@ -53,6 +54,7 @@ class Keys:
         self._typed = ""
         self._notice: tuple[float, Line] = (0.0, [])
         self._presses = 0
+        self._driver = Driver(source.request, self._complain)
 
     def press(self, key: str) -> None:
         if self._prompt:
@@ -61,6 +63,7 @@ class Keys:
         source, key = self.source, key.lower()
         self.helping = key in ("?", "h") and not self.helping
         if key == "q":
+            self._driver.let_go()
             self._leave()
         elif key == "n":
             self.page += 1
@@ -113,7 +116,7 @@ class Keys:
             success = f"{word} {credit} the press (press {self._presses}) "
             self._request("reward", success, f"bold reverse {colour}", value=_REWARDS[key])
         elif key in _DRIVES:
-            self._request("drive", "Driving by hand: {action}.", action=_DRIVES[key])
+            self._drive(_DRIVES[key], status)
         elif key in ("p", " "):
             if status.get("state") in _WAITING:
                 self._request("resume", "Resumed.")
@@ -147,6 +150,18 @@ class Keys:
                 {"y": "yes"},
             )
 
+    def _drive(self, action: str, status: Map) -> None:
+        if action not in status.get("actions", ()):
+            self._request("drive", "", action=action)  # for the reason why it cannot
+            return
+        ticks = self.source.seen.ticks
+        wheels = list((ticks[-1].outputs or {}).values()) if ticks else []
+        self._driver.press(action, status, wheels or [0.0, 0.0])
+        self._say(f"Driving by hand: {action}.", "bold")
+
+    def _complain(self, error: UserError) -> None:
+        self._say(f"Not done: {error}", "bold red")
+
     def _answer(self, prompt: Prompt, key: str) -> None:
         if not prompt.choices and key not in ("enter", "escape"):
             self._typed = (
@@ -172,6 +187,6 @@ class Keys:
                     success.format(**arguments | self.source.request(cmd, **arguments)), style
                 )
             except UserError as error:
-                self._say(f"Not done: {error}", "bold red")
+                self._complain(error)
 
         threading.Thread(target=ask, daemon=True).start()

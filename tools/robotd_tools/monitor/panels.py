@@ -148,6 +148,8 @@ def vitals(seen: Seen) -> Line:
     elif behaviour:
         differs = phase not in (None, "", behaviour) and not seen.task
         line.append((behaviour + f": {phase}" * differs, "bold"))
+    if (steps_in := seen.takeovers) and behaviour != "manual":
+        line.append((f"stepped in {steps_in}× in {len(seen.ticks) * seen.tick_s:.0f} s", "green"))
     line.append((f"age {timedelta(seconds=round(status['ticks'] * seen.tick_s))}", ""))
     if (charge := (battery := status.get("battery") or {}).get("charge")) is not None:
         text = f"battery {charge:.0%}" + " charging" * bool(battery.get("charging"))
@@ -168,6 +170,10 @@ def vitals(seen: Seen) -> Line:
 def badges(seen: Seen) -> Line:
     """What keeps the robot from acting as a learner would."""
     frozen = [(" FROZEN ", "bold reverse cyan")] * seen.frozen
+    if seen.driven:
+        keeps, shown_s = seen.status.get("keeps_driving"), seen.status.get("shown_s")
+        kept = f"{shown_s:.0f} s kept" if keeps else "not kept"
+        return [*frozen, (f" YOU DRIVE: {kept} ", "bold reverse green")]
     return frozen + [(f" {seen.script.upper()} ", "bold reverse magenta")] * bool(seen.script)
 
 

@@ -1,5 +1,6 @@
 """What the monitor has seen of a daemon, live or in a log."""
 
+import itertools
 import math
 from collections import deque
 from typing import NamedTuple
@@ -57,9 +58,19 @@ class Seen:
         return bool(self.status.get("frozen"))
 
     @property
+    def driven(self) -> bool:
+        return bool(self.ticks and self.ticks[-1].driven and self.status.get("state") == "running")
+
+    @property
+    def takeovers(self) -> int:
+        """How often a person began to drive, in `ticks`."""
+        pairs = itertools.pairwise(self.ticks)
+        return sum(bool(tick.driven and not before.driven) for before, tick in pairs)
+
+    @property
     def script(self) -> str:
         """What a task's script is doing with the wheels, if one has them."""
-        if not self.task or self.status.get("state") != "running":
+        if not self.task or self.status.get("state") != "running" or self.driven:
             return ""
         if self.ticks[-1].resetting if self.ticks else self.task["resetting"]:
             return "resetting"

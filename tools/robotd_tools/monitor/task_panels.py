@@ -80,6 +80,8 @@ def _driver(seen: Seen) -> str:
     if seen.status["state"] != "running":
         return "none"
     behaviour = seen.status.get("behaviour")
+    if seen.driven:
+        return "you"
     if seen.script:
         return {"resetting": "reset", "turning": "rut"}.get(seen.script, seen.script) + " script"
     if behaviour in ("manual", "teach", "pavlov"):
