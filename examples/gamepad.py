@@ -2,6 +2,7 @@
 
 Hold the left shoulder button to drive with the left stick. A praises, and B blames. It reads
 Linux's joystick device, so it needs no display, and runs over SSH on the robot's own computer.
+Driving lapses if the stick is quite still for 2 s, until it moves again.
 """
 
 import os
@@ -21,6 +22,7 @@ BUTTON, AXIS, AT_START = 1, 2, 0x80
 DEAD_ZONE = 0.1
 SPEED_MM_S, TURN_MM_S = 200, 150
 SEND_S = 0.05
+QUIET_S = 2.0  # a wireless pad that drops out just falls silent, with its button still held
 
 
 def wheels(axes):
@@ -36,7 +38,7 @@ def send(robot, cmd, **arguments):
 
 
 def drive(pad, robot):
-    axes, driving = {SIDEWAYS: 0.0, BACKWARDS: 0.0}, False
+    axes, driving, heard_at = {SIDEWAYS: 0.0, BACKWARDS: 0.0}, False, 0.0
     while True:
         events = b""
         if select.select([pad], [], [], SEND_S)[0] and not (
@@ -44,6 +46,7 @@ def drive(pad, robot):
         ):
             return
         for _, value, kind, number in EVENT.iter_unpack(events):
+            heard_at = time.monotonic()
             if kind & ~AT_START == AXIS:
                 axes[number] = value / 32767
             elif kind & ~AT_START == BUTTON and number == HOLD_TO_DRIVE:
@@ -51,7 +54,7 @@ def drive(pad, robot):
                     send(robot, "release")
             elif kind == BUTTON and value and number in (PRAISE, BLAME):
                 send(robot, "reward", value=1 if number == PRAISE else -1)
-        if driving:
+        if driving and time.monotonic() - heard_at < QUIET_S:
             send(robot, "drive", wheels=wheels(axes))
             time.sleep(SEND_S / 2)  # a moving stick must not pass the rate limit
 

@@ -154,6 +154,7 @@ class RobotAgent(Agent):
         self._controller.learn()
 
     def relearning(self) -> contextlib.AbstractContextManager[None]:
+        self._teacher.relearned = True
         return self._controller.relearning()
 
     def unscored(self) -> contextlib.AbstractContextManager[None]:
@@ -255,6 +256,10 @@ class RobotAgent(Agent):
     def changes_of_mind(self) -> int:
         return int(self.core.teacher.state[0]["changes_of_mind"])
 
+    @property
+    def shown_s(self) -> float:
+        return float(self.core.teacher.state[0]["shown_s"])
+
     def restore_lesson(self) -> None:
         restore_former(self.core.teacher)
         self.core.scripts.following[:] = new_following()
@@ -275,7 +280,7 @@ class RobotAgent(Agent):
             "verified": dict(zip(self.prediction_names, scores, strict=True)),
             "presses": int(lesson.presses) + guided.get("presses", 0),
             "keeps_driving": bool(keeps and not state.frozen),
-            "shown_s": float(lesson.shown_s) if in_lesson else guided.get("shown_s", 0.0),
+            "shown_s": self.shown_s if in_lesson else guided.get("shown_s", 0.0),
         } | ({"task": self.task.status()} if self.task else {})
 
 

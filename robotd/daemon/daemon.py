@@ -9,6 +9,7 @@ from robotd.agent.task.part import episode_text
 from robotd.client import Map
 from robotd.daemon.agent_thread import AgentThread, Ticked
 from robotd.daemon.jobs import Job, Jobs
+from robotd.daemon.lesson_backups import LessonBackups
 from robotd.daemon.life import Life
 from robotd.daemon.live import LiveWorld, Simulated
 from robotd.daemon.log.records import Note, Tick
@@ -54,7 +55,7 @@ class Daemon:
         self._cut = store.end is None
         self._next: Step | None = None  # it waits for the last tick's learning
         self._timing, self._rollbacks = Timing(), Rollbacks()
-        self._changes_of_mind = life.agent.changes_of_mind
+        self._backups = LessonBackups(life, store, self.checkpoint, self.event)
         self._warned: set[str] = set()
         self._awaited = ""
         self._holds_error: str | None = None
@@ -173,8 +174,8 @@ class Daemon:
         life.keep_behaviour(self.life.behaviour)
         life.freeze(self.life.agent.frozen)
         self.life, self._cut, self.store.end = life, True, None
-        self._changes_of_mind, self._header = life.agent.changes_of_mind, life.header()
-        self.override.end_spell()
+        self._header = life.header()
+        self._backups.watch(life)
         yield from self._try_checkpoint()
         return backup
 
@@ -258,11 +259,8 @@ class Daemon:
             self.event("press", f"Reward {value:+g}.", value=value, credited_s=PRESS_DELAY_S)
         if outcome and outcome.episode:
             self.event("episode", episode_text(outcome.episode), **outcome.episode)
-        if life.agent.changes_of_mind > self._changes_of_mind:
-            self._changes_of_mind = life.agent.changes_of_mind
-            self.jobs.add(self._keep_old_lesson())
-        if self.behaviour == "teach" and self.override.begins_spell():
-            self.jobs.add(self._keep_before_driving())
+        if backup := self._backups.due():
+            self.jobs.add(backup)
         if life.agent.learns_later:
             self.agent_thread.begin(life, None)
 
@@ -305,27 +303,6 @@ class Daemon:
                 f"A restart will lose the agent's {', '.join(names)}, which robotd cannot save. "
                 "Give its class an arrays() method that returns what it learns."
             )
-
-    def _keep_old_lesson(self) -> Job:
-        def save(life: Life, name: str) -> None:
-            earlier = life.as_marked()
-            earlier.agent.restore_lesson()
-            self.store.save(name, earlier.header(), earlier.agent.snapshot())
-
-        try:
-            yield from self.checkpoint()
-            name = self.store.backup_name("new-lesson")
-            yield self.store.worker.submit(save, self.life, name)
-            self.event(
-                "save", f"It follows a new lesson. The old one is saved as {name}.", name=name
-            )
-        except (OSError, UserError) as error:
-            self.event("warning", f"It follows a new lesson. The old one was not saved: {error}")
-
-    def _keep_before_driving(self) -> Job:
-        if self._agent_status.get("presses") or self._agent_status.get("shown_s"):
-            with contextlib.suppress(OSError, UserError):  # `store.error` tells of it
-                yield from self.checkpoint(self.store.backup_name("driving"))
 
     def _save_holds(self) -> None:
         try:

@@ -188,6 +188,11 @@ class Agent(Part):
         """Note that these parts were left blank, so that no other agent inherits them."""
 
     @property
+    def shown_s(self) -> float:
+        """How much of a person's driving it has taken into a lesson."""
+        return 0.0
+
+    @property
     def changes_of_mind(self) -> int:
         """How often a person's presses have replaced one lesson with another."""
         return 0

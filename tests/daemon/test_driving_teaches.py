@@ -15,4 +15,7 @@ def test_driving_in_teach_is_kept_and_the_lesson_before_it_is_saved(home):
         wait_until(lambda: daemon.status()["saved"])
         assert [name[:15] for name in daemon.status()["saved"]] == ["before-driving-"]
         wait_until(lambda: not logged(daemon.state, "tick")[-1]["driven"])
+    assert [e["name"][:15] for e in logged(daemon.state, "event") if e["kind"] == "save"] == [
+        "before-driving-"
+    ]
     assert any(tick["driven"] for tick in logged(daemon.state, "tick"))

@@ -31,7 +31,7 @@ from robotd.learn.networks.mlp import (
     track,
 )
 from robotd.learn.rng import Rng, below, uniform
-from robotd.learn.teach.presses import HEAVIEST, REPEAT_S, SOON_S, credit, credited_ticks
+from robotd.learn.teach.presses import HEAVIEST, SOON_S, credit, credited_ticks, is_repeat
 
 _ROWS = 4096  # some 600 presses, or 6 minutes of driving
 _WEIGHT, _TICK, _ACTION = range(3)
@@ -120,7 +120,7 @@ def note_driver(guidance: Guidance, experience: Experience, driven: bool) -> Non
 @inner
 def note_press(guidance: Guidance, experience: Experience, press: float, age_s: float) -> None:
     now, tick_s, counts = guidance.now[0], guidance.tick_s, guidance.pressed.counts[0]
-    if now.silence_s < REPEAT_S and press * now.last_press > 0:
+    if is_repeat(press, now.last_press, now.silence_s):
         return
     now.presses, now.last_press, now.silence_s = now.presses + 1, press, 0.0
     weight = min(max(press, -HEAVIEST), HEAVIEST) / credit(0, tick_s, -SOON_S)

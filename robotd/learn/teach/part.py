@@ -15,6 +15,7 @@ _SLACK = 0.05  # of the driving, since ticks of another length do not add up to 
 
 class TeacherPart(Part):
     state: TeacherModel
+    relearned = False  # whether it has been taught from the log
 
     def __init__(
         self, features: Features, coarse: int, spec: Spec, prior: Mapping[str, float]
@@ -39,8 +40,8 @@ class TeacherPart(Part):
         assert isinstance(old, TeacherPart)
         was, model, features = old.state, self.state, self.features
         partly = self.fit(old) == Fit.PARTLY
-        if partly and self.heard_all(old):
-            return []  # it has been taught the same again, from the log
+        if partly and self.relearned and self.heard_all(old):
+            return []  # the log has taught it the same, and about the new signals too
         names = self.actions
         places = np.array([*(names.index(a) if a in names else -1 for a in old.actions), -1])
         model.weights[:] = model.former_weights[:] = 0

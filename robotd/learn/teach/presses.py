@@ -8,8 +8,14 @@ from robotd.learn.spec import PRESS_DELAY_S
 SOON_S, LATE_S = PRESS_DELAY_S
 WINDOW_S = LATE_S - SOON_S
 HEAVIEST = 3.0  # the most that one press weighs
-REPEAT_S = 0.4  # like presses closer than this count once, as when a key is held down
+_REPEAT_S = 0.4
 TEACHER_GONE_S = 15.0  # of silence
+
+
+@inline
+def is_repeat(press: float, last: float, since_s: float) -> bool:
+    """Like presses that come close together count once, as when a key is held down."""
+    return since_s < _REPEAT_S and press * last > 0
 
 
 @inline

@@ -8,7 +8,7 @@ import math
 from robotd.learn.jit import inner
 from robotd.learn.teach import demonstrations
 from robotd.learn.teach.model import TeacherModel, climb, find_chances, visit
-from robotd.learn.teach.presses import HEAVIEST, REPEAT_S, WINDOW_S, credit
+from robotd.learn.teach.presses import HEAVIEST, WINDOW_S, credit, is_repeat
 
 _WRONG = 0.1  # the share of presses
 # Doubt is in log odds, and a press that flatly contradicts the model adds 2.2. The doubt that makes
@@ -50,7 +50,7 @@ def hear(model: TeacherModel, press: float, age_s: float) -> None:
     state.silence_s += model.tick_s
     state.unnoted_s += model.tick_s
     latest = model.verdicts[(state.heard - 1) % len(model.verdicts)]
-    if state.silence_s < REPEAT_S and press * (latest.if_right - latest.if_wrong) > 0:
+    if is_repeat(press, latest.if_right - latest.if_wrong, state.silence_s):
         state.presses += 1
     elif press:
         _hear_press(model, press, age_s)
