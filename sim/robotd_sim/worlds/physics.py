@@ -182,7 +182,7 @@ def look(physics: Physics) -> None:
         y = now.y_mm + (BUMPER_RADIUS_MM - _BUMPER_TRAVEL_MM) * math.sin(facing)
         nearest, light = _RANGE_MM, 0.0
         for ray in (-0.2, 0.0, 0.2):
-            gap, square_on, brightness = _cast(physics.room.segments, x, y, facing + ray)
+            gap, square_on, brightness = cast(physics.room.segments, x, y, facing + ray)
             nearest = min(nearest, gap)
             share = physics.mounts[sensor, 2]
             collapse = min(1.0, share + (1 - share) * gap / 25)
@@ -205,12 +205,12 @@ def sense_dock(physics: Physics) -> int:
     y = now.y_mm + RECEIVERS_AHEAD_MM * math.sin(now.heading)
     dx, dy = x - dock.x_mm, y - dock.y_mm
     # A ray leaves the dock's own box unhindered, since a surface is seen only from outside.
-    gap, _, _ = _cast(physics.room.segments, dock.x_mm, dock.y_mm, math.atan2(dy, dx))
+    gap, _, _ = cast(physics.room.segments, dock.x_mm, dock.y_mm, math.atan2(dy, dx))
     return sense(dock, x, y, now.heading, gap > math.hypot(dx, dy))
 
 
 @inner
-def _cast(segments: Floats, x: float, y: float, angle: float) -> tuple[float, float, float]:
+def cast(segments: Floats, x: float, y: float, angle: float) -> tuple[float, float, float]:
     """The first surface along a ray: its gap in mm, the cosine of incidence, its brightness."""
     cos, sin = math.cos(angle), math.sin(angle)
     nearest, square_on, brightness = 1e6, 0.0, 0.0
