@@ -4,12 +4,11 @@ import contextlib
 import functools
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from robotd.errors import SettingsError
 from robotd.learn.arrays import Arrays, Floats
 from robotd.learn.jit import Method, kernel_with
 from robotd.learn.part import Part
@@ -212,15 +211,9 @@ class AgentSettings(Settings):
     """The `[agent]` table of the daemon, and each `[agents.NAME]` of an experiment."""
 
     kind: str
-    needs_named_actions: ClassVar[bool] = True
 
     def build(self, spec: Spec, seed: int) -> Agent:
         """A blank agent. Raises SettingsError if it cannot act in this world."""
-        if self.needs_named_actions and not spec.actions:
-            raise SettingsError(
-                f"{self.kind} picks from named actions, and this world has only continuous ones. "
-                "Use an agent that gives a vector, such as a class of your own."
-            )
         agent = self.new_agent(spec, seed)
         agent.spec = spec
         return agent

@@ -50,6 +50,7 @@ class Spec(NamedTuple):
     vectors: tuple[tuple[float, ...], ...] = ()  # with both: the outputs of each named action
     groups: Mapping[str, tuple[str, ...]] = {}  # names for lists of signals
     constants: Mapping[str, float] = {}  # such as a robot's wheel base
+    tabular: bool = False  # signals are whole numbers, and each combination of them is a state
 
     @property
     def signal_names(self) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from robotd.learn.spec import Signal
 from robotd.settings import suggest
 
 MAX_FEATURES = 1 << 24
+_EACH_VALUE = 0  # as a number of tiles
 
 
 class Group(NamedTuple):
@@ -21,6 +22,11 @@ class Group(NamedTuple):
     signals: tuple[str, ...]
     tilings: int
     tiles: int
+
+
+def table_of(signals: Sequence[str]) -> Group:
+    """A feature for each combination of the signals' whole values."""
+    return Group(tuple(signals), 1, _EACH_VALUE)
 
 
 class Tiles(NamedTuple):
@@ -40,23 +46,23 @@ def tile_coder(signals: Sequence[Signal], groups: Sequence[Group]) -> Tiles:
     axes, ranges, offsets = [], [], []
     features = 0
     for group in groups:
-        side = group.tiles + 1
-        size = side ** len(group.signals)
-        if features + group.tilings * size > MAX_FEATURES:
-            raise SettingsError(
-                f"the tile coder needs over {MAX_FEATURES:,} features. Use fewer tiles or tilings."
-            )
+        size = 1  # of each tiling
         for place, name in enumerate(group.signals):
             if name not in names:
                 raise SettingsError(f"there is no signal {name!r}. {suggest(name, names)}")
             index = names.index(name)
             _, low, high, log = signals[index]
             span = math.log1p(high - low) if log else high - low
-            axes.append((index, len(first), group.tilings, side**place, log))
-            ranges.append((low, high, group.tiles / span))
+            tiles = round(span) if group.tiles == _EACH_VALUE else group.tiles
+            axes.append((index, len(first), group.tilings, size, log))
+            ranges.append((low, high, tiles / span))
+            size *= tiles + 1
             # Displacements of 1, 3, 5, ... keep the tilings from lining up along the diagonal.
             steps = np.arange(most_tilings) * (2 * place + 1) % group.tilings
             offsets.append(steps / group.tilings)
+        if features + group.tilings * size > MAX_FEATURES:
+            hint = "Use fewer tiles or tilings." if group.tiles else "There are too many states."
+            raise SettingsError(f"the tile coder needs over {MAX_FEATURES:,} features. {hint}")
         first += range(features, features + group.tilings * size, size)
         features += group.tilings * size
     return Tiles(

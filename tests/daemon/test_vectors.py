@@ -11,7 +11,6 @@ from daemons import Daemon, live, logged, robotd, stepped
 from robotd.client import Refused
 from robotd.daemon.life import Life
 from robotd.daemon.log.replay import reproduce, same_arrays
-from robotd.errors import SettingsError
 from robotd_sim.conformance import check_agent
 from robotd_sim.emulator import Emulator
 from waiting import wait_until
@@ -87,7 +86,6 @@ def test_a_vector_that_diverges_never_steers(tmp_path):
     assert max(tick["next_outputs"]["left"] for tick in logged(tmp_path, "tick")) < 1e12
 
 
-def test_a_continuous_world_needs_a_continuous_agent():
+def test_a_continuous_world_takes_continuous_agents_and_discrete_ones():
     assert "mean" in check_agent(WANDERER, PENDULUM)
-    with pytest.raises(SettingsError, match="only continuous ones"):
-        check_agent({"kind": "sarsa"}, PENDULUM)
+    assert "weights" in check_agent({"kind": "sarsa"}, PENDULUM)

@@ -6,6 +6,7 @@ from pytest import approx
 
 import robotd_sim
 from greedy import greedy_score
+from robotd.learn.spec import CUT
 from robotd_sim.worlds.kinds import world_settings
 
 
@@ -79,6 +80,19 @@ def test_sarsa_on_mountain_car(tmp_path, agent, episodes, steps, tolerance):
     }
     (curve,) = mean_curves(tmp_path, agents, "mountain-car", **budget)
     assert -curve[0, episodes].mean() == approx(steps, abs=tolerance)
+
+
+def test_example_6_6(tmp_path):
+    results = robotd_sim.run("cliff-walking", tmp_path, runs=50, workers=1)
+    sarsa, q = (results.read(i).curves[:, 0, -40:].mean() for i in range(2))
+    assert [sarsa, q] == approx([-26, -49], abs=5)
+    # Q-learning has the true value of the path along the edge, 13 steps. Sarsa keeps further off.
+    safe, shortest = (robotd_sim.repeat(tmp_path, row)[1] for row in (0, 50))
+    for agent, turns_along_the_edge in ((safe, False), (shortest, True)):
+        agent.tick([25], 0.0, 0, CUT)
+        assert (agent.state.values.argmax() == 1) == turns_along_the_edge
+    shortest.tick([36], 0.0, 0, CUT)
+    assert shortest.state.values.max() == approx(-13)
 
 
 def test_the_shipped_greedy_policy_solves_gymnasiums_mountain_car(tmp_path):

@@ -1,6 +1,7 @@
 import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.utils.env_checker import check_env
 
 from robotd.errors import SettingsError
@@ -37,6 +38,17 @@ def test_mountain_car_starts():
     assert starts("fixed") == {(-0.5, 0)}
     assert starts("two") == {(-0.5, 0), (-1.1, 0)}
     assert sum(-0.6 <= position < -0.4 for position, _ in starts("random")) == 100
+
+
+def test_cliff_walking_follows_gymnasium_from_every_cell():
+    env, walk = gymnasium.make("CliffWalking-v1").unwrapped, build("cliff-walking").state
+    reset(walk)
+    assert walk.signals[0] == env.reset(seed=0)[0]
+    for cell, action in np.ndindex(37, 4):
+        env.s = walk.signals[0] = cell
+        after, reward, ended, _, _ = env.step(action)
+        assert step(walk, action) == (reward, action, ENDED if ended else GOES_ON)
+        assert walk.signals[0] == after
 
 
 def test_puddle_world_moves_charges_and_ends():
@@ -90,13 +102,32 @@ def test_a_cut_off_truncates_and_never_terminates(kind, keys, length):
     ("name", "message"),
     [
         ("CartPole-v1", "world.low and world.high"),
-        ("FrozenLake-v1", "must be a Box"),
         ("Nowhere-v0", "cannot make"),
     ],
 )
 def test_gymnasium_environments_that_do_not_fit_say_why(name, message):
     with pytest.raises(SettingsError, match=message):
         build(f"gym:{name}")
+
+
+class Observes(gymnasium.Env):
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, space):
+        self.observation_space = space
+
+
+def test_numbered_observations_keep_their_ranges_and_others_are_refused(monkeypatch):
+    spaces, name = gymnasium.spaces, "Observes-v0"
+    monkeypatch.setitem(gymnasium.registry, name, EnvSpec(name, Observes))
+    pair = spaces.Tuple([spaces.Discrete(3, start=-1), spaces.Discrete(5)])
+    for space in (pair, spaces.MultiDiscrete([3, 5], start=[-1, 0])):
+        spec = build(f"gym:{name}", space=space).spec
+        assert spec.tabular and [signal[1:3] for signal in spec.signals] == [(-1, 1), (0, 4)]
+    with pytest.raises(SettingsError, match="must be a Box, Discrete"):
+        build(f"gym:{name}", space=spaces.Tuple([spaces.Discrete(2), spaces.Box(0, 1)]))
+    with pytest.raises(SettingsError, match=r"leave out world\.low"):
+        build("gym:FrozenLake-v1", low=[0])
 
 
 @pytest.mark.filterwarnings("error")

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from robotd.learn.agent import Agent, AgentSettings, Transition, ticks
+from robotd.learn.agent import Agent, Transition, ticks
 from robotd.learn.arrays import Floats, Scalars, scalars
 from robotd.learn.control.policy import best, greedy
+from robotd.learn.grid import DiscreteSettings
 from robotd.learn.jit import inline, kernel, kernel_with
 from robotd.learn.rng import Rng, below, reseed, restarts, seeded, uniform
 from robotd.learn.spec import CUT, Spec
@@ -30,7 +31,7 @@ class Estimates(NamedTuple):
     now: Scalars
 
 
-class _EstimateSettings(AgentSettings):
+class _EstimateSettings(DiscreteSettings):
     alpha: float | None = Field(None, gt=0)
     initial: float = 0.0
 
@@ -126,7 +127,7 @@ class Preferences(NamedTuple):
     now: Scalars
 
 
-class GradientBanditSettings(AgentSettings):
+class GradientBanditSettings(DiscreteSettings):
     alpha: float = Field(0.1, gt=0)
     baseline_alpha: float | None = Field(None, gt=0, le=1)
 

@@ -9,13 +9,14 @@ import numpy as np
 from pydantic import Field
 
 from robotd.errors import SettingsError
-from robotd.learn.agent import AgentSettings, Transition
+from robotd.learn.agent import Transition
 from robotd.learn.arrays import Floats, Indices, Scalars, scalars
 from robotd.learn.control.policy import epsilon_greedy
+from robotd.learn.grid import DiscreteSettings
 from robotd.learn.jit import inline
 from robotd.learn.rng import Rng, below
 from robotd.learn.spec import CUT, Spec
-from robotd.learn.tiles import MAX_FEATURES, Group, Tiles, tile_coder
+from robotd.learn.tiles import MAX_FEATURES, Group, Tiles, table_of, tile_coder
 
 _MOST_TILED_JOINTLY = 4
 _LONGEST_HOLD_S = 4.0
@@ -30,7 +31,7 @@ class Rates(NamedTuple):
     now: Scalars
 
 
-class LinearSettings(AgentSettings):
+class LinearSettings(DiscreteSettings):
     alpha: float = Field(0.5, gt=0)
     decay_steps: int | None = Field(None, ge=1, le=10**15)
     gamma: float | None = Field(None, ge=0, le=1)
@@ -40,6 +41,8 @@ class LinearSettings(AgentSettings):
 
     def groups(self, spec: Spec) -> list[Group]:
         names = spec.signal_names
+        if spec.tabular:
+            return [table_of(names)]
         joint = [names] if len(names) <= _MOST_TILED_JOINTLY else pairwise(names)
         return [Group(signals, self.tilings, self.tiles) for signals in joint]
 

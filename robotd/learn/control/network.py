@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import Field
 
 from robotd.errors import SettingsError
-from robotd.learn.agent import Agent, AgentSettings, Transition, ticks
+from robotd.learn.agent import Agent, Transition, ticks
 from robotd.learn.arrays import Floats, Scalars, Singles, constant, scalars
 from robotd.learn.control.policy import best, epsilon_greedy, expected
+from robotd.learn.grid import DiscreteSettings
 from robotd.learn.jit import inline, inner, kernel
 from robotd.learn.networks.mlp import (
     Mlp,
@@ -35,6 +36,7 @@ class Network(NamedTuple):
     target_epsilon: float
     omega: float  # 0 unless the target is the mellowmax
     ranges: Floats  # [signal, (low, high)]
+    tabular: bool  # if so there is an input for each state, and else for each signal
     net: Mlp
     buffer: Singles
     single: Singles  # activations for the present signals
@@ -48,7 +50,7 @@ class Network(NamedTuple):
     now: Scalars
 
 
-class NetworkSettings(AgentSettings):
+class NetworkSettings(DiscreteSettings):
     alpha: float = Field(0.001, gt=0)
     gamma: float = Field(0.99, ge=0, le=1)
     epsilon: float = Field(0.1, ge=0, le=1)
@@ -60,9 +62,11 @@ class NetworkSettings(AgentSettings):
     batch: int = Field(32, ge=1, le=1024)
 
     def new_agent(self, spec: Spec, seed: int) -> Agent:
-        inputs = len(spec.signals)
-        if not inputs:
+        if not spec.signals:
             raise SettingsError("a network needs signals, and this world has none.")
+        inputs = len(spec.signals)
+        if spec.tabular:
+            inputs = math.prod(int(signal.high - signal.low) + 1 for signal in spec.signals)
         if self.buffer * (_INPUTS + 2 * inputs) * 4 > _MAX_BUFFER_BYTES:
             raise SettingsError(f"the buffer needs over {_MAX_BUFFER_BYTES >> 20} MiB. Shrink it.")
         sizes = [inputs, *[self.units] * self.layers, len(spec.actions)]
@@ -73,6 +77,7 @@ class NetworkSettings(AgentSettings):
             self.epsilon if self.kind == "network-expected-sarsa" else 0.0,
             getattr(self, "omega", 0.0),
             constant([(signal.low, signal.high) for signal in spec.signals]),
+            spec.tabular,
             net,
             np.zeros((self.buffer, _INPUTS + 2 * inputs), np.float32),
             new_single(net),
@@ -96,17 +101,15 @@ class MellowmaxSettings(NetworkSettings):
 @kernel
 def _tick(state: Network, transition: Transition) -> int:
     signals, reward, flow, asked, _, _, _ = transition
-    now, inputs = state.now[0], len(signals)
+    now, inputs = state.now[0], state.net.sizes[0]
     row = state.buffer[now.stored % len(state.buffer)]
-    for signal in range(inputs):
-        low, high = state.ranges[signal, 0], state.ranges[signal, 1]
-        value = min(signals[signal], high) if signals[signal] > low else low
-        scaled = 2 * (value - low) / (high - low) - 1
-        if flow != CUT:
-            row[_INPUTS + signal] = state.single[0, 0, signal]
-            row[_INPUTS + inputs + signal] = scaled
-        state.single[0, 0, signal] = scaled
     if flow != CUT:
+        for place in range(inputs):
+            row[_INPUTS + place] = state.single[0, 0, place]
+    _fill_inputs(state, signals)
+    if flow != CUT:
+        for place in range(inputs):
+            row[_INPUTS + inputs + place] = state.single[0, 0, place]
         row[_ACTION], row[_REWARD] = asked, reward
         row[_DISCOUNT] = 0.0 if flow == ENDED else state.gamma
         now.stored += 1
@@ -118,10 +121,25 @@ def _tick(state: Network, transition: Transition) -> int:
     return epsilon_greedy(state.values, state.epsilon, state.rng)
 
 
+@inline
+def _fill_inputs(state: Network, signals: Floats) -> None:
+    number = 0  # of the state
+    for signal in range(len(signals)):
+        low, high = state.ranges[signal, 0], state.ranges[signal, 1]
+        value = min(signals[signal], high) if signals[signal] > low else low
+        if state.tabular:
+            number = number * (int(high - low) + 1) + int(value - low)
+        else:
+            state.single[0, 0, signal] = 2 * (value - low) / (high - low) - 1
+    if state.tabular:
+        for place in range(state.net.sizes[0]):
+            state.single[0, 0, place] = place == number
+
+
 @inner
 def _replay(state: Network) -> None:
     """One step down half the mean squared TD error of a random batch, its targets held fixed."""
-    inputs, batch, actions = len(state.ranges), state.drawn.shape[1], len(state.values)
+    inputs, batch, actions = state.net.sizes[0], state.drawn.shape[1], len(state.values)
     held = min(state.now[0].stored, len(state.buffer))
     drawn, errors = state.drawn, state.errors[-1]
     for sample in range(batch):

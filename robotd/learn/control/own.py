@@ -1,7 +1,7 @@
 """A user's own agent: a plain Python class, named by its import path."""
 
 import contextlib
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import ConfigDict
@@ -42,7 +42,6 @@ class OwnAgent(OwnPart, Agent):
 
 class OwnAgentSettings(AgentSettings):
     model_config = ConfigDict(extra="allow", ser_json_inf_nan="constants")
-    needs_named_actions: ClassVar[bool] = False
 
     def new_agent(self, spec: Spec, seed: int) -> Agent:
         instance = instantiate(self.kind, (spec, seed), self.model_extra or {}, needs=["tick"])

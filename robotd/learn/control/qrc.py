@@ -49,7 +49,7 @@ class LinearQSettings(LinearSettings):
     initial_weights: list[float] | None = None
 
     def new_agent(self, spec: Spec, seed: int) -> Agent:
-        actions, tiled = len(spec.actions), self.features == "tiles"
+        actions, tiled = len(spec.actions), self.features == "tiles" or spec.tabular
         if tiled:
             coder, active, layout = self.coder(spec)
             stride = coder.features

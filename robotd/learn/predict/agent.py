@@ -6,8 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from robotd.errors import SettingsError
-from robotd.learn.agent import Agent, AgentSettings, Transition, tick, ticks
+from robotd.learn.agent import Agent, Transition, tick, ticks
 from robotd.learn.arrays import Floats, Indices, Singles, constant, copy_arrays
+from robotd.learn.grid import DiscreteSettings
 from robotd.learn.jit import Method, inline, kernel
 from robotd.learn.part import Part
 from robotd.learn.predict.blend import Blend, forecast, new_blend
@@ -15,7 +16,7 @@ from robotd.learn.predict.predictor import predict
 from robotd.learn.predict.settings import Predictor, PredictorSettings, weights_of
 from robotd.learn.rng import Rng, seeded, uniform
 from robotd.learn.spec import CUT, ENDED, GOES_ON, Spec
-from robotd.learn.tiles import Group, Tiles, encode, tile_coder
+from robotd.learn.tiles import Group, Tiles, encode, table_of, tile_coder
 from robotd.settings import suggest
 
 
@@ -61,7 +62,7 @@ class PredictingAgent(Agent):
         return []
 
 
-class PredictingSettings(PredictorSettings, AgentSettings):
+class PredictingSettings(PredictorSettings, DiscreteSettings):
     """Where `predict`, `gamma`, `policy` or `target` is None, the world's task gives it."""
 
     predict: list[str] | None = Field(None, min_length=1)
@@ -119,6 +120,8 @@ class PredictingSettings(PredictorSettings, AgentSettings):
     def _linear(self, spec: Spec, inputs: list[str], gammas: Floats, ratio: float) -> Linear:
         initial = spec.prediction_task.weights
         groups = [Group((name,), self.tilings, self.tiles) for name in inputs if not initial]
+        if spec.tabular and groups:
+            groups = [table_of(inputs)]
         tiles = tile_coder(spec.signals, groups or [Group((), 1, 1)])
         active = len(spec.signals) if initial else len(tiles.first)
         features = len(initial) or tiles.features

@@ -40,7 +40,7 @@ class GymWorld:
             self._env = gymnasium.make(name, **keys)
         except (gymnasium.error.Error, ImportError, TypeError) as error:
             raise SettingsError(f"cannot make {name}: {error}") from None
-        actions, box = self._env.action_space, self._env.observation_space
+        actions, observations = self._env.action_space, self._env.observation_space
         names: tuple[str, ...] = ()
         outputs: tuple[Signal, ...] = ()
         if isinstance(actions, gymnasium.spaces.Discrete):
@@ -51,16 +51,10 @@ class GymWorld:
             raise SettingsError(
                 f"{name} has actions {actions}. A world's must be Discrete, or a bounded Box."
             )
-        if not isinstance(box, gymnasium.spaces.Box):
-            raise SettingsError(f"{name} has observations {box}. A world's must be a Box.")
-        low, high = np.ravel(settings.low or box.low), np.ravel(settings.high or box.high)
-        # Some environments write "unbounded" as the largest float.
-        if not len(low) == len(high) == box.low.size or np.abs([low, high]).max() > 1e30:
-            raise SettingsError(
-                f"{name} needs bounds for its {box.low.size} observations. "
-                "Give them as the lists world.low and world.high."
-            )
-        self.spec = Spec(_signals("x", low, high), names, episodic=True, outputs=outputs)
+        low, high = _bounds(name, observations, settings)
+        tabular = not isinstance(observations, gymnasium.spaces.Box)
+        signals = _signals("x", low, high)
+        self.spec = Spec(signals, names, episodic=True, outputs=outputs, tabular=tabular)
         self._actions: Any = actions
         self._seed: int | None = seed
 
@@ -74,6 +68,32 @@ class GymWorld:
         else:
             action += int(self._actions.start)
         return self._env.step(action)[:4]
+
+
+def _bounds(name: str, space: Any, settings: GymSettings) -> tuple[Any, Any]:
+    """The least and the greatest value of each number in an observation."""
+    if isinstance(space, gymnasium.spaces.Box):
+        low, high = np.ravel(settings.low or space.low), np.ravel(settings.high or space.high)
+        # Some environments write "unbounded" as the largest float.
+        if not len(low) == len(high) == space.low.size or np.abs([low, high]).max() > 1e30:
+            raise SettingsError(
+                f"{name} needs bounds for its {space.low.size} observations. "
+                "Give them as the lists world.low and world.high."
+            )
+        return low, high
+    parts: Any = space.spaces if isinstance(space, gymnasium.spaces.Tuple) else [space]
+    if isinstance(space, gymnasium.spaces.MultiDiscrete):
+        low, counts = space.start.ravel(), space.nvec.ravel()
+    elif all(isinstance(part, gymnasium.spaces.Discrete) for part in parts):
+        low, counts = np.transpose([(part.start, part.n) for part in parts])
+    else:
+        raise SettingsError(
+            f"{name} has observations {space}. "
+            "A world's must be a Box, Discrete, MultiDiscrete, or a Tuple of Discrete."
+        )
+    if settings.low or settings.high:
+        raise SettingsError(f"{name} has numbered states, so leave out world.low and world.high.")
+    return low, low + counts - 1
 
 
 def _signals(prefix: str, low: Any, high: Any) -> tuple[Signal, ...]:

@@ -11,6 +11,7 @@ WORLDS = {
     "bandit": "robotd_sim.worlds.bandit:BanditSettings",
     "mountain-car": "robotd_sim.worlds.mountain_car:MountainCarSettings",
     "puddle-world": "robotd_sim.worlds.puddle:PuddleSettings",
+    "cliff-walking": "robotd_sim.worlds.cliff_walking:CliffWalkingSettings",
     "tracking": "robotd_sim.worlds.tracking:TrackingSettings",
     "baird": "robotd_sim.worlds.baird:BairdSettings",
     "table": "robotd_sim.worlds.table:TableSettings",

@@ -49,6 +49,8 @@ def python_world(instance: Any, cutoff: int) -> World:
     for signal in (*spec.signals, *spec.outputs):
         if not -math.inf < signal.low < signal.high < math.inf:
             raise SettingsError(f"{name}: {signal.name} needs finite bounds, low < high.")
+    if spec.tabular and any(s.low % 1 or s.high % 1 or s.log for s in spec.signals):
+        raise SettingsError(f"{name} is tabular, so its signals need whole bounds, and no `log`.")
     measures = () if spec.episodic else ("reward",)
     state = PythonWorld(
         instance,
