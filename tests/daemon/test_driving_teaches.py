@@ -1,4 +1,12 @@
-from daemons import Daemon, logged
+import pytest
+
+from daemons import Daemon, live, logged, stepped
+from robotd.agent.task.settings import doing
+from robotd.daemon.log.replay import reproduce
+from robotd.daemon.settings import DaemonSettings
+from robotd.settings import check
+from robotd_tools.report import page
+from robotd_tools.report.night import report_night
 from waiting import wait_until
 
 
@@ -19,3 +27,17 @@ def test_driving_in_teach_is_kept_and_the_lesson_before_it_is_saved(home):
         "before-driving-"
     ]
     assert any(tick["driven"] for tick in logged(daemon.state, "tick"))
+
+
+@pytest.mark.parametrize("task", [None, {"name": "with no reward"}])
+def test_driving_replays_exactly_and_is_reported(home, task):
+    teacher = {"lessons": [["spin-left", 10]], "by": "driving"}
+    world = {"kind": "arena", "teacher": teacher}
+    agent = doing(check(DaemonSettings, {"task": task}).task, {}) if task else None
+    with stepped(home, world, agent, behaviour="auto" if task else "teach") as daemon:
+        live(daemon, 200)
+        assert 9 < daemon.status()["shown_s"] < 11
+    replayed = reproduce(home)
+    assert replayed.ticks == 200 and not replayed.differences
+    page.write(report_night(home), home, "svg")
+    assert "nan" not in (home / "summary.json").read_text().lower()
