@@ -3,7 +3,7 @@
 import math
 
 from robotd.agent.choices import available
-from robotd.body.signals import FORWARD, LEFT, RIGHT
+from robotd.body.signals import FORWARD, LEFT, RIGHT, STOP
 from robotd.learn.arrays import Floats, Scalars, scalars
 from robotd.learn.jit import inner
 from robotd.learn.rng import Rng, uniform
@@ -36,10 +36,14 @@ def follow(
     # A turn that has just begun does not flip, or the robot could dither on a border for ever.
     last, best = applied if state.turn_s > 0 else FORWARD, -1
     for action in range(len(wanted)):
-        if available(action, last, bumped, barred_s) and (
-            best < 0 or wanted[action] > wanted[best]
+        if (
+            action != STOP
+            and available(action, last, bumped, barred_s)
+            and (best < 0 or wanted[action] > wanted[best])
         ):
             best = action
+    # Standing is never the next best thing, since it would leave the robot stuck at a wall.
+    best = STOP if _is_most_wanted(wanted, STOP) else best
     if _offering(following, teacher, best) and available(state.offer, FORWARD, bumped, barred_s):
         return int(state.offer)
     if wanted[best] > _SURE or (is_taught(teacher) and teacher.state[0].silence_s > TEACHER_GONE_S):
@@ -51,6 +55,14 @@ def follow(
     if state.trial_s <= 0 or blamed or not available(state.trial, last, bumped, barred_s):
         state.trial, state.trial_s = _draw(wanted, last, bumped, barred_s, rng), _HOLD_S
     return int(state.trial)
+
+
+@inner
+def _is_most_wanted(wanted: Floats, action: int) -> bool:
+    most = 0.0
+    for chance in wanted:
+        most = max(most, chance)
+    return bool(wanted[action] == most)
 
 
 @inner

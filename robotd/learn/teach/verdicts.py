@@ -21,6 +21,9 @@ _PLAUSIBLE = 0.14  # the least chance of being wanted at which an action is take
 _SUSPECT = 1.0  # the doubt above which its latest verdicts are held back from the fit
 _MOST_HELD_BACK = 8  # verdicts: more than a few strays, and few enough that learning goes on
 _LONGEST_NOTED_S = 30.0  # of a silence
+# The usual gap between presses grows slowly. Otherwise a robot that seldom earns praise would take
+# its teacher for one who seldom presses, and learn nothing from the silence.
+_GAP_RATE, _LONGEST_GAP = 0.04, 1.5  # for each press; and in usual gaps
 LULL_GAPS = 4  # a silence of this many usual gaps between presses is a lull
 
 
@@ -110,7 +113,7 @@ def _hear_press(model: TeacherModel, press: float, age_s: float) -> None:
         _change_mind(model)
     state.presses += 1
     state.blames = 0.99 * state.blames + (press < 0)
-    state.gap_s += 0.1 * (min(state.silence_s, 2 * state.gap_s) - state.gap_s)
+    state.gap_s += _GAP_RATE * (min(state.silence_s, _LONGEST_GAP * state.gap_s) - state.gap_s)
     state.heard, state.silence_s = state.noted, 0.0
 
 
