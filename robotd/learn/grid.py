@@ -16,7 +16,7 @@ from robotd.learn.part import Fit, Part
 from robotd.learn.spec import APPLIED, ASKED, CUT, NEXT, VECTOR, Spec
 
 _USUAL_POINTS = 3  # both ends of an output's range, and the middle
-_MAX_ACTIONS = 4096
+_MAX_ACTIONS = 1024  # as many as the widest layer of a network
 
 
 class OnGrid(NamedTuple):

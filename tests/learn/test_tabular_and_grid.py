@@ -92,8 +92,8 @@ def test_values_that_diverge_behind_a_grid_are_seen():
 
 
 def test_grids_that_cannot_be_are_refused():
-    with pytest.raises(SettingsError, match="over the limit of 4,096"):
-        build(ARM, grid=65)
+    with pytest.raises(SettingsError, match="over the limit of 1,024"):
+        build(ARM, grid=33)
     with pytest.raises(SettingsError, match="this world has none"):
         build(Spec(ARM.signals, ("a", "b")), grid=3)
 
