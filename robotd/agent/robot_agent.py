@@ -8,6 +8,7 @@ import numpy as np
 
 from robotd.agent import features, questions, scripts, verifier
 from robotd.agent.following import new_following
+from robotd.agent.parts import AgentOfParts
 from robotd.agent.predictions import Predictions, PredictionsPart, PredictorPart
 from robotd.agent.replay import new_replay
 from robotd.agent.settings import RobotSettings
@@ -15,16 +16,17 @@ from robotd.agent.table import Names
 from robotd.agent.task.episodes import NoTask, TaskInPython
 from robotd.agent.task.part import TaskPart
 from robotd.agent.tick import Control, Core, Robot, RobotInPython
-from robotd.body.description import another_robot
+from robotd.body.description import WHEELS, another_robot
+from robotd.body.signals import STOP
 from robotd.learn.agent import Agent, hears, ticks
-from robotd.learn.arrays import Arrays, constant, scalars
+from robotd.learn.arrays import constant, scalars
 from robotd.learn.control.replay_q import ReplayQSettings
 from robotd.learn.features import Features
 from robotd.learn.own import OwnPart
 from robotd.learn.part import Fit, Part
 from robotd.learn.predict.own import OwnPredictor
 from robotd.learn.rng import seeded
-from robotd.learn.spec import Outcome, Signal, Spec
+from robotd.learn.spec import NEXT, Action, Signal, Spec
 from robotd.learn.teach.part import TeacherPart
 from robotd.learn.teach.verdicts import restore_former
 
@@ -34,14 +36,12 @@ _SELDOM_WANTED = {"back": -2.0, "stop": -2.0}  # their log odds, before any pres
 _LEARNERS = ("predictions", "predictor", "controller", "teacher")
 
 
-class RobotAgent(Agent):
+class RobotAgent(AgentOfParts):
     behaviours = scripts.BEHAVIOURS
-    understands_vectors = freezes_itself = True
-    task: TaskPart | None
 
     def __init__(self, settings: RobotSettings, spec: Spec, seed: int) -> None:
-        self.parts: dict[str, Part] = {}
-        self._forgotten: set[str] = set()  # parts that their checkpoint could not fill
+        self.parts, self._forgotten = {}, set()
+        self._rests = spec.vectors[STOP][len(WHEELS) :] if spec.vectors else ()
         names = Names(spec, settings.inputs)
         predictions = self._build_predictions(settings, names)
         controller, control = self._build_controller(settings, names, seed)
@@ -65,7 +65,7 @@ class RobotAgent(Agent):
         self.parts["scripts"] = Part(core.scripts, None)
         self.parts["core"] = Part(rest | {"values": core.values, "rng": core.rng}, None)
 
-        self._controller, self.task = controller, None
+        self._controller, self._scripts, self.task = controller, core.scripts, None
         self.learns_later = controller.learns_later
         if settings.task:
             known = [signal.name for signal in names.signals]
@@ -131,7 +131,7 @@ class RobotAgent(Agent):
         controller: Agent
         allowed, caution, horizon = np.zeros(0, np.bool_), 0.0, math.inf
         if settings.controller:
-            controller = settings.part("controller").build(spec, seed + 1)
+            controller = settings.new_controller(spec, seed + 1)
         else:
             default = ReplayQSettings(alpha=settings.alpha, gamma=settings.gamma, epsilon=0)
             own = default.groups(spec) if settings.controller_inputs else features.CONTROLLER_GROUPS
@@ -150,57 +150,14 @@ class RobotAgent(Agent):
             scalars(largest=1.0, bumps=0, bump_reward=0.0),
         )
 
-    def learn(self) -> None:
-        self._controller.learn()
+    def act(self, *step: Any, **more: Any) -> Action:
+        if self._rests:  # scripts set only the wheels, and other outputs rest unless chosen
+            self._outputs[NEXT, len(WHEELS) :] = self._rests
+        return super().act(*step, **more)
 
     def relearning(self) -> contextlib.AbstractContextManager[None]:
         self._teacher.relearned = True
-        return self._controller.relearning()
-
-    def unscored(self) -> contextlib.AbstractContextManager[None]:
-        return self.task.unscored() if self.task else super().unscored()
-
-    def recall(self, reward: float) -> None:
-        if self.task and self.task.function:
-            self.task.function.logged = reward
-
-    def begin_test(self) -> None:
-        if self.task:
-            self.task.begin_test()
-
-    def freeze(self, frozen: bool) -> None:
-        self.frozen = self.core.scripts.state[0].frozen = frozen
-        self._controller.freeze(frozen)
-
-    def outcome(self) -> Outcome | None:
-        return self.task.outcome() if self.task else None
-
-    def fault(self) -> str:
-        return self.task.fault() if self.task else ""
-
-    def arrays(self) -> Arrays:
-        parts = self.parts.items()
-        return {f"{p}.{name}": array for p, part in parts for name, array in part.arrays().items()}
-
-    def meanings(self) -> dict[str, str]:
-        return {f"{name}.": part.meaning() for name, part in self.parts.items()}
-
-    def snapshot(self, reuse: Arrays | None = None) -> Arrays:
-        whole: dict[str, Any] = {}
-        for prefix, part in self.parts.items():
-            arrays = part.snapshot(_arrays_of(prefix, reuse or {}))
-            whole |= {f"{prefix}.{name}": array for name, array in arrays.items()}
-        self.unsaved = tuple(name for part in self.parts.values() for name in part.unsaved)
-        return whole
-
-    def restore(self, saved: Arrays) -> list[str]:
-        self.clear_outputs()
-        misfits = [p for p, part in self.parts.items() if part.restore(_arrays_of(p, saved))]
-        self._forgotten.update(misfits)
-        return misfits
-
-    def forget_parts(self, prefixes: tuple[str, ...]) -> None:
-        self._forgotten.update(prefix.rstrip(".") for prefix in prefixes)
+        return super().relearning()
 
     def fit(self, old: Part) -> Fit:
         if not isinstance(old, RobotAgent) or another_robot(self.spec, old.spec):
@@ -240,13 +197,6 @@ class RobotAgent(Agent):
             if fit and (fit >= self._fit_of(name, source) or (name == "teacher" and unheard)):
                 self.parts[name].inherit(newer.parts[name])
 
-    def _fit_of(self, name: str, old: "RobotAgent") -> Fit:
-        same_goal = self.task.same_goal(old.task) if self.task else not old.task
-        same_goal &= "task" not in old._forgotten
-        if name in old._forgotten or (name == "controller" and not same_goal):
-            return Fit.NONE
-        return self.parts[name].fit(old.parts[name])
-
     def _question_keys(self) -> dict[object, str]:
         """Each question's name, by what it asks and of which learner."""
         replayed = len(self.core.predictions.replay.weights)
@@ -282,8 +232,3 @@ class RobotAgent(Agent):
             "keeps_driving": bool(keeps and not state.frozen),
             "shown_s": self.shown_s if in_lesson else guided.get("shown_s", 0.0),
         } | ({"task": self.task.status()} if self.task else {})
-
-
-def _arrays_of(part: str, arrays: Arrays) -> Arrays:
-    prefix = f"{part}."
-    return {n.removeprefix(prefix): array for n, array in arrays.items() if n.startswith(prefix)}

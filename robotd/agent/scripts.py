@@ -9,6 +9,7 @@ from robotd.agent.choices import available
 from robotd.agent.following import follow, new_following
 from robotd.agent.questions import ANY_SOON, LEFT_SOON, RIGHT_SOON
 from robotd.agent.settings import RobotSettings
+from robotd.body.description import is_wheelless
 from robotd.body.signals import BACK, FORWARD, LEFT, RIGHT, STOP
 from robotd.learn.arrays import Floats, Scalars, Singles, scalars
 from robotd.learn.jit import inner
@@ -47,7 +48,10 @@ class Scripts(NamedTuple):
 
 
 def new_scripts(settings: RobotSettings, spec: Spec, usual_back_off_s: float) -> Scripts:
-    left_mm_s, right_mm_s = spec.vectors[LEFT]
+    half_turn_s = math.inf
+    if not is_wheelless(spec):
+        left_mm_s, right_mm_s, *_ = spec.vectors[LEFT]
+        half_turn_s = math.pi * spec.constants["wheel_base_mm"] / max(right_mm_s - left_mm_s, 1)
     behaviour = BEHAVIOURS.index(settings.behaviour)
     state = scalars(
         behaviour=behaviour,
@@ -65,7 +69,7 @@ def new_scripts(settings: RobotSettings, spec: Spec, usual_back_off_s: float) ->
     )
     return Scripts(
         spec.tick_s,
-        math.pi * spec.constants["wheel_base_mm"] / max(right_mm_s - left_mm_s, 1),
+        half_turn_s,
         not settings.controller,
         bool(settings.task),
         # A task has a script of its own for exploring.

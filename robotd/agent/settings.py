@@ -5,7 +5,8 @@ from typing import Any, Literal, Self
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from robotd.agent.questions import QuestionSettings, SetSettings
-from robotd.agent.task.settings import GivenTask
+from robotd.agent.task.settings import FORWARD_LEAN, GivenTask
+from robotd.body.description import WHEELS, is_wheelless
 from robotd.learn.agent import Agent, AgentSettings
 from robotd.learn.kinds import library_kinds, predictor_kinds
 from robotd.learn.spec import Spec
@@ -60,10 +61,24 @@ class RobotSettings(AgentSettings):
     def part(self, name: Literal["predictor", "controller"]) -> Any:
         return _part(name, getattr(self, name))
 
-    def new_agent(self, spec: Spec, seed: int) -> Agent:
-        from robotd.agent.robot_agent import RobotAgent  # which imports these settings
+    def new_controller(self, spec: Spec, seed: int) -> Agent:
+        """A task's usual lean is for wheels. Other outputs beside them lean towards their rest."""
+        table = self.controller or {}
+        if table.get("lean") == FORWARD_LEAN and is_wheelless(spec):
+            table = table | {"lean": []}
+        elif table.get("lean") == FORWARD_LEAN:
+            others = [*zip(spec.vectors[0], spec.outputs, strict=True)][len(WHEELS) :]
+            rests = (2 * (rest - low) / (high - low) - 1 for rest, (_, low, high, _) in others)
+            table = table | {"lean": [*FORWARD_LEAN, *rests]}
+        controller: Agent = _part("controller", table).build(spec, seed)
+        return controller
 
-        return RobotAgent(self, spec, seed)
+    def new_agent(self, spec: Spec, seed: int) -> Agent:
+        # Both import these settings.
+        from robotd.agent.robot_agent import RobotAgent
+        from robotd.agent.wheelless import WheellessAgent
+
+        return (WheellessAgent if is_wheelless(spec) else RobotAgent)(self, spec, seed)
 
 
 def _part(name: str, table: Table) -> Any:

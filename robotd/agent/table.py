@@ -103,11 +103,7 @@ class Names:
                 self.sources[name] = [signal] if part in ("level", "trend") else self.lights
 
     def find(self, names: Sequence[str], setting: str) -> list[Signal]:
-        by_name = {signal.name: signal for signal in reversed(self.signals)}
-        for name in {*self.spec.expand(names)} - {*by_name}:
-            hint = suggest(name, [*self.spec.groups, *by_name])
-            raise SettingsError(f"{setting}: there is no signal {name!r}. {hint}")
-        return [by_name[name] for name in self.spec.expand(names)]
+        return find(self.spec, self.signals, names, setting)
 
     def places(self, signals: Sequence[Signal]) -> Indices:
         return constant([self.signals.index(signal) for signal in signals], np.int32)
@@ -130,6 +126,33 @@ class Names:
             np.zeros(len(inputs)),
             self.spec.tick_s,
         )
+
+
+def find(spec: Spec, signals: Sequence[Signal], names: Sequence[str], setting: str) -> list[Signal]:
+    """Those of `signals` that `names` stand for, where a name may be a group's."""
+    by_name = {signal.name: signal for signal in reversed(signals)}
+    for name in {*spec.expand(names)} - {*by_name}:
+        hint = suggest(name, [*spec.groups, *by_name])
+        raise SettingsError(f"{setting}: there is no signal {name!r}. {hint}")
+    return [by_name[name] for name in spec.expand(names)]
+
+
+def bare_table(spec: Spec) -> Table:
+    """For a robot without wheels: its signals, and then the reward. All the rest stays 0."""
+    count = len(spec.signals)
+    values, nowhere = np.zeros(count + len(_DERIVED)), count + BUMP_ANY
+    return Table(
+        values,
+        values[count:],
+        np.zeros((0, len(_OF_AN_INPUT))),
+        np.zeros(0),
+        Places(*[nowhere] * len(Places._fields)),
+        constant([], np.int32),
+        0,
+        constant(np.zeros((0, 2))),
+        np.zeros(0),
+        spec.tick_s,
+    )
 
 
 @shared

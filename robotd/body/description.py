@@ -1,4 +1,4 @@
-"""What a wheeled robot is: its frame rate, geometry and sensors. Importing this loads no NumPy."""
+"""What a robot is: its frame rate, geometry, sensors and outputs. Importing this loads no NumPy."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -8,6 +8,8 @@ from robotd.learn.spec import Signal, Spec
 
 MAX_SPEED_MM_S = 300  # of any wheel, whatever the robot can do
 SLOWEST_HZ, FASTEST_HZ = 10, 200
+WHEELS = ("left", "right")
+WHEELLESS = {"wheels": 0.0}  # the `Spec.constants` of a robot that has only other outputs
 # A fan of sensors of reflected light, listed from left to right.
 LIGHTS = "lights"
 # All of a robot's own sensors, which is a group that every robot has.
@@ -30,6 +32,16 @@ DOCK_NAMES = (
 )
 
 
+class Output(NamedTuple):
+    """Something besides the wheels that a robot drives, such as a servo."""
+
+    name: str
+    low: float
+    high: float
+    rate_per_s: float  # the most that it may change
+    rest: float
+
+
 class Description(NamedTuple):
     """`sensors` are those besides the two bump switches. A group names some of them, in order."""
 
@@ -39,6 +51,8 @@ class Description(NamedTuple):
     wheel_base_mm: float = 235.0
     top_speed_mm_s: int = MAX_SPEED_MM_S
     senses_dock: bool = False
+    other_outputs: tuple[Output, ...] = ()
+    has_wheels: bool = True
 
     def frames(self, seconds: float) -> int:
         return max(round(seconds * self.frame_hz), 1)
@@ -77,6 +91,10 @@ CREATE1 = Description(
 
 def sensor_names(spec: Spec) -> set[str]:
     return {*spec.groups.get(SENSORS, ())}
+
+
+def is_wheelless(spec: Spec) -> bool:
+    return spec.constants == WHEELLESS
 
 
 def another_robot(one: Spec, other: Spec) -> bool:

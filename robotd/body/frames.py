@@ -153,6 +153,13 @@ def has_bumped(body: Body) -> bool:
     return bool(body.partial[_BUMP])
 
 
+def forget_travel(body: Body) -> None:
+    """Drop what the tick under way has summed, but for a bump, a press or contact with the dock."""
+    body.partial[_FORWARD_MM] = body.partial[_TURN_DEG] = 0.0
+    body.dock[1:_ON_DOCK] = 0.0
+    body.tick[0]["reward"] = body.per_bump * body.partial[_BUMP]
+
+
 @kernel
 def end_tick(body: Body, sensors: Floats) -> float:
     """Fill `body.signals`, given the last frame's own sensors, and return the tick's reward."""

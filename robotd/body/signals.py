@@ -13,6 +13,7 @@ from robotd.body.description import (
     MAX_SPEED_MM_S,
     SENSORS,
     SLOWEST_HZ,
+    WHEELS,
     Description,
     members,
 )
@@ -48,6 +49,7 @@ TRAILING = (
     Signal("left_mm_s", -MAX_SPEED_MM_S, MAX_SPEED_MM_S),
     Signal("right_mm_s", -MAX_SPEED_MM_S, MAX_SPEED_MM_S),
 )
+PRESSES = ("human_reward", "human_age_s")  # of all those, a robot without wheels has only these
 # A robot that senses a dock has these last.
 DOCK_SIGNALS = tuple(Signal(name, 0, 1) for name in DOCK_NAMES)
 DERIVED = ("reward", "bump_any")  # by the robot agent, so no other signal may take these names
@@ -88,13 +90,12 @@ class DescriptionSettings(Settings):
             for name, low, high, log in robot.sensors
         )
         listed = {**robot.groups, **self.groups}
-        return Description(
-            sensors,
-            {name: members(name, each, sensors) for name, each in listed.items() if each},
-            self.frame_hz or robot.frame_hz,
-            self.wheel_base_mm or robot.wheel_base_mm,
-            self.top_speed_mm_s or min(robot.top_speed_mm_s, MAX_SPEED_MM_S),
-            robot.senses_dock,
+        return robot._replace(
+            sensors=sensors,
+            groups={name: members(name, each, sensors) for name, each in listed.items() if each},
+            frame_hz=self.frame_hz or robot.frame_hz,
+            wheel_base_mm=self.wheel_base_mm or robot.wheel_base_mm,
+            top_speed_mm_s=self.top_speed_mm_s or min(robot.top_speed_mm_s, MAX_SPEED_MM_S),
         )
 
 
@@ -134,7 +135,7 @@ class BodySettings(DescriptionSettings):
             signals,
             tuple(actions),
             (self.tick_frames or robot.frames(USUAL_TICK_S)) / robot.frame_hz,
-            outputs=tuple(Signal(side, -float(top), float(top)) for side in ("left", "right")),
+            outputs=tuple(Signal(side, -float(top), float(top)) for side in WHEELS),
             vectors=vectors,
             groups=groups,
             constants={"wheel_base_mm": robot.wheel_base_mm},

@@ -30,11 +30,12 @@ class Commander:
         frames = link.driver.description.frames
         self._repeat_frames, self._settle_frames = frames(_REPEAT_S), frames(_SETTLE_S)
         self._deaf_frames = frames(_DEAF_S)
+        self._rests = tuple(output.rest for output in link.driver.other_outputs)
         self.reset()
 
     def reset(self) -> None:
         """Assume nothing of the robot until its next frame."""
-        self.wheels = STILL
+        self.wheels, self._outputs = STILL, self._rests
         self._mode: Mode | None = None
         self._frame: Frame | None = None
         self._age = 0  # frames since the last command
@@ -45,6 +46,10 @@ class Commander:
         self._backed_mm = 0.0  # since the last try
         self._seeking = False
         self.refused_on_dock = False  # the robot will not be taken control of on its charger
+
+    @property
+    def has_control(self) -> bool:
+        return self._mode is Mode.HELD
 
     def observe(self, frame: Frame) -> bool:
         """Take in a frame. True if it showed motion that nobody ordered, which is now stopped."""
@@ -79,7 +84,9 @@ class Commander:
             self._send(self._driver.brake())
         return launched
 
-    def order(self, mode: Mode, wheels: Wheels, visiting: bool = False) -> None:
+    def order(
+        self, mode: Mode, wheels: Wheels, visiting: bool = False, outputs: tuple[float, ...] = ()
+    ) -> None:
         """Send whatever it takes, which is usually nothing.
 
         `visiting`: an agent has driven on to the dock, and may be slow to back off. If the charger
@@ -105,8 +112,11 @@ class Commander:
         elif frame.in_control != (mode is Mode.HELD):
             if self._age >= self._settle_frames:
                 self._change_mode(frame)
-        elif mode is Mode.HELD and (wheels != self.wheels or self._repeat_is_due()):
-            self._send(self._driver.drive(*wheels), wheels)
+        elif mode is Mode.HELD and (
+            (wheels, outputs) != (self.wheels, self._outputs) or self._repeat_is_due()
+        ):
+            self._send(self._driver.drive_all(wheels, outputs), wheels)
+            self._outputs = outputs
 
     def _repeat_is_due(self) -> bool:
         # By the wall clock too, for a board that is slower than it says.
@@ -138,4 +148,5 @@ class Commander:
 
     def _send(self, command: bytes, wheels: Wheels = STILL) -> None:
         self.wheels, self._age, self._sent_at = wheels, 0, time.monotonic()
+        self._outputs = self._rests
         self._link.write(command)

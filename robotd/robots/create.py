@@ -6,6 +6,7 @@ from abc import abstractmethod
 
 from robotd.body.description import CREATE1, CREATE2, MM_PER_COUNT, RECEIVER_BITS
 from robotd.robots import oi
+from robotd.robots.columns import prints_numbers
 from robotd.robots.driver import STILL, Battery, Driver, Frame, Wheels
 from robotd.robots.oi import Op
 
@@ -30,6 +31,8 @@ Packets = dict[int, int]
 class _Create(Driver):
     seek_dock = bytes([Op.SEEK_DOCK])
     boots_on_open = False
+    if_silent = "Switch it on or wake it (press Clean on a Create 2). Check the cable and --robot."
+    if_garbled = "A Create 2 talks at 115200 and a Create 1 at 57600: check --robot and the baud."
     _own_packets: tuple[int, ...]
     _sensor_packets: tuple[int, ...]  # one for each of `sensors`
     _receiver_packets: tuple[int, ...]  # omni, left and right
@@ -68,6 +71,10 @@ class _Create(Driver):
         return bytes([Op.LEDS, 0, colour, 255, Op.PLAY, song])
 
     def explain(self, received: bytes) -> str:
+        if prints_numbers(received):
+            return (
+                "It prints lines of numbers, so it is no Create. Run `robotd doctor` on its port."
+            )
         if not oi.holds_frames(received):
             return ""
         return (
@@ -122,7 +129,7 @@ class _Create(Driver):
 class Create2(_Create):
     """Also the Roomba 500 to 800 series. Its packets 19 and 20 are wrong on old firmware."""
 
-    sensors, groups, frame_hz, wheel_base_mm, top_speed_mm_s, senses_dock = CREATE2
+    sensors, groups, frame_hz, wheel_base_mm, top_speed_mm_s, senses_dock = CREATE2[:6]
     wakes_on_rts = True
     _own_packets = (43, 44, 58)
     _sensor_packets = (46, 47, 48, 49, 50, 51)
@@ -157,7 +164,7 @@ class Create2(_Create):
 
 class Create1(_Create):
     baud = 57600
-    sensors, groups, frame_hz, wheel_base_mm, top_speed_mm_s, senses_dock = CREATE1
+    sensors, groups, frame_hz, wheel_base_mm, top_speed_mm_s, senses_dock = CREATE1[:6]
     _own_packets = (19, 20)
     _sensor_packets = (27,)
     _receiver_packets = (17,)

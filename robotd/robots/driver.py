@@ -1,10 +1,10 @@
 """What the daemon needs of a robot's protocol: bytes in and bytes out, with no I/O."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from robotd.body.description import Description
+from robotd.body.description import Description, Output
 from robotd.learn.spec import Signal
 
 Wheels = tuple[int, int]  # left and right, in mm/s
@@ -46,18 +46,25 @@ class Driver(ABC):
 
     baud = 115200
     frame_bytes = 0  # if known, a baud too slow for them is refused
-    # These six describe the robot, and are fixed by the time `read` returns a frame.
+    # These eight describe the robot, and are fixed by the time `read` returns a frame.
     sensors: tuple[Signal, ...] = ()
     groups: Mapping[str, tuple[str, ...]] = _USUAL.groups
     frame_hz = _USUAL.frame_hz  # robotd writes a user's own setting over it
     wheel_base_mm = _USUAL.wheel_base_mm
     top_speed_mm_s = _USUAL.top_speed_mm_s
     senses_dock = _USUAL.senses_dock
+    other_outputs: tuple[Output, ...] = ()  # with any, override `drive_all`
+    has_wheels = True
 
     greeting: tuple[bytes, ...] = ()  # sent with a pause between, to start the frames
     seek_dock = b""
     wakes_on_rts = False
     boots_on_open = True  # as an Arduino does: it is sent nothing until it has spoken, or for 2 s
+    senses_travel = True  # if not, the wheels are taken to do as they are told
+    must_time_out = False  # the board should stop when commands cease, which the doctor tests
+    if_silent = "Switch it on. Check the cable and --robot."
+    if_garbled = "Check --robot and the baud."
+    cautions: tuple[str, ...] = ()  # each is told to the user once. More may be added at any time.
     bad_frames = 0
     skipped_bytes = 0
 
@@ -73,6 +80,10 @@ class Driver(ABC):
     def drive(self, left_mm_s: int, right_mm_s: int) -> bytes:
         """The command for these speeds."""
 
+    def drive_all(self, wheels: Wheels, outputs: Sequence[float]) -> bytes:
+        """With a value for each of `other_outputs`, which `drive` puts at rest."""
+        return self.drive(*wheels)
+
     def brake(self) -> bytes:
         """Take control and stop, whatever the robot is doing or has half received."""
         return self.drive(*STILL)
@@ -87,6 +98,9 @@ class Driver(ABC):
 
     def restart(self) -> None:  # noqa: B027
         """Forget the stream so far: what follows answers a new greeting."""
+
+    def lose_place(self) -> None:  # noqa: B027
+        """Bytes were dropped, so what follows may begin in mid-frame."""
 
     def distrust_slip_sensor(self, for_good: bool) -> None:  # noqa: B027
         """Report no slip, for good or until the sensor next shows progress."""

@@ -6,21 +6,24 @@ from robotd.robots.driver import Driver
 from robotd.robots.line import Line
 
 DRIVERS: dict[str, type[Driver]] = {"create2": Create2, "create1": Create1, "line": Line}
+TEXT = "text"  # its driver is built from settings
 
 
 def new_driver(kind: str) -> Driver:
     """A shipped driver, or a user's own by its import path."""
     if kind in DRIVERS:
         return DRIVERS[kind]()
-    from robotd.settings import load_object, suggest  # pydantic is too slow for `robotd stop`
+    # NumPy and pydantic are too slow for `robotd stop`.
+    from robotd.learn.own import load_from_here
+    from robotd.settings import suggest
 
     if ":" not in kind:
         raise SettingsError(
-            f"there is no robot {kind!r}. {suggest(kind, DRIVERS)} "
+            f"there is no robot {kind!r}. {suggest(kind, [*DRIVERS, TEXT])} "
             "Or name your own driver, as module:Class."
         )
     try:
-        driver = load_object(kind)()
+        driver = load_from_here(kind)()
     except TypeError as error:
         raise SettingsError(f"cannot build {kind} with no arguments: {error}.") from None
     if not isinstance(driver, Driver):

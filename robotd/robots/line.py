@@ -52,6 +52,7 @@ class Lines:
 
 class Line(Driver):
     greeting = (encode("H"),)
+    must_time_out = True
 
     def __init__(self) -> None:
         self._lines = Lines()

@@ -147,6 +147,7 @@ class Link:
         data = self._drain() if self.port else b""
         if self._heard_at is None:  # what came while nobody listened is stale
             self._heard_at, data = now, b""
+            self.driver.lose_place()
         if self._booting and self.port:
             if now - self._opened_at > (RESET_S if data else BOOT_S):
                 self._booting = False
@@ -240,12 +241,8 @@ class Link:
 
     def _diagnosis(self) -> str:
         if not self._unframed:
-            return (
-                f"no robot answers on {self.path} at {self.baud} baud.\n"
-                "Switch it on or wake it (press Clean on a Create 2). Check the cable and --robot."
-            )
+            return f"no robot answers on {self.path} at {self.baud} baud.\n{self.driver.if_silent}"
         fix = self.driver.explain(self._unframed) or (
-            f"They begin {self._unframed[:16]!r}. A Create 2 talks at 115200 and a Create 1 at "
-            "57600: check --robot and the baud."
+            f"They begin {self._unframed[:16]!r}. {self.driver.if_garbled}"
         )
         return f"{self.path} sends bytes but no valid frame at {self.baud} baud.\n{fix}"

@@ -1,14 +1,14 @@
 """A serial robot as a live world: each frame passes the supervisor and safety, into a tick."""
 
+import time
 from collections import deque
 from typing import Any
 
 import numpy as np
-from pydantic import Field
 
 from robotd.body import frames, safety
 from robotd.body.description import DOCKED
-from robotd.body.signals import STOP, BodySettings
+from robotd.body.signals import STOP
 from robotd.errors import SettingsError, UserError
 from robotd.learn.spec import CUT, GOES_ON, NEXT, VECTOR, Action, Step
 from robotd.robots.commander import Commander
@@ -16,22 +16,16 @@ from robotd.robots.driver import STILL, Frame, Wheels
 from robotd.robots.guard import BEAT_S
 from robotd.robots.health import Health
 from robotd.robots.holds import STUCK, Holds
-from robotd.robots.kinds import new_driver
 from robotd.robots.link import Link
+from robotd.robots.outputs import Outputs
 from robotd.robots.reversing import Reversing
+from robotd.robots.settings import SerialSettings as SerialSettings
+from robotd.robots.stop_marks import is_pseudo_terminal
 from robotd.robots.stop_watcher import StopWatcher
-from robotd.robots.supervisor import BatterySettings, Supervisor
+from robotd.robots.supervisor import Supervisor
 
 _MOST_BACKLOG_S = 0.5  # of frames that arrive at once, beyond which they are a cut
-
-
-class SerialSettings(BodySettings, BatterySettings):
-    """The `[robot]` table. Without `baud`, the robot's usual one is used."""
-
-    kind: str = "create2"
-    port: str | None = None
-    baud: int | None = Field(None, ge=300, le=4_000_000)
-    detect_slip: bool = True
+_MOST_TO_REST_S = 3.0  # at exit, after which outputs are put at rest at once
 
 
 def open_robot(
@@ -43,9 +37,7 @@ def open_robot(
     """
     if not settings.port:
         raise SettingsError("the robot needs a port. Give one, such as --port /dev/ttyUSB0.")
-    driver = new_driver(settings.kind)
-    driver.frame_hz = settings.frame_hz or driver.frame_hz
-    link = Link(driver, settings.port, settings.baud)
+    link = Link(settings.driver(), settings.port, settings.baud)
     try:
         return SerialRobot(settings, holds, link, link.open(), task_mm_s)
     except BaseException:
@@ -66,7 +58,10 @@ class SerialRobot:
         self.events: list[dict[str, Any]] = []
         self._robot = robot = settings.amend(link.driver.description).slowed_to(task_mm_s)
         link.driver.frame_hz = robot.frame_hz
-        self._body, self.spec = frames.new_body(settings, robot)
+        self._body, wheeled = frames.new_body(settings, robot)
+        emulated = is_pseudo_terminal(link.path)
+        self._outputs = Outputs(robot, wheeled, by_wall_clock=not emulated)
+        self.spec, self._cautions_told = self._outputs.spec, 0
         self._sensors = np.zeros(len(robot.sensors))
         if len(frame.sensors) != len(self._sensors):
             raise UserError("the driver's frames must hold one value for each of its `sensors`.")
@@ -77,14 +72,17 @@ class SerialRobot:
         self._supervisor = Supervisor(
             settings, robot, holds, can_dock, self._changed, bool(task_mm_s)
         )
-        overridden = bool(settings.frame_hz)
+        # A text board's rate is always a setting, and an emulator of one may run fast.
+        overridden = bool(settings.frame_hz) and not (emulated and settings.columns)
         self._health = Health(robot.frame_hz, overridden, lambda text: self._tell("warning", text))
         self._frames: deque[Frame] = deque()
         self._draining = self._behind = False
         self._flow, self._waited_s = CUT, 0.0
-        self._asked: Action = STOP
-        self._applied: Action = STOP
+        self._asked: Action = self._outputs.stop
+        self._applied: Action = STOP  # of the wheels
         self._awaits_action = False
+        # Whether every action gets a whole tick to itself, with no travel from before it went out.
+        self.whole_ticks = False
         self._unsent: Action | None = None  # waits for older frames to be taken in
         link.on_loss = self._lost
         self._compile()
@@ -93,6 +91,7 @@ class SerialRobot:
             self._reversing.renew()
         self._stops = StopWatcher(link, holds)
         self._obey_stops()
+        self._tell_cautions()
         self._supervisor.step(frame._replace(in_control=False), trying=False)
 
     def wait_for(self) -> tuple[int | None, float]:
@@ -105,8 +104,11 @@ class SerialRobot:
             self._read()
         self._draining = True
         while self._frames:
+            if self._commander.has_control:
+                self._outputs.allow_frame()
             if step := self._take(self._frames.popleft()):
-                return step
+                return step  # its action gets this frame's move
+            self._outputs.move()
         self._draining = False
         if self._unsent is not None:
             self._put_in_force(self._unsent)
@@ -119,7 +121,10 @@ class SerialRobot:
             return
         tick = self._body.tick[0]
         self._waited_s = 0.0
-        if 2 * tick["frames"] > self._body.tick_frames:  # a late action still gets a whole tick
+        if self.whole_ticks:
+            frames.forget_travel(self._body)
+        # A late action still gets a whole tick.
+        if self.whole_ticks or 2 * tick["frames"] > self._body.tick_frames:
             self._waited_s, tick["frames"] = int(tick["frames"]) / self._robot.frame_hz, 0
         if self._frames:
             # These were sensed under the last command. If they fill the tick, it is that command's.
@@ -171,12 +176,23 @@ class SerialRobot:
         } | ({"battery": battery._asdict()} if battery else {})
 
     def close(self) -> None:
-        self.link.close()
+        try:
+            deadline = time.monotonic() + _MOST_TO_REST_S
+            while self.link.up and not self._outputs.at_rest and time.monotonic() < deadline:
+                self.wait("its outputs are going to rest")
+                self.poll()
+                self.link.wait()
+        finally:
+            self.link.close()
 
     def _read(self) -> None:
         self.link.near_limit = self._reversing.near_limit(self._commander.wheels)
         arrived = self.link.read()
+        if not self.link.driver.senses_travel:
+            left_mm, right_mm = (speed / self._robot.frame_hz for speed in self._commander.wheels)
+            arrived = [frame._replace(left_mm=left_mm, right_mm=right_mm) for frame in arrived]
         self._obey_stops()
+        self._tell_cautions()
         if self._reversing.count_time(self._commander.wheels, len(arrived)):
             frames.limit_again(self._body)
         # A bump late in a burst does not wait for the ticks before it.
@@ -191,6 +207,11 @@ class SerialRobot:
             self.obey_holds()
             self._stops.remember()
             self._tell("stop", "A person has stopped this robot. `robotd ctl resume` carries on.")
+
+    def _tell_cautions(self) -> None:
+        for text in self.link.driver.cautions[self._cautions_told :]:
+            self._tell("warning", text)
+            self._cautions_told += 1
 
     def _take(self, frame: Frame) -> Step | None:
         body, supervisor = self._body, self._supervisor
@@ -208,7 +229,8 @@ class SerialRobot:
         frames.take_dock(body, int(frame.beams) | DOCKED * bool(frame.docked))
         if self._commander.observe(frame):
             self._tell("launch", "stopped a motion that robotd did not order")
-        trying = any(self.spec.vector(self._asked)) and not (whole and self._awaits_action)
+        asked_mm_s = self._outputs.asks_of_wheels(self._asked)
+        trying = any(asked_mm_s) and not (whole and self._awaits_action)
         manoeuvre = supervisor.step(frame, trying and not put_off) if self.link.up else STILL
         if arrives and not supervisor.visiting:
             self._reversing.renew()  # it came onto the dock forwards, or was put there
@@ -232,13 +254,16 @@ class SerialRobot:
     def _step(self) -> Step:
         flow, self._flow, self._awaits_action, self._unsent = self._flow, GOES_ON, True, None
         reward = self._end_tick() * (flow != CUT)
-        signals = self._body.signals.copy()
-        step = Step(signals, reward, self._applied, flow, self._asked, self._waited_s)
+        signals = self._outputs.signals(self._body.signals)
+        applied = self._outputs.applied(self._asked, self._applied)
+        step = Step(signals, reward, applied, flow, self._asked, self._waited_s)
         self._applied = self._in_force()
         return step
 
     def _put_in_force(self, action: Action) -> None:
         body, self._asked, self._unsent = self._body, action, None
+        action = self._outputs.aim(action)
+        self._outputs.move()
         if isinstance(action, list):
             body.outputs[NEXT] = action
         frames.put_in_force(body, VECTOR if isinstance(action, list) else action)
@@ -252,13 +277,14 @@ class SerialRobot:
 
     def _stand(self) -> Wheels:
         frames.put_in_force(self._body, STOP)
+        self._outputs.aim(self._outputs.stop)
         return STILL
 
     def _order(self, wheels: Wheels) -> None:
         self._reversing.save(wheels)
         supervisor = self._supervisor
         unhurried = supervisor.visiting and supervisor.state in ("running", "waiting")
-        self._commander.order(supervisor.mode, wheels, unhurried)
+        self._commander.order(supervisor.mode, wheels, unhurried, self._outputs.values)
         leaving = supervisor.visiting or supervisor.state == "undocking"
         if self._commander.refused_on_dock and leaving:
             supervisor.give_up_undocking()
@@ -269,7 +295,8 @@ class SerialRobot:
 
     def _changed(self, left: str) -> None:
         state, reason = self._supervisor.state, self._supervisor.reason
-        self._asked, self._applied, self._unsent, self._flow = STOP, STOP, None, CUT
+        self._asked, self._applied, self._unsent = self._outputs.stop, STOP, None
+        self._flow = CUT
         self._stand()
         save = state in ("docking", "parked")
         self._tell("state", f"{state}: {reason}", state=state, reason=reason, save=save)
@@ -279,6 +306,7 @@ class SerialRobot:
     def _lost(self, reason: str) -> None:
         self._frames.clear()
         self._commander.reset()
+        self._outputs.put_at_rest()
         self._health.restart()
         self._supervisor.lose(reason)
 

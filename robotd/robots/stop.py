@@ -5,16 +5,48 @@ import os
 import select
 import termios
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
+from robotd.errors import UserError
 from robotd.robots import stop_marks
+from robotd.robots.columns import prints_numbers
 from robotd.robots.driver import Driver, Frame
 from robotd.robots.guard import MODE_CHANGE_S, halt
+from robotd.robots.kinds import TEXT, new_driver
 from robotd.robots.port import BOOT_S, RESET_S, PortInUse, open_port
 
 _DAEMON_ANSWERS_S = 0.06  # a running daemon reads its port at least every 20 ms
 _LISTEN_S = 0.1
 _FRAMES_TO_SEE_MOTION = 2
+_TWO_LINES_S = 0.25  # of the slowest text board
+_NEEDS_SETTINGS = "only its settings say how to stop a text board. Give them with --config."
+
+
+class TextStop(Driver):
+    """As much of a text board as a stop needs, so that a fault in its other settings is no bar."""
+
+    def __init__(self, table: Mapping[str, Any]) -> None:
+        self._table = {key: table[key] for key in ("command", "outputs") if key in table}
+
+    def read(self, data: bytes) -> list[Frame]:
+        return []
+
+    def drive(self, left_mm_s: int, right_mm_s: int) -> bytes:
+        # These take a second to load, and are not needed if a daemon answers.
+        from robotd.robots.text import command_of
+        from robotd.robots.text_settings import CommandSettings
+        from robotd.settings import check
+
+        if "command" not in self._table:
+            raise UserError(_NEEDS_SETTINGS)
+        # Twice, since the first may only complete half of another.
+        return 2 * command_of(check(CommandSettings, self._table, "robot")).rest
+
+
+def driver_to_stop(kind: str | None, table: Mapping[str, Any]) -> Driver:
+    """`table` has the robot's settings, unchecked."""
+    return TextStop(table) if kind == TEXT else new_driver(kind or "create2")
 
 
 def stop_and_hold(driver: Driver, path: str, baud: int) -> None:
@@ -50,6 +82,8 @@ def _halt(descriptor: int, driver: Driver, just_opened: bool) -> None:
     halt(descriptor, b"", driver.release())
     if driver.brake() == driver.release():
         return
+    if _is_text_board(descriptor):  # which could take the digits in a greeting for speeds
+        raise UserError(f"this board prints lines of numbers, and {_NEEDS_SETTINGS}")
     # Only `brake` stops a robot that drives itself, but it also ends a docked robot's charging.
     for greeting in driver.greeting:
         time.sleep(MODE_CHANGE_S)
@@ -57,6 +91,16 @@ def _halt(descriptor: int, driver: Driver, just_opened: bool) -> None:
     frames = _listen(descriptor, driver)
     if not (frames and all(frame.rests_on_dock for frame in frames)):
         halt(descriptor, driver.brake(), driver.release())
+
+
+def _is_text_board(descriptor: int) -> bool:
+    termios.tcflush(descriptor, termios.TCIFLUSH)
+    data, deadline = b"", time.monotonic() + _TWO_LINES_S
+    while data.isascii() and (left_s := deadline - time.monotonic()) > 0:
+        if select.select([descriptor], [], [], left_s)[0]:
+            with contextlib.suppress(BlockingIOError):
+                data += os.read(descriptor, 1 << 16)
+    return prints_numbers(data)
 
 
 def _listen(descriptor: int, driver: Driver) -> list[Frame]:

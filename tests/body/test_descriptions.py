@@ -23,7 +23,7 @@ def described(line):
 
 def test_a_board_that_states_nothing_is_taken_for_nothing_special():
     driver, (frame,) = described(FAN)
-    assert driver.description[1:] == ({}, 64, 235, 300, False)
+    assert driver.description[1:] == ({}, 64, 235, 300, False, (), True)
     assert frame.left_mm == 100 / 64
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from robot_rig import opened
 from robotd.errors import UserError
-from robotd.robots import doctor, link
+from robotd.robots import doctor, link, listening, wiring
 from robotd.robots.kinds import DRIVERS
 from robotd.robots.line import Line, encode
 from robotd.robots.port import open_port
@@ -16,7 +16,8 @@ from robotd_sim.emulator import Emulator
 
 @pytest.fixture(autouse=True)
 def short_listen(monkeypatch):
-    monkeypatch.setattr(doctor, "_LISTEN_S", 0.5)
+    monkeypatch.setattr(listening, "LISTEN_S", 0.5)
+    monkeypatch.setattr(wiring, "SILENCE_S", 1.2)
 
 
 def refusal(**settings):
@@ -103,14 +104,21 @@ def test_the_doctor_checks_a_users_own_driver(tmp_path):
     assert ("signals", False) in [finding[:2] for finding in found]
 
 
-def test_the_manuals_driver_loads_by_import_path_and_conforms(tmp_path, monkeypatch):
+def test_the_manuals_driver_loads_from_the_current_folder_and_conforms(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs" / "robots.md").read_text()
     (tmp_path / "my_robot.py").write_text(page.split("```python")[-1].split("```")[0])
-    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
     with Emulator("line") as emulator:
         emulator.robot.baud, emulator.damage = 9600, lambda frame: b"\0"
         found = examine(emulator, "my_robot:OneByte", tmp_path)
-    assert {"model", "signals", "commands"} <= {topic for topic, ok, _ in found if ok}
+    assert {"model", "signals"} <= {topic for topic, ok, _ in found if ok}
+    assert ("commands", None) in [finding[:2] for finding in found]  # it echoes none
+
+
+def test_the_doctor_knows_the_line_protocol_unasked(tmp_path, monkeypatch):
+    monkeypatch.setattr(listening, "WAIT_S", 0.5)
+    with Emulator("line") as emulator:
+        assert "answers as line" in str(examine(emulator, None, tmp_path))
 
 
 class Swapped(Line):
@@ -139,9 +147,10 @@ def test_the_wiring_test_finds_swapped_wheels_and_switches(kind, sound, tmp_path
                 return ((100, 0) if "left" in question else (0, 100)) in seen
             return True
 
-        monkeypatch.setattr(doctor, "print", press, raising=False)
+        monkeypatch.setattr(wiring, "print", press, raising=False)
         found = examine(emulator, kind, tmp_path, answer)
     assert [ok for topic, ok, _ in found if topic in ("switches", "wheels")] == [sound] * 4
+    assert found[-1][:2] == ("time-out", sound or None)
 
 
 def test_the_wiring_test_finds_inverted_switches_before_moving(tmp_path):

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from robotd.errors import UserError
 from robotd.robots import oi
-from robotd.robots.kinds import DRIVERS
 from robotd_sim.emulator import Emulator
+from robotd_sim.emulator.terminal import ROBOTS
 from waiting import wait_until
 
 
@@ -63,11 +63,21 @@ def test_modes_decide_what_is_obeyed():
     assert robot.wheels == (-153, -247)
 
 
-def test_a_create_2_sleeps_after_five_minutes_in_passive():
-    robot = Emulator(room="pen").robot
-    robot.receive(bytes([128]))
-    frames = next(frame for frame in range(1, 30_000) if robot.frame() or robot.asleep)
-    assert (frames // 64, robot.mode) == (300, oi.OFF)
+def test_a_create_2_sleeps_after_five_minutes_in_passive_says_so_and_is_woken():
+    with Emulator(room="pen", pace=0) as emulator, serial.Serial(emulator.port, 115200) as port:
+        robot, said = emulator.robot, []
+        emulator.on_sleep = said.append
+        robot.receive(bytes([128]))
+        while not said:
+            emulator.step()
+        assert (emulator.frames // 64, robot.mode) == (300, oi.OFF)
+        port.write(bytes([128]))
+        wait_until(lambda: emulator.step() or robot.mode == oi.PASSIVE)
+        robot.sleep()
+        emulator.step()
+        emulator.wake()
+        emulator.step()
+        assert said == [True, False] * 2
 
 
 def test_a_stream_carries_groups_and_can_be_paused():
@@ -81,7 +91,7 @@ def test_a_stream_carries_groups_and_can_be_paused():
     assert len(robot.frame()) == 56
 
 
-@pytest.mark.parametrize("kind", DRIVERS)
+@pytest.mark.parametrize("kind", ROBOTS)
 @given(commands=st.lists(st.binary(max_size=6), max_size=30), opcodes=st.randoms())
 def test_no_bytes_crash_it(kind, commands, opcodes):
     robot = Emulator(kind, "pen").robot
@@ -103,6 +113,7 @@ def test_the_command_serves_its_port_until_it_is_ended(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout.readline() == f"{link}\n"
+            process.send_signal(signal.SIGUSR1)
             with serial.Serial(str(link), 115200, timeout=60) as port:
                 port.write(bytes([128, 142, 35]))
                 assert port.read(1) == bytes([oi.PASSIVE])

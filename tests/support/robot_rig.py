@@ -80,12 +80,12 @@ def opened(in_task=False, **settings):
 
 
 @contextmanager
-def rig(kind="create2", link=None, robot=None, board=None, room="pen", **settings):
+def rig(kind="create2", link=None, robot=None, board=None, room="pen", emulated=None, **settings):
     """`robot` gives attributes of the emulated robot, set before the handshake.
 
-    `board` has what a line robot states of itself.
+    `board` has what a line robot states of itself. `emulated` names the emulator, if not `kind`.
     """
-    with Emulator(kind, room, pace=4, link=link, **board or {}) as emulator:
+    with Emulator(emulated or kind, room, pace=4, link=link, **board or {}) as emulator:
         vars(emulator.robot).update(robot or {})
         with opened(kind=kind, port=emulator.port, **settings) as (world, holds):
             emulator.pace = 0

@@ -41,7 +41,7 @@ class TaskPart(Part):
             parse(settings.success, names, "task.success"),
             math.ceil((settings.cutoff_s or 0) / spec.tick_s - 1e-9),
             names.index("docked") if "docked" in names else -1,
-            new_reset(settings, spec.tick_s),
+            new_reset(settings, spec),
             new_babble(babble_s, spec.outputs[0].high, spec.tick_s),
             progress.new_progress(),
             episodes.new_now(),

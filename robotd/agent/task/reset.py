@@ -6,9 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from robotd.agent.task.settings import TaskSettings
+from robotd.body.description import MAX_SPEED_MM_S, WHEELS, is_wheelless
+from robotd.body.signals import STOP
+from robotd.errors import SettingsError
 from robotd.learn.arrays import Floats, Scalars, constant, scalars
 from robotd.learn.jit import inner
 from robotd.learn.rng import Rng, uniform
+from robotd.learn.spec import Spec
 
 # `scatter` backs off, turns and drives until it is far enough, and then faces a random way.
 _BACK, _TURN, _DRIVE, _FACE, _DONE = range(5)
@@ -20,15 +24,18 @@ _STAGE_S, _BACK_S = 8.0, 1.2  # the longest that each may take: safety may refus
 
 
 class Reset(NamedTuple):
-    moves: Floats  # [move, (left, right, ticks)]
+    moves: Floats  # [move, (each output..., ticks)]
     scatters: bool
     tick_s: float
     now: Scalars
 
 
-def new_reset(settings: TaskSettings, tick_s: float) -> Reset:
+def new_reset(settings: TaskSettings, spec: Spec) -> Reset:
+    scatters, tick_s = settings.reset == "scatter", spec.tick_s
+    if scatters and is_wheelless(spec):
+        raise SettingsError('task.reset: "scatter" needs wheels. Give a list of moves.')
     moves = [] if isinstance(settings.reset, str) else settings.reset
-    in_ticks = [(left, right, max(round(seconds / tick_s), 1)) for left, right, seconds in moves]
+    in_ticks = [(*_outputs(move[:-1], spec), max(round(move[-1] / tick_s), 1)) for move in moves]
     now = scalars(
         stage=0,
         ticks=0,  # of this stage
@@ -41,7 +48,23 @@ def new_reset(settings: TaskSettings, tick_s: float) -> Reset:
         heading=0.0,
         has_docked=False,
     )
-    return Reset(constant(np.reshape(in_ticks, (-1, 3))), settings.reset == "scatter", tick_s, now)
+    return Reset(constant(np.reshape(in_ticks, (-1, len(spec.outputs) + 1))), scatters, tick_s, now)
+
+
+def _outputs(given: tuple[float, ...], spec: Spec) -> tuple[float, ...]:
+    """A move may give only the wheels, and then any other outputs rest."""
+    wheels = 0 if is_wheelless(spec) else len(WHEELS)
+    if len(given) == wheels:
+        given += spec.vectors[STOP][wheels:]
+    if len(given) != len(spec.outputs):
+        names = ", ".join(output.name for output in spec.outputs)
+        raise SettingsError(f"task.reset: each move is [{names}, seconds].")
+    if any(abs(speed) > MAX_SPEED_MM_S for speed in given[:wheels]):
+        raise SettingsError(f"task.reset: left and right must be within ±{MAX_SPEED_MM_S} mm/s.")
+    for value, (name, low, high, _) in zip(given[wheels:], spec.outputs[wheels:], strict=True):
+        if not low <= value <= high:
+            raise SettingsError(f"task.reset: {name} must be from {low:g} to {high:g}.")
+    return given
 
 
 @inner
@@ -73,11 +96,12 @@ def drive(reset: Reset, bumped: bool, docked: bool, rng: Rng, wheels: Floats) ->
     now = reset.now[0]
     if reset.scatters:
         return _scatter(reset, bumped, docked, rng, wheels)
-    if now.stage < len(reset.moves) and now.ticks >= reset.moves[now.stage, 2]:
+    if now.stage < len(reset.moves) and now.ticks >= reset.moves[now.stage, len(wheels)]:
         now.stage, now.ticks = now.stage + 1, 0
     if now.stage >= len(reset.moves):
         return False
-    wheels[0], wheels[1] = reset.moves[now.stage, 0], reset.moves[now.stage, 1]
+    for output in range(len(wheels)):
+        wheels[output] = reset.moves[now.stage, output]
     now.ticks += 1
     return True
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from robotd.agent.task.function import checksum
 from robotd.body.description import MAX_SPEED_MM_S
@@ -17,10 +17,18 @@ COLUMNS = ("seconds", "reward", "episodes", "returns", "successes")
 _SHIPPED = Path(__file__).with_name("shipped")
 _FUNCTION = re.compile(r"[\w.]+:\w+")
 # With nothing in sight, one action is nearly as good as another. Without a lean, it stands.
-_FORWARD = [0.8, 0.8]
+FORWARD_LEAN = [0.8, 0.8]
 
-_Speed = Annotated[float, Field(ge=-MAX_SPEED_MM_S, le=MAX_SPEED_MM_S)]
-_Move = tuple[_Speed, _Speed, Annotated[float, Field(gt=0, le=30)]]
+_LONGEST_MOVE_S = 30
+
+
+def _lasts(move: tuple[float, ...]) -> tuple[float, ...]:
+    if not (len(move) > 1 and 0 < move[-1] <= _LONGEST_MOVE_S):
+        raise ValueError
+    return move
+
+
+_Move = Annotated[tuple[float, ...], AfterValidator(_lasts)]
 
 
 def task_table(given: Any) -> Any:
@@ -80,8 +88,8 @@ class TaskSettings(Settings):
             return check(value)
         except ValueError:
             raise ValueError(
-                'give "scatter", or up to 64 moves such as [[-100, -100, 0.8]]: left and right '
-                f"within ±{MAX_SPEED_MM_S} mm/s, and up to 30 seconds."
+                'give "scatter", or up to 64 moves such as [[-100, -100, 0.8]]: a value for each '
+                f"wheel or other output, and then up to {_LONGEST_MOVE_S} seconds."
             ) from None
 
     @model_validator(mode="after")
@@ -115,7 +123,7 @@ def doing(task: TaskSettings | None, agent: Table) -> Table:
     if isinstance(controller, dict):
         controller = {"kind": "actor-critic"} | controller
         if controller["kind"] == "actor-critic":
-            controller = {"lean": _FORWARD, "rewarded": bool(task.reward)} | controller
+            controller = {"lean": FORWARD_LEAN, "rewarded": bool(task.reward)} | controller
     table = task.model_dump(mode="json") | {
         "code": checksum(task.function) if task.function else ""
     }

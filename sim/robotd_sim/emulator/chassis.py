@@ -30,6 +30,9 @@ class Chassis(ABC):
     def frame(self) -> bytes:
         """Live for one frame, and return what is sent in it."""
 
+    def wake(self) -> None:
+        self.asleep = False
+
     def wakes_to(self, data: bytes) -> bool:
         """Whether these bytes wake the robot, if it is asleep."""
         return False

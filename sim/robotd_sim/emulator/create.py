@@ -69,6 +69,7 @@ class Create(Chassis):
         self._odometry = [0.0, 0.0]  # mm and degrees since each was read
         self._frames = self._self_driven_frames = self._idle_frames = self._song_ends = 0
         self._pulsed_at: float | None = None
+        self._dozing = False  # it fell asleep by itself
         self._dock_bits = 0  # of the room's own dock
         self._safe_until = 0.0  # a frame
         self._sense(0.0)
@@ -119,20 +120,22 @@ class Create(Chassis):
         self._idle_frames = self._idle_frames + 1 if idle else 0
         if self._idle_frames > _SLEEP_FRAMES:
             self.sleep()
+            self._dozing = True
         return (self._stream_frame() if self.streaming else b"") + self._text()
 
     def sleep(self) -> None:
-        """Until `asleep` is cleared, or a `pulse` is followed by Start."""
+        """Until `wake`, or until a `pulse` is followed by Start."""
         self._obey(Op.RESET, b"")
-        self.asleep = True
+        self.asleep, self._dozing, self._idle_frames = True, False, 0
 
     def pulse(self) -> None:
         """An edge on the waking pin, for which a pseudo-terminal has no wire."""
         self._pulsed_at = time.monotonic()
 
     def wakes_to(self, data: bytes) -> bool:
+        """If it fell asleep by itself, Start stands for the pulse that a host sends before it."""
         since_s = math.inf if self._pulsed_at is None else time.monotonic() - self._pulsed_at
-        return Op.START in data and _LISTENS_FROM_S <= since_s <= _LISTENS_UNTIL_S
+        return Op.START in data and (self._dozing or _LISTENS_FROM_S <= since_s <= _LISTENS_UNTIL_S)
 
     def _obey(self, opcode: int, data: bytes) -> bytes:
         match opcode:

@@ -14,22 +14,26 @@ from typing import Self
 
 from robotd.errors import SettingsError, UserError
 from robotd.robots.driver import Wheels
-from robotd.robots.kinds import DRIVERS
+from robotd.robots.kinds import DRIVERS, TEXT
 from robotd.robots.stop_marks import clear_notes
 from robotd.settings import check, suggest
 from robotd_sim.emulator.board import Board
 from robotd_sim.emulator.chassis import Chassis
 from robotd_sim.emulator.create import Create
+from robotd_sim.emulator.text_boards import FIGURES, Arm, Rangers
 from robotd_sim.worlds.physics import PhysicsSettings, new_physics
 
 _IDLE_S = 0.02
+ARM = "arm"
+ROBOTS = (*DRIVERS, TEXT, ARM)
 
 
 class Emulator:
     """A robot on `port`, served on a thread inside `with`. `robot` holds its state and faults.
 
     At a `pace` of 0 its clock stands still, and `step` moves it on. A line robot takes
-    `frame_hz`, `wheel_base_mm` and `top_speed_mm_s`, and states them.
+    `frame_hz`, `wheel_base_mm` and `top_speed_mm_s`, and states them. The text boards, `text`
+    and `arm`, take them too.
     """
 
     def __init__(
@@ -42,28 +46,19 @@ class Emulator:
         sensors: str | None = None,
         **figures: float,
     ) -> None:
-        if robot not in DRIVERS:
-            raise SettingsError(f"there is no emulator of {robot!r}. {suggest(robot, DRIVERS)}")
-        if (sensors or figures) and robot != "line":
-            raise SettingsError("only --robot line has a choice of sensors, frame rate and size.")
-        sensors = (sensors or "range") if robot == "line" else robot
-        settings = check(PhysicsSettings, {"room": room, "sensors": sensors, **figures})
-        self.physics = new_physics(settings, seed)
-        self.robot: Chassis = (
-            Board(self.physics, settings.robot(), figures)
-            if robot == "line"
-            else Create(self.physics, int(robot[-1]))
-        )
+        self.robot = _new_robot(robot, room, seed, sensors, figures)
+        self.physics = self.robot.physics
         self.pace = pace
         self.frames = 0
         self.burst = 1  # frames are held back, and released this many at a time
         self.damage: Callable[[bytes], bytes] | None = None  # done to each frame as it is sent
         self.each_frame: Callable[[], object] = lambda: None
+        self.on_sleep: Callable[[bool], object] = lambda asleep: None  # and on waking
         self.lock = threading.RLock()
         self.port = ""
         self.link = Path(link) if link else None
         self._ends: tuple[int, ...] = ()
-        self._held = b""
+        self._held, self._slept = b"", False
         self._noise = random.Random(seed)
         self._serving = True
         self._thread = threading.Thread(target=self._serve, daemon=True)
@@ -109,6 +104,11 @@ class Emulator:
                 os.close(end)
             self._ends = ()
 
+    def wake(self) -> None:
+        """As pressing Clean does."""
+        with self.lock:
+            self.robot.wake()
+
     def step(self) -> None:
         """Hear what the host has sent, and live for one frame."""
         with self.lock:
@@ -116,6 +116,9 @@ class Emulator:
             self.each_frame()
             self.frames += 1
             data = b"" if self.robot.asleep else self.robot.frame()
+            if self.robot.asleep != self._slept:
+                self._slept = self.robot.asleep
+                self.on_sleep(self._slept)
             self._held += self.damage(data) if self.damage else data
             if self.frames % self.burst == 0:
                 self._send(self._held)
@@ -143,7 +146,8 @@ class Emulator:
             data = os.read(self._ends[0], 4096)
         except BlockingIOError:
             return
-        self.robot.asleep &= not self.robot.wakes_to(data)
+        if self.robot.asleep and self.robot.wakes_to(data):
+            self.robot.wake()
         if self.robot.asleep or self.robot.deaf:
             return
         self._send(self.robot.receive(data) if self._baud_agrees() else data)
@@ -158,3 +162,24 @@ class Emulator:
     def _baud_agrees(self) -> bool:
         ours = getattr(termios, f"B{self.robot.baud}", None)
         return ours is None or termios.tcgetattr(self._ends[1])[5] == ours
+
+
+def _new_robot(
+    robot: str, room: str, seed: int, sensors: str | None, figures: dict[str, float]
+) -> Chassis:
+    if robot not in ROBOTS:
+        raise SettingsError(f"there is no emulator of {robot!r}. {suggest(robot, ROBOTS)}")
+    is_text = robot in (TEXT, ARM)
+    if robot != "line" and (sensors or (figures and not is_text)):
+        raise SettingsError(
+            "only --robot line has a choice of sensors, and only a board of frame rate and size."
+        )
+    sensors = (sensors or "range") if robot == "line" or is_text else robot
+    table = {"room": room, "sensors": sensors, **(FIGURES if is_text else {}), **figures}
+    settings = check(PhysicsSettings, table)
+    physics = new_physics(settings, seed)
+    if is_text:
+        return Arm(physics, seed) if robot == ARM else Rangers(physics)
+    if robot == "line":
+        return Board(physics, settings.robot(), figures)
+    return Create(physics, int(robot[-1]))

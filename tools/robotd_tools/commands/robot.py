@@ -5,7 +5,7 @@ import os
 import signal
 import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,29 +14,28 @@ from robotd.errors import SettingsError, UserError, printable
 app = typer.Typer()
 
 Port = Annotated[str | None, typer.Option(help="The robot's serial port.")]
-Kind = Annotated[
-    str | None, typer.Option(help="create2 (the default), create1, line, or module:Class.")
-]
+Kind = Annotated[str | None, typer.Option(help="create2, create1, line, text, or module:Class.")]
 Baud = Annotated[int | None, typer.Option(min=300, help="If not the robot's usual one.")]
 Config = Annotated[Path | None, typer.Option(help="A settings file, for its [robot] table.")]
 
 _PAUSE_TIMEOUT_S = 1.0
+_VERDICTS = {True: "ok", False: "FAIL", None: "--"}
 
 
 @app.command()
 def stop(port: Port = None, robot: Kind = None, baud: Baud = None, config: Config = None) -> None:
     """Stop the wheels, and hold the robot until `robotd ctl resume`, with or without a daemon.
 
-    Without a port, hold every robot that you run on this machine.
+    Without a port, hold every robot that you run on this machine. Without a daemon, any robot
+    but a Create 2 needs its --robot or --config.
     """
-    from robotd.robots.kinds import new_driver
-    from robotd.robots.stop import stop_after_exit, stop_and_hold
+    from robotd.robots.stop import driver_to_stop, stop_after_exit, stop_and_hold
     from robotd.robots.stop_marks import leave_note
 
-    port, robot, baud = _choose(port, robot, baud, config)
+    port, robot, baud, table = _choose(port, robot, baud, config)
     # systemd sets this for the commands that it runs after a service has exited, and no others.
     if result := os.environ.get("SERVICE_RESULT"):
-        driver, killed = new_driver(robot), result not in ("success", "exit-code")
+        driver, killed = driver_to_stop(robot, table), result not in ("success", "exit-code")
         if port:
             stop_after_exit(driver, port, baud or driver.baud, killed)
         return
@@ -44,7 +43,7 @@ def stop(port: Port = None, robot: Kind = None, baud: Baud = None, config: Confi
     try:
         if not port:
             raise UserError("no daemon answers. To stop a robot without one, give its --port.")
-        driver = new_driver(robot)
+        driver = driver_to_stop(robot, table)
         stop_and_hold(driver, port, baud or driver.baud)
     except UserError as error:
         if not _pause_daemons(port):
@@ -62,31 +61,49 @@ def doctor(
     config: Config = None,
     state_dir: Annotated[Path | None, typer.Option(help="If not the default.")] = None,
     wiring: Annotated[
-        bool, typer.Option("--wiring", help="Also test switches and wheels. This MOVES the robot.")
+        bool,
+        typer.Option("--wiring", help="Also test switches, motors and time-out. This MOVES it."),
     ] = False,
+    out: Annotated[
+        Path | None, typer.Option(help="Save the settings that it prints for a text board.")
+    ] = None,
 ) -> None:
-    """Check the port, baud, model, frame rate, battery, cache and disk. Moves nothing."""
-    from robotd.body.signals import DescriptionSettings
+    """Check the port, baud, model, frame rate, battery, cache and disk. Moves nothing.
+
+    For a board that prints lines of numbers, print settings to start from.
+    """
     from robotd.files import state_folder
     from robotd.robots.doctor import examine
-    from robotd.settings import check, read_toml
+    from robotd.robots.findings import SETTINGS
 
-    port, robot, baud = _choose(port, robot, baud, config)
+    if out and out.exists():
+        raise UserError(f"{out} already exists. Give --out another name.")
+    port, robot, baud, table = _choose(port, robot, baud, config)
     ask = (lambda question: typer.confirm(question, default=None)) if wiring else None
-    healthy = True
-    table = read_toml(config).get("robot", {}) if config else {}
-    stated = {key: table[key] for key in table.keys() & DescriptionSettings.model_fields}
-    frame_hz = check(DescriptionSettings, stated, "robot").frame_hz
+    healthy, settings = True, ""
     state = state_dir or state_folder("robot")
-    for ok, topic, text in examine(port, robot, baud, state, ask, frame_hz):
-        print(f"{'ok' if ok else 'FAIL':4}  {topic:10}  {printable(' '.join(text.split()))}")
-        healthy &= ok
+    for ok, topic, text in examine(port, robot, baud, state, ask, table):
+        if topic == SETTINGS:
+            settings = text
+        else:
+            print(f"{_VERDICTS[ok]:4}  {topic:10}  {printable(' '.join(text.split()))}", flush=True)
+            healthy &= ok is not False
+    if settings:
+        print("\n# Settings to start from. Check each guess, and then test them with:")
+        print(f"# robotd doctor --config {printable(str(out or 'FILE'))} --wiring")
+        print("\n".join(map(printable, settings.splitlines())))
+    if out and not settings:
+        raise UserError(f"{out} was not written: settings are only for a text board that has none.")
+    if out:
+        out.write_text(settings, "utf-8")
     raise typer.Exit(0 if healthy else 1)
 
 
 @app.command()
 def emulate(
-    robot: Annotated[str, typer.Option(help="create2, create1 or line.")] = "create2",
+    robot: Annotated[
+        str, typer.Option(help="create2, create1, line, text (three rangers) or arm (a servo).")
+    ] = "create2",
     room: Annotated[
         str, typer.Option(help="pen, furnished, corridor, random, or a .toml file.")
     ] = "furnished",
@@ -96,13 +113,14 @@ def emulate(
     sensors: Annotated[
         str | None, typer.Option(help="A line robot's: range (the default), lidar or none.")
     ] = None,
-    frame_hz: Annotated[float | None, typer.Option(help="A line robot's, if not 64.")] = None,
-    wheel_base_mm: Annotated[float | None, typer.Option(help="Likewise, if not 235.")] = None,
+    frame_hz: Annotated[float | None, typer.Option(help="A board's, if not its usual one.")] = None,
+    wheel_base_mm: Annotated[float | None, typer.Option(help="Likewise.")] = None,
     faults: Annotated[
         float, typer.Option(min=0, max=1e6, help="Stage random faults, this many seconds apart.")
     ] = 0,
 ) -> None:
-    """Play a robot on a pseudo-terminal, and print its port."""
+    """Play a robot on a pseudo-terminal, and print its port. SIGUSR1 wakes it."""
+    from robotd.robots.kinds import DRIVERS
     from robotd_sim.emulator import Emulator
     from robotd_sim.emulator.faults import stage_at_random
 
@@ -112,21 +130,31 @@ def emulate(
     if faults:
         stage_at_random(emulator, faults, seed, lambda name: typer.echo(name, err=True))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGUSR1, lambda *_: emulator.wake())
+    asleep = f"The robot is asleep. To press its Clean button: kill -USR1 {os.getpid()}"
+    emulator.on_sleep = lambda sleeps: typer.echo(asleep if sleeps else "It is awake.", err=True)
     with contextlib.suppress(KeyboardInterrupt), emulator:
         print(emulator.port, flush=True)
-        typer.echo(f"Drive it with: robotd run --robot {robot} --port {emulator.port}", err=True)
-        signal.pause()
+        hint = f"Drive it with: robotd run --robot {robot}"
+        if robot not in DRIVERS:
+            hint = "Get its settings with: robotd doctor"
+        typer.echo(f"{hint} --port {emulator.port}", err=True)
+        while True:
+            signal.pause()
 
 
 def _choose(
     port: str | None, robot: str | None, baud: int | None, config: Path | None
-) -> tuple[str | None, str, int | None]:
-    """The flags, and else the file's values. A fault elsewhere in it must not prevent a stop."""
+) -> tuple[str | None, str | None, int | None, dict[str, Any]]:
+    """The flags, and else the values in `[robot]`; and that table.
+
+    A fault elsewhere in the file must not prevent a stop.
+    """
     try:
         table = tomllib.loads(config.read_text("utf-8-sig")).get("robot", {}) if config else {}
-        port = port or table.get("port")
-        kind = robot or table.get("kind", "create2")
-        return port and str(port), str(kind), int(baud or table.get("baud", 0)) or None
+        port, kind = port or table.get("port"), robot or table.get("kind")
+        baud = int(baud or table.get("baud", 0)) or None
+        return port and str(port), kind and str(kind), baud, table
     except (ValueError, TypeError, AttributeError) as error:
         raise SettingsError(f"cannot read [robot] in {config}: {error}. Give --port.") from None
 

@@ -100,7 +100,7 @@ class Monitor(App[UserError]):
                 yield Panel("room", self.room, "Room")
         with Horizontal(id="middle"):
             yield Panel("bumps", self._traces, "Predictions")
-            yield Panel("wheels", lambda *size: task_panels.wheels(seen, *size), "Wheels, mm/s", 2)
+            yield Panel("wheels", self._wheels, "Wheels, mm/s", 2)
             yield Panel("actions", self._actions, "Action values", 2)
             yield Panel("sensors", lambda *size: panels.sensors(seen, *size), "Sensors", 2)
             yield Panel("learning", lambda *size: panels.learning(seen, *size), "Learning", 8)
@@ -172,6 +172,10 @@ class Monitor(App[UserError]):
         ticks = self.source.seen.ticks
         self._entitle("actions", "Outputs" if ticks and ticks[-1].continuous else "Action values")
         return panels.actions(self.source.seen, width, height)
+
+    def _wheels(self, width: int, height: int) -> list[Line]:
+        self._entitle("wheels", "Wheels, mm/s" if self.source.seen.only_wheels else "Outputs")
+        return task_panels.wheels(self.source.seen, width, height)
 
     def _life(self, width: int, height: int) -> list[Line]:
         if task := self.source.seen.task:

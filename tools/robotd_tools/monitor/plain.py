@@ -33,8 +33,11 @@ def status_line(seen: Seen) -> str:
     vitals = panels.vitals(seen)[: 2 + len(panels.badges(seen))]
     parts = [f"tick {tick.ticks}", *(text.strip() for text, _ in vitals)]
     if seen.task:
-        speeds = " ".join(f"{speed:.0f}" for speed in (tick.outputs or {}).values())
-        parts += [f"wheels {speeds}", *task_panels.trends(seen), task_panels.test(seen)]
+        outputs = tick.outputs or {}
+        driven = " ".join(f"{name} {value:.3g}" for name, value in outputs.items())
+        if seen.only_wheels:
+            driven = "wheels " + " ".join(f"{speed:.0f}" for speed in outputs.values())
+        parts += [driven, *task_panels.trends(seen), task_panels.test(seen)]
         parts += [f"episodes {seen.task['episodes']}"] * seen.task["episodic"]
     latest = {name: line[-1] for name, line in panels.learning_curves(seen, 60).items()}
     figures = dict(list(tick.predictions.items())[:3]) | latest

@@ -5,6 +5,7 @@ import math
 from collections import deque
 from typing import NamedTuple
 
+from robotd.body.description import WHEELS
 from robotd.client import Event, Gap, Map, Message, Status, Tick
 
 RECENT_TICKS = 1200
@@ -52,6 +53,11 @@ class Seen:
     @property
     def task(self) -> Map:
         return self.status.get("task") or {}
+
+    @property
+    def only_wheels(self) -> bool:
+        """Whether the robot has no other outputs."""
+        return tuple(self.status.get("outputs", WHEELS)) == WHEELS
 
     @property
     def frozen(self) -> bool:

@@ -7,7 +7,7 @@ from robotd.client import Map
 from robotd.errors import printable
 from robotd_tools import progress
 from robotd_tools.monitor import panels
-from robotd_tools.monitor.draw import Line, area, balance, fit
+from robotd_tools.monitor.draw import Line, area, balance, bar, fit
 from robotd_tools.monitor.seen import Seen
 from robotd_tools.progress import Curve, spell
 
@@ -43,9 +43,12 @@ def wheels(seen: Seen, width: int, height: int) -> list[Line]:
         return []
     tick, lines = seen.ticks[-1], []
     for name, value in (tick.outputs or {}).items():
-        most = max(map(abs, seen.status.get("outputs", {}).get(name, [1])))
-        label = fit(name.removesuffix("_mm_s"), 6), ""
-        lines.append([label, *balance(value / most, width - 11, "blue"), (f"{value:5.0f}", "")])
+        low, high = seen.status.get("outputs", {}).get(name, (-1, 1))
+        if low == -high:
+            drawn = balance(value / high, width - 11, "blue")
+        else:
+            drawn = bar((value - low) / (high - low), width - 11, "blue")
+        lines.append([(fit(name, 6), ""), *drawn, (f"{value:5.{2 * (high - low < 10)}f}", "")])
     figures = {"reward": "–" if tick.resetting else panels.figure(tick.reward)}
     if seen.task.get("episodic"):
         figures["episodes"] = str(seen.task["episodes"])

@@ -1,0 +1,169 @@
+"""The doctor's test of switches, motors and the board's own time-out. It asks before each move."""
+
+import itertools
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+
+from robotd.body.description import WHEELS, Output
+from robotd.errors import UserError
+from robotd.robots import stop_marks
+from robotd.robots.commander import Commander, Mode
+from robotd.robots.driver import STILL, Frame, Wheels
+from robotd.robots.findings import Finding, finding
+from robotd.robots.link import Link
+from robotd.robots.text import Text
+
+Ask = Callable[[str], bool]
+
+_PRESS_S = 20.0
+MOVE_S = 1.0
+SILENCE_S = 3.0  # the first third is for the board to time out, and the rest for watching it
+_SPEED_MM_S = 100
+_NUDGE = 0.15  # of an output's range
+# A reading shows motion if it moves by this share of its range, and by so many times its noise.
+_MOVED_SHARE, _MOVED_NOISES = 0.02, 3.0
+_WINDOWS = 4
+
+
+def check_wiring(link: Link, ask_user: Ask) -> Iterator[Finding]:
+    def ask(question: str) -> bool:
+        link.rest()
+        return ask_user(question)
+
+    driver = link.driver
+    place = "on open floor, with nothing touching it" if driver.has_wheels else "free to move"
+    if not ask(f"Is the robot {place}?"):
+        return
+    standing = list(frames(link, MOVE_S))
+    if not standing:
+        raise UserError("the robot's frames stopped. Check its cable and its power.")
+    if _closed(standing[-1]):
+        yield False, "switches", "one reads 1 untouched: it is inverted, or its wire is loose."
+        return
+    for side in driver.switches if isinstance(driver, Text) else WHEELS:
+        yield _switch(link, side)
+    all_moved = True
+    for result in itertools.chain(_wheels(link, ask), _outputs(link, ask)):
+        if result is None:
+            return
+        all_moved &= bool(result[0])
+        yield result
+    if driver.must_time_out and not all_moved:
+        yield None, "time-out", "not checked, since the motors must obey first."
+    elif driver.must_time_out and ask(
+        f"Test the board's time-out? It will move, and then get no command for {SILENCE_S:g} s. "
+        "Stand back, and watch."
+    ):
+        yield _time_out(link, ask, standing)
+
+
+def frames(
+    link: Link, duration_s: float, wheels: Wheels | None = STILL, nudged: Sequence[Output] = ()
+) -> Iterator[Frame]:
+    """Those that come while `wheels` are ordered, or with None while nothing is sent.
+
+    Meanwhile each of `nudged` leaves its rest, a little way and within its rate.
+    """
+    commander, began = Commander(link), time.monotonic()
+    link.on_loss = lambda reason: commander.reset()
+    while (elapsed_s := time.monotonic() - began) < duration_s:
+        link.wait()
+        for frame in link.read():
+            if link.mark == stop_marks.ASKED:
+                raise UserError("`robotd stop` was run on this port.")
+            if wheels is not None:
+                commander.observe(frame)
+                mode = Mode.RELEASED if frame.docked or frame.lifted or frame.cliff else Mode.HELD
+                values = (_away(o, elapsed_s * (o in nudged)) for o in link.driver.other_outputs)
+                commander.order(mode, STILL if _closed(frame) else wheels, outputs=tuple(values))
+            yield frame
+
+
+def _away(output: Output, elapsed_s: float) -> float:
+    _, low, high, rate_per_s, rest = output
+    way = min(rate_per_s * elapsed_s, _NUDGE * (high - low))
+    return rest + way if rest + _NUDGE * (high - low) <= high else rest - way
+
+
+def _switch(link: Link, side: str) -> Finding:
+    is_text = isinstance(link.driver, Text)
+    how = "Press the switch, or hold a hand before the ranger," if is_text else "Press the bumper"
+    print(f"{how} on the robot's own {side}, and let go.", flush=True)
+    pressed: set[str] = set()
+    for frame in frames(link, _PRESS_S):
+        pressed |= _closed(frame)
+        if pressed and not _closed(frame):
+            break
+    found = f"the {side} closed {' and '.join(sorted(pressed)) or 'nothing'}"
+    if is_text and len(pressed) > 1:  # as one switch or ranger for both sides does
+        return None, "switches", f"{found}, so the sides were not checked"
+    fix = "Swap the two switches." if len(pressed) == 1 else "Check its wires, and try again."
+    if is_text:
+        fix = "Check robot.bump_left, robot.bump_right, and the order of robot.columns."
+    return finding("switches", found, pressed == {side}, fix)
+
+
+def _wheels(link: Link, ask: Ask) -> Iterator[Finding | None]:
+    """None once the person declines."""
+    or_command = " Or mend robot.command." * isinstance(link.driver, Text)
+    tries = ("left", (_SPEED_MM_S, 0)), ("right", (0, _SPEED_MM_S))
+    for side, wheels in tries if link.driver.has_wheels else ():
+        if not ask(f"Turn the {side} wheel forward for a second?"):
+            yield None
+        list(frames(link, MOVE_S, wheels))
+        if ask(f"Was it the {side} wheel that turned?"):
+            fix = f"Swap that motor's wires.{or_command}"
+            yield finding("wheels", side, ask("Did it turn forward?"), fix)
+        else:
+            fix = f"Swap the two motors.{or_command}"
+            yield False, "wheels", f"they are swapped, or have no power. {fix}"
+
+
+def _outputs(link: Link, ask: Ask) -> Iterator[Finding | None]:
+    for output in link.driver.other_outputs:
+        goal = _away(output, MOVE_S)
+        if not ask(f"Move {output.name} from {output.rest:g} to {goal:g}, and back?"):
+            yield None
+        list(frames(link, MOVE_S, nudged=[output]))
+        moved = ask(f"Was it {output.name} that moved?")
+        yield finding("outputs", output.name, moved, "Check its power, and robot.command.")
+
+
+def _time_out(link: Link, ask: Ask, standing: Sequence[Frame]) -> Finding:
+    driver, reconnects = link.driver, link.reconnects
+    turn = (-_SPEED_MM_S, _SPEED_MM_S) if driver.has_wheels else STILL
+    moving = list(frames(link, MOVE_S, turn, driver.other_outputs))
+    silent = list(frames(link, SILENCE_S, None))
+    link.rest()
+    late = silent[len(silent) // 3 :]
+    if link.reconnects > reconnects or len(late) < _WINDOWS or not moving or _closed(moving[-1]):
+        return None, "time-out", "not checked, since a switch closed or frames stopped. Try again."
+    if late[0].echo is not None:
+        stopped, found = all(frame.echo == STILL for frame in late), "it kept its speeds"
+    elif _kept_moving(link, standing, late):
+        stopped, found = False, "its sensors show that it kept moving"
+    else:
+        did = "stop" if driver.has_wheels else "go back to rest, or go limp,"
+        stopped, found = ask(f"Did it {did} by itself, within a second?"), "it did not stop"
+    fix = (
+        "If its cable comes out, nothing will stop it. Have its sketch stop the motors when no "
+        "command has come for 250 ms."
+    )
+    return finding("time-out", "it stops by itself" if stopped else found, stopped, fix)
+
+
+def _kept_moving(link: Link, standing: Sequence[Frame], late: Sequence[Frame]) -> bool:
+    """Whether a reading that was steady moves again and again. Medians ignore stray echoes."""
+    size = len(late) // _WINDOWS
+    for place, (_, low, high, _) in enumerate(link.driver.sensors):
+        before, after = ([frame.sensors[place] for frame in each] for each in (standing, late))
+        least = max(_MOVED_SHARE * (high - low), _MOVED_NOISES * statistics.pstdev(before))
+        medians = (statistics.median(after[i * size :][:size]) for i in range(_WINDOWS))
+        if all(abs(b - a) > least for a, b in itertools.pairwise(medians)):
+            return True
+    return False
+
+
+def _closed(frame: Frame) -> set[str]:
+    return {side for side, on in (("left", frame.bump_left), ("right", frame.bump_right)) if on}
