@@ -32,10 +32,13 @@ _DECIMAL_COMMA = re.compile(r",(?<=\d,)(?=\d)")
 
 
 class Table:
-    """A file with `names` for its columns, which are 1, 2, 3, ... if it has no header."""
+    """A file with `names` for its columns, which are 1, 2, 3, ... if it has no header.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    Without `decimal_comma`, cells keep their commas, for a caller that judges those itself.
+    """
+
+    def __init__(self, path: Path, decimal_comma: bool = True) -> None:
+        self.path, self._decimal_comma = path, decimal_comma
         head: dict[int, str] = {}
         comment = ""
         for number, line in self._lines():
@@ -84,7 +87,7 @@ class Table:
         try:
             with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
                 yield from pd.read_csv(
-                    _Text(self._data_lines(), decimal_comma=self._separator != ","),
+                    _Text(self._data_lines(), self._decimal_comma and self._separator != ","),
                     sep=r"\s+" if self._separator == " " else self._separator,
                     names=range(len(self.names)),
                     index_col=False,
