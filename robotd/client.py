@@ -21,6 +21,7 @@ from robotd.errors import UserError
 WIRE_VERSION = 1
 DEFAULT_PUB = "tcp://127.0.0.1:9872"
 SERVICE_FOLDER = Path("/run/robotd")
+MAX_MESSAGE_BYTES = 1 << 16  # between a Gymnasium environment and its daemon
 
 Map = dict[str, Any]
 

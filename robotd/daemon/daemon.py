@@ -20,7 +20,7 @@ from robotd.daemon.rollbacks import Rollbacks
 from robotd.daemon.sockets import Sockets
 from robotd.daemon.timing import Timing
 from robotd.errors import UserError
-from robotd.learn.spec import CUT, PRESS_DELAY_S, Step
+from robotd.learn.spec import CUT, PRESS_DELAY_S, Action, Step
 from robotd.robots.holds import CRASH_WINDOW_S, MANUAL, PAUSED, Holds
 
 # Nearly every tick is done within this, which is all that a frame may be kept waiting.
@@ -51,6 +51,10 @@ class Daemon:
         self.behaviour, self.frozen = life.behaviour, life.agent.frozen
         self._behaviour_untold = False
         self.override = Override()
+        self.abandoning = False  # the episode under way is to be dropped, once between ticks
+        self.refusals: dict[str, str] = {}  # why each of these requests is not taken
+        self.on_record: Callable[[Tick | Note], object] = lambda record: None  # ticks and events
+        self.descriptors: list[int] = []  # that wake the loop, besides the world's
         self._header, self._agent_status = life.header(), life.agent.status()
         self._cut = store.end is None
         self._next: Step | None = None  # it waits for the last tick's learning
@@ -96,7 +100,7 @@ class Daemon:
             self._disk_error = error = self.store.error
             failing = f"Cannot write in {self.store.folder}: {error}. Learning goes on, unsaved."
             self.event("warning", failing if error else "Writing to disk works again.")
-        if not self.agent_thread.busy:
+        if self._is_between_ticks:
             self._tell_agent(wait=False)
             self._work()
             self._begin(0)
@@ -131,8 +135,9 @@ class Daemon:
     def event(self, kind: str, text: str, **fields: object) -> None:
         message = self.sockets.stamp("event") | {"kind": kind, "text": text, **fields}
         self.sockets.publish("event", message)
-        self.store.append(Note("event", message))
-        if kind not in ("press", "episode"):
+        self.store.append(record := Note("event", message))
+        self.on_record(record)
+        if kind not in ("press", "episode", "abandon"):
             self._say(text)
 
     def pause(self, reason: str) -> None:
@@ -201,6 +206,20 @@ class Daemon:
         if error := self.store.error:
             self._say(f"The latest learning could not be saved: {error}.")
 
+    @property
+    def _is_between_ticks(self) -> bool:
+        """Whether the agent is idle, and the log has all that it has lived."""
+        return not self.agent_thread.busy
+
+    @property
+    def _rest(self) -> Action:
+        return self.life.spec.actions.index("stop")
+
+    def _order(self, chosen: Action) -> Action:
+        """The next tick's action, given the agent's."""
+        manual = self.behaviour == MANUAL  # which the agent may not have heard of yet
+        return self.override.order(self._rest if manual else chosen)
+
     def _begin(self, patience_s: float | None) -> None:
         if self._next is None or self.agent_thread.busy:
             return
@@ -224,8 +243,7 @@ class Daemon:
 
     def _answer(self, step: Step, ticked: Ticked, act: bool) -> None:
         life, (_, chosen, began, took_s) = self.life, ticked
-        manual = self.behaviour == MANUAL  # which the agent may not have heard of yet
-        ordered = self.override.order(life.spec.actions.index("stop") if manual else chosen)
+        ordered = self._order(chosen)
         if life.rolled_back:
             self._rollbacks.add(self.steps)
             self.event("rollback", "The learner diverged, and went back to its last checkpoint.")
@@ -252,6 +270,7 @@ class Daemon:
         fields = record.fields(self._header)
         self.sockets.publish("tick", stamp | fields)
         self.store.append(record, took_s)
+        self.on_record(record)
         if life.agent.set_names:
             message = self.sockets.stamp("questions")
             self.sockets.publish("questions", message | life.questions_message(message["seq"]))
@@ -273,7 +292,7 @@ class Daemon:
         """Between ticks, so that the log has a new behaviour or a freeze just where the agent
         had it. Without `wait`, not while a checkpoint is copying the agent either.
         """
-        free = not self.agent_thread.busy and (wait or self.life.marked.is_set())
+        free = self._is_between_ticks and (wait or self.life.marked.is_set())
         if self._behaviour_untold and free and (name := self.behaviour):
             self._behaviour_untold, self._status_due = False, 0.0
             self.life.set_behaviour(name)
@@ -282,6 +301,10 @@ class Daemon:
             self.life.freeze(self.frozen)
             self._status_due, self._cut = 0.0, self._cut or not self.frozen
             self.event(*(("freeze", FROZEN) if self.frozen else ("thaw", "It learns again.")))
+        if free and self.abandoning:
+            self.abandoning, self._cut = False, True
+            if self.life.abandon_episode():
+                self.event("abandon", "The episode under way is dropped.")
 
     def _work(self) -> None:
         if self.jobs.idle and self.store.due():

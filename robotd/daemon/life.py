@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from robotd.agent.kinds import agent_settings
+from robotd.agent.task import reset
 from robotd.daemon.log import checkpoint, migration
 from robotd.daemon.log.records import Header, Note, Tick
 from robotd.errors import SettingsError, UserError
@@ -172,6 +173,25 @@ class Life:
         if frozen:
             self.agent.begin_test()
 
+    @property
+    def resetting(self) -> bool:
+        """Whether a task's reset script chose the agent's last action."""
+        task = getattr(self.agent, "task", None)
+        return bool(task and task.state.now["resets"][0])
+
+    def abandon_episode(self) -> bool:
+        """Drop a task's unfinished episode, and begin its reset. False if there was none."""
+        task = getattr(self.agent, "task", None)
+        if not (task and task.settings.episodic) or self.resetting:
+            return False
+        self.marked.wait()
+        now, scripted = task.state.now[0], bool(task.settings.reset)
+        if now["over"] or not (now["ticks"] or (now["at_end"] and scripted)):
+            return False
+        now["ticks"], now["gain"], now["resets"] = 0, 0.0, scripted
+        reset.begin(task.state.reset)
+        return True
+
     def answers(self) -> tuple[list[float], list[float]]:
         """The last tick's named predictions, and its values."""
         state, named = self.agent.state, len(self.agent.prediction_names)
@@ -192,6 +212,8 @@ class Life:
                 self.keep_behaviour(record.fields.get("name"))
             elif kind in ("freeze", "thaw"):
                 self.freeze(kind == "freeze")
+            elif kind == "abandon":
+                self.abandon_episode()
             return True
         self.agent.recall(math.nan if record.faulted and not record.earned else record.earned)
         action = self.tick(record.step)

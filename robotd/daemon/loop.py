@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 import zmq
@@ -22,12 +23,17 @@ _HUNG_S = 60.0  # an agent's tick, after which systemd is left to restart the da
 _REQUEST_GAP_S = 0.001
 
 
-def loop(daemon: Daemon, steps: float) -> None:
-    """Run until a signal comes, or for so many steps."""
+def stop_on_signals() -> threading.Event:
+    """An event that is set by each signal that asks the daemon to exit."""
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
+def loop(daemon: Daemon, over: Callable[[], object]) -> None:
+    """Run until `over()` is true. It is asked before each step is taken from the world."""
     # A full collection, or a long turn for a writing thread, would each delay a frame.
     gc.freeze()
     sys.setswitchinterval(0.0002)
@@ -36,7 +42,7 @@ def loop(daemon: Daemon, steps: float) -> None:
         requests.handle(frames, stale=True)
     notify("READY=1")
     last = pinged = requested = time.monotonic()
-    while not stop.is_set() and daemon.steps < steps:
+    while not over():
         if step := world.poll():
             daemon.tick(step)
         daemon.between_ticks()
@@ -44,7 +50,7 @@ def loop(daemon: Daemon, steps: float) -> None:
         descriptor, wait_s = world.wait_for()
         if daemon.agent_thread.busy:
             wait_s = PATIENCE_S
-        watched: list[tuple[Any, int]] = []
+        watched: list[tuple[Any, int]] = [(each, zmq.POLLIN) for each in daemon.descriptors]
         if descriptor is not None:
             watched.append((descriptor, zmq.POLLIN))
         if time.monotonic() - requested > _REQUEST_GAP_S:

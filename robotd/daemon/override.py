@@ -13,6 +13,10 @@ class Override:
         self._until = 0.0
         self.driven = False  # whether the last order was a person's
 
+    @property
+    def active(self) -> bool:
+        return time.monotonic() < self._until
+
     def take(self, action: Action) -> None:
         self._action, self._until = action, time.monotonic() + DRIVE_S
 
@@ -21,5 +25,5 @@ class Override:
 
     def order(self, chosen: Action) -> Action:
         """The next tick's action: the person's, or else `chosen`."""
-        self.driven = time.monotonic() < self._until
+        self.driven = self.active
         return self._action if self.driven else chosen

@@ -114,6 +114,8 @@ class Requests:
                 raise UserError(
                     "this request came while the daemon was not running. Send it again."
                 )
+            if cmd in daemon.refusals:
+                raise UserError(daemon.refusals[cmd])
             self._limit_rate(cmd)
             if cmd not in ("status", "signal"):  # each tick logs the signals that it was given
                 daemon.store.append(Note("request", {"cmd": cmd, "time": time.time(), **arguments}))
@@ -167,6 +169,8 @@ class Requests:
     def _drive(self, action: str | None = None, wheels: list[float] | None = None) -> Map:
         daemon, spec = self._daemon, self._daemon.world.spec
         driven: Action
+        if action and action.isdecimal() and len(spec.outputs) == 1 and action not in spec.actions:
+            wheels = [float(action)]
         if wheels is not None:
             if not spec.outputs or len(wheels) != len(spec.outputs):
                 names = ", ".join(output.name for output in spec.outputs) or "this world has none"

@@ -7,9 +7,11 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from robotd import __version__
+from robotd.agent.task.settings import TaskSettings
 from robotd.client import Map, runtime_folder
 from robotd.daemon.daemon import FROZEN, Daemon
 from robotd.daemon.life import Life
@@ -25,7 +27,21 @@ from robotd.errors import printable
 from robotd.files import state_folder
 from robotd.learn.agent import AgentSettings
 from robotd.robots.holds import MANUAL, PAUSED, Holds
+from robotd.robots.serial_robot import SerialRobot, SerialSettings, open_robot
 from robotd.robots.stop_marks import SERVICE_NOTES
+from robotd.settings import Table, check
+
+# For a robot that another program runs for hours, with nobody at hand to `resume` after a charge.
+UNATTENDED = {"leave_dock_at": 0.95}
+
+
+def serial_world(
+    robot: Table, task: TaskSettings | None
+) -> tuple[Map, Callable[[Holds], SerialRobot]]:
+    """The `place` and the `open_world` that `started` takes, for a `[robot]` table."""
+    serial = check(SerialSettings, robot, "robot")
+    task_mm_s = task.speed_mm_s if task else None
+    return serial.model_dump(mode="json"), partial(open_robot, serial, task_mm_s=task_mm_s)
 
 
 @contextlib.contextmanager
@@ -36,10 +52,18 @@ def started(
     place: Map,
     open_world: Callable[[Holds], LiveWorld],
     behaviour: str | None = None,
+    *,
+    holds_folder: Path | None = None,
+    new_daemon: Callable[..., Daemon] = Daemon,
 ) -> Iterator[Daemon]:
-    """A daemon that is ready for its loop. `place` is the robot's or world's settings."""
+    """A daemon that is ready for its loop. `place` is the robot's or world's settings.
+
+    State folders that take turns on one robot share a `holds_folder`, and so a request socket.
+    """
     name = re.sub(r"[^\w-]", "-", place["kind"]) if settings.world else "robot"
     folder, local = _places(name, settings.state_dir)
+    if holds_folder:
+        local = _places(name, holds_folder)[1]
     with contextlib.ExitStack() as stack:
         # A terminal or pipe that nobody reads would block the control thread.
         printer = stack.enter_context(ThreadPoolExecutor(1))
@@ -51,7 +75,7 @@ def started(
         stack.callback(store.close)
         sockets = stack.enter_context(contextlib.closing(Sockets(settings, local)))
         say("Getting ready. The first start compiles the learner, and nothing moves until then.")
-        holds = Holds(folder)
+        holds = Holds(holds_folder or folder)
         with contextlib.closing(open_world(holds)) as world:
             holds.count_start()
             with contextlib.suppress(OSError):  # the daemon tries again, and warns
@@ -81,7 +105,7 @@ def started(
                 "version": __version__,
             }
             about = {"world": place, "status": status}
-            daemon = Daemon(life, world, holds, outside, store, sockets, about, say)
+            daemon = new_daemon(life, world, holds, outside, store, sockets, about, say)
             stack.callback(daemon.agent_thread.close)
             for warning in warnings:
                 daemon.event("warning", warning)

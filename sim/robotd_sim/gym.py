@@ -1,44 +1,88 @@
 """The arena as a Gymnasium environment: `gymnasium.make("robotd_sim.gym:robotd/Arena-v0")`."""
 
+import os
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from robotd.errors import SettingsError
-from robotd.learn.arrays import Floats
+from robotd.body.signals import STOP
+from robotd.client import Map
+from robotd.daemon.life import Life
+from robotd.daemon.referee import referee_settings, verdict
+from robotd.errors import UserError
+from robotd.gym import MAX_EPISODE_STEPS, Observation, TaskEnv
+from robotd.learn.spec import CUT, Action
+from robotd.robots.holds import Holds
+from robotd_sim.live import PacedWorld
 from robotd_sim.worlds.kinds import world_settings
-from robotd_sim.worlds.world import reset, step
 
 
-class ArenaEnv(gymnasium.Env[Floats, np.int64]):
-    """Keywords are the arena's settings. An episode is a new life, and never terminates."""
+class ArenaEnv(TaskEnv):
+    """Other keywords are the arena's settings.
 
-    def __init__(self, render_mode: None = None, **settings: Any) -> None:
-        if "task" in settings:
-            raise SettingsError("robotd/Arena-v0 takes no task. Run one with `robotd sim`.")
+    With a task, it is as the robot's environment, and only a `reset` with a seed draws a new room.
+    Without one, each does, actions are named by default, and signals keep their own units.
+    """
+
+    def __init__(
+        self,
+        render_mode: None = None,
+        continuous: bool | None = None,
+        inputs: Sequence[str] | None = None,
+        **settings: Any,
+    ) -> None:
+        if isinstance(settings.get("task"), Path):
+            settings["task"] = str(settings["task"])
         self._settings = world_settings(settings | {"kind": "arena"})
-        self._world = self._settings.build(0)
-        signals, actions = self._world.spec.signals, self._world.spec.actions
-        self._low, self._high = np.array([(s.low, s.high) for s in signals], np.float64).T
-        self.observation_space = gymnasium.spaces.Box(self._low, self._high, dtype=np.float64)
-        self.action_space = gymnasium.spaces.Discrete(len(actions))
+        self._task = getattr(self._settings, "task", None)
+        self._life: Life | None = None  # the task's referee
+        self._chosen: Action = STOP  # by the referee
+        continuous = bool(self._task) if continuous is None else continuous
+        super().__init__(self._settings.build(0).spec, continuous, inputs)
+        if self._task:
+            self._referee = referee_settings(self._task, {})
+            self._referee.build(self._spec, 0)  # a mistake in the task is refused now
+        else:
+            self.observation_space = gymnasium.spaces.Box(self._low, self._high, dtype=np.float64)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Floats, dict[str, Any]]:
-        super().reset(seed=seed)
-        self._world = self._settings.build(int(self.np_random.integers(2**32)))
-        reset(self._world.state)
-        return self._observe(), {}
+    def _reset(self, seeded: bool) -> Map:
+        if seeded or not self._life:
+            seed = int(self.np_random.integers(2**32))
+            self._world = PacedWorld(self._settings, seed, 0, Holds(Path(os.devnull)))
+            self._life = Life(self._referee, self._spec, seed + 1) if self._task else None
+            return self._tick()
+        resetting = self._life.resetting
+        self._life.abandon_episode()
+        self._world.act(self._chosen if resetting else STOP)
+        seen = self._tick(cut=True)
+        while self._life.resetting:
+            seen = self._step(self._chosen)
+        return seen
 
-    def step(self, action: np.int64) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
-        reward, applied, _ = step(self._world.state, int(action))
-        return self._observe(), reward, False, False, {"applied": applied}
+    def _step(self, action: Action) -> Map:
+        self._world.act(action)
+        return self._tick()
 
-    def _observe(self) -> Floats:
-        signals: Floats = self._world.state.signals
-        return signals.clip(self._low, self._high)
+    def _tick(self, cut: bool = False) -> Map:
+        step = self._world.poll()
+        assert step  # a world with no pace and no holds never waits
+        if not self._life:
+            return verdict(step, None, self._spec)
+        agent = self._life.agent
+        self._chosen = self._life.tick(step._replace(flow=CUT) if cut else step)
+        if fault := agent.fault():
+            self._life = None
+            raise UserError(f"{fault.partition('. ')[0]}.")
+        return verdict(step, agent.outcome(), self._spec)
+
+    def _observe(self, signals: list[float]) -> Observation:
+        if self._task:
+            return super()._observe(signals)
+        raw: Observation = np.take(signals, self._places).clip(self._low, self._high)
+        return raw
 
 
-gymnasium.register("robotd/Arena-v0", f"{__name__}:ArenaEnv", max_episode_steps=6400)
+gymnasium.register("robotd/Arena-v0", f"{__name__}:ArenaEnv", max_episode_steps=MAX_EPISODE_STEPS)

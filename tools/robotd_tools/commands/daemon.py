@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from robotd.errors import SettingsError, UserError, printable
+from robotd_tools.commands.robot import Kind
 
 if TYPE_CHECKING:
     from robotd.daemon.settings import DaemonSettings
@@ -30,9 +31,7 @@ Log = Annotated[Path, typer.Argument(help="A state folder, or one segment in its
 @app.command()
 def run(
     port: Annotated[str | None, typer.Option(help="The robot's serial port.")] = None,
-    robot: Annotated[
-        str | None, typer.Option(help="create2 (the default), create1, line, or module:Class.")
-    ] = None,
+    robot: Kind = None,
     world: Annotated[str | None, typer.Option(help="A simulated world, such as arena.")] = None,
     task: Task = None,
     config: Config = None,
@@ -52,9 +51,8 @@ def run(
     """Run the daemon, on a robot or in a simulated world."""
     from robotd.agent.kinds import agent_settings
     from robotd.agent.task.settings import doing
-    from robotd.daemon.loop import loop
-    from robotd.daemon.startup import started
-    from robotd.settings import check
+    from robotd.daemon.loop import loop, stop_on_signals
+    from robotd.daemon.startup import serial_world, started
 
     flags: dict[str, Any] = {"robot.port": port, "robot.kind": robot, "world.kind": world}
     flags |= {"seed": seed, "steps": steps, "pace": pace}
@@ -75,11 +73,7 @@ def run(
         usual = simulated.default_agent
         open_world: Any = partial(PacedWorld, simulated, world_seed, settings.pace)
     elif settings.robot:
-        from robotd.robots.serial_robot import SerialSettings, open_robot
-
-        serial = check(SerialSettings, settings.robot, "robot")
-        place, usual = serial.model_dump(mode="json"), {"kind": "robot"}
-        open_world = partial(open_robot, serial, task_mm_s=chosen.speed_mm_s if chosen else None)
+        (place, open_world), usual = serial_world(settings.robot, chosen), {"kind": "robot"}
     else:
         raise SettingsError(
             "there is nothing to run. Give a robot's --port, such as /dev/ttyUSB0,\n"
@@ -87,7 +81,8 @@ def run(
         )
     agent = agent_settings(doing(chosen, _agent_table(settings, usual)))
     with started(settings, agent, agent_seed, place, open_world, behaviour) as daemon:
-        loop(daemon, settings.steps or math.inf)
+        stop, last = stop_on_signals(), settings.steps or math.inf
+        loop(daemon, lambda: stop.is_set() or daemon.steps >= last)
 
 
 @app.command(context_settings={"ignore_unknown_options": True})
@@ -227,6 +222,12 @@ def _arguments(cmd: str, words: list[str]) -> dict[str, Any]:
     return {"value": number(text)} if cmd == "reward" else {"name": text}
 
 
+def assignments(flags: dict[str, Any]) -> list[str]:
+    """Those that were given, as for --set."""
+    given = {key: value for key, value in flags.items() if value is not None}
+    return [f"{k}={json.dumps(v, ensure_ascii=False, default=str)}" for k, v in given.items()]
+
+
 def read_settings(
     config: Path | None,
     sets: list[str] | None,
@@ -246,10 +247,7 @@ def read_settings(
         table.setdefault("task", dict(usual_task))
     if isinstance(table.get("task"), str):  # so that --set can amend it
         table["task"] = {"like": table["task"]}
-    override(table, sets or [])
-    for key, value in flags.items():
-        if value is not None:
-            override(table, [f"{key}={json.dumps(value, ensure_ascii=False, default=str)}"])
+    override(table, [*(sets or []), *assignments(flags)])
     settings = check(DaemonSettings, table)
     world_seed, agent_seed = run_seeds(settings.seed)
     return (
