@@ -1,15 +1,16 @@
 """From an experiment's file to its conditions: every agent in every world, with lists swept."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from robotd import __version__
 from robotd.agent.kinds import agent_kinds, agent_settings
-from robotd.agent.task.settings import doing
+from robotd.agent.task.settings import TaskSettings, doing
 from robotd.errors import SettingsError
+from robotd.learn.spec import Spec
 from robotd.settings import Settings, Table, check, suggest
 from robotd_sim.runner.results import Condition, Results
 from robotd_sim.runner.sources import digest
@@ -29,6 +30,7 @@ class Experiment(Settings):
     runs: int = Field(250, ge=1)
     steps: int | None = Field(None, ge=1, le=10**12)
     episodes: int | None = Field(None, ge=1, le=10**6)
+    test: int | None = Field(None, ge=0, le=10**6)  # steps or episodes, of a trial's frozen test
     seed: int = Field(0, ge=0)
     seeds: Seeds | list[Seeds] = "both"
     points: int = Field(100, ge=1, le=100_000)
@@ -53,11 +55,29 @@ class _Placing(Settings):
     worlds: list[str] = Field([])
 
 
-def plan(table: Table, name: str, folder: Path) -> Results:
+class Venue(NamedTuple):
+    """What a plan needs to know of one simulated world, or of a robot."""
+
+    settings: Table  # with its `kind`, and every default
+    spec: Spec
+    measures: tuple[str, ...]  # besides the return
+    task: TaskSettings | None
+
+
+def _simulated(table: Table, where: str) -> Venue:
+    settings = world_settings(table, where)
+    world, task = settings.build(0), getattr(settings, "task", None)
+    return Venue(settings.model_dump(mode="json", by_alias=True), world.spec, world.measures, task)
+
+
+def plan(
+    table: Table, name: str, folder: Path, venue: Callable[[Table, str], Venue] = _simulated
+) -> Results:
     """What `folder` will hold. Every agent is built once, so that no bad setting waits its turn."""
     experiment = check(Experiment, table)
     budget = experiment.steps or experiment.episodes or 0
-    points = min(experiment.points, budget)
+    edges = point_edges(budget, experiment.points)
+    points = len(edges) - 1
     pairs = list(_pairs(experiment))
     count = sum(world.size * agent.size for world, agent in pairs)
     if count > MAX_CONDITIONS or count * experiment.runs > MAX_RUNS:
@@ -65,7 +85,7 @@ def plan(table: Table, name: str, folder: Path) -> Results:
             f"the sweep has {count:,} settings and {count * experiment.runs:,} runs. "
             f"The limits are {MAX_CONDITIONS:,} and {MAX_RUNS:,}: sweep fewer values, or split it."
         )
-    conditions = [condition for pair in pairs for condition in _conditions(experiment, *pair)]
+    conditions = [each for pair in pairs for each in _conditions(experiment, *pair, venue)]
     sizes = [experiment.runs * len(condition.measures) * points * 4 for condition in conditions]
     if max(sizes) > MAX_CONDITION_BYTES or sum(sizes) > MAX_BYTES:
         raise SettingsError(
@@ -81,10 +101,15 @@ def plan(table: Table, name: str, folder: Path) -> Results:
         experiment.seed,
         experiment.runs,
         "steps" if experiment.steps else "episodes",
-        [budget * point // points for point in range(points + 1)],
+        edges,
         conditions,
         digest(conditions),
     )
+
+
+def point_edges(budget: int, points: int) -> list[int]:
+    points = min(points, budget)
+    return [budget * point // points for point in range(points + 1)]
 
 
 def _pairs(experiment: Experiment) -> Iterator[tuple[Sweep, Sweep]]:
@@ -102,32 +127,32 @@ def _pairs(experiment: Experiment) -> Iterator[tuple[Sweep, Sweep]]:
         yield from ((world, agent) for world in worlds if world.name in only or not only)
 
 
-def _conditions(experiment: Experiment, worlds: Sweep, agents: Sweep) -> Iterator[Condition]:
+def _conditions(
+    experiment: Experiment, worlds: Sweep, agents: Sweep, venue: Callable[[Table, str], Venue]
+) -> Iterator[Condition]:
     for world_table, world_swept in worlds.tables():
-        settings = world_settings(world_table, worlds.where)
-        world = settings.build(0)
+        world = venue(world_table, worlds.where)
+        kind = world.settings["kind"]
         if experiment.episodes and not world.spec.episodic:
-            raise SettingsError(f"{settings.kind} has no episodes. Give the budget in `steps`.")
+            raise SettingsError(f"{kind} has no episodes. Give the budget in `steps`.")
         measures = ["return"] * world.spec.episodic + list(world.measures)
         measure = experiment.measure or measures[0]
         if measure not in measures:
             hint = suggest(measure, measures)
-            raise SettingsError(f"{settings.kind} has no measure {measure!r}. {hint}")
+            raise SettingsError(f"{kind} has no measure {measure!r}. {hint}")
         for agent_table, swept in agents.tables():
             seeds = check(_Placing, {"seeds": agent_table.pop("seeds")}, agents.where).seeds
-            agent = agent_settings(
-                doing(getattr(settings, "task", None), agent_table), agents.where
-            )
+            agent = agent_settings(doing(world.task, agent_table), agents.where)
             try:
                 agent.build(world.spec, 0)
             except SettingsError as error:
                 raise SettingsError(f"{agents.where}: {error}") from None
             yield Condition(
                 agents.name,
-                worlds.name or settings.kind,
+                worlds.name or kind,
                 swept | {f"world.{key}": value for key, value in world_swept.items()},
                 agent.model_dump(mode="json", by_alias=True),
-                settings.model_dump(mode="json", by_alias=True),
+                world.settings,
                 seeds,
                 measures,
                 measure,

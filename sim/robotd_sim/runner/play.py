@@ -75,7 +75,7 @@ def play(job: Job) -> tuple[Runs, Agent]:
             raise UserError(f"a run has over {MAX_EPISODES:,} episodes. Use fewer steps.")
         episodes.append(room[: run["episodes"]].copy())
         if world.spec.episodic:
-            _score_returns(record, row)
+            score_returns(record.runs, row, edges, by_episodes)
     scores = runs.means[:, measures.index(job.condition.measure)]
     runs.table["auc"], runs.table["auc_final"] = scores.T
     return runs._replace(episodes=np.concatenate(episodes)), agent
@@ -189,9 +189,11 @@ def _note_episode(runs: Runs, row: int, place: int, length: int, gain: float, cu
     episode["length"], episode["return"] = length, gain
 
 
-def _score_returns(record: Record, row: int) -> None:
-    """Fill the first measure, which gives each step the return of its episode."""
-    runs, edges = record.runs, record.edges
+def score_returns(runs: Runs, row: int, edges: NDArray[np.int64], by_episodes: bool) -> None:
+    """Fill the first measure, which gives each step the return of its episode.
+
+    `runs.episodes` has that run's alone, and then its unfinished one.
+    """
     episodes = runs.episodes[: runs.table[row]["episodes"] + 1]
     lengths, returns = episodes["length"], episodes["return"]
     # An unfinished episode is taken to be like the last, until it has outlasted that one.
@@ -204,4 +206,4 @@ def _score_returns(record: Record, row: int) -> None:
 
     total = lengths.sum()
     runs.means[row, 0] = [means(lengths, [start, total])[0] for start in (0, total * 9 // 10)]
-    runs.curves[row, 0] = means(np.ones(len(lengths)) if record.by_episodes else lengths, edges)
+    runs.curves[row, 0] = means(np.ones(len(lengths)) if by_episodes else lengths, edges)

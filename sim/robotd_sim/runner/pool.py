@@ -103,7 +103,7 @@ def _share(
             yield index, runs
 
     for index, numbers in enumerate(missing):
-        table = _seeded(results, index, numbers)
+        table = seeded(results, index, numbers)
         while len(table):
             # Batches shrink towards the end, so that the workers finish together.
             size = min(sizes[index], len(table) // max(2 * pool.workers() - 1, 1) + 1)
@@ -116,7 +116,7 @@ def _share(
         yield from collect()
 
 
-def _seeded(results: Results, index: int, numbers: NDArray[np.intp]) -> NDArray[np.void]:
+def seeded(results: Results, index: int, numbers: NDArray[np.intp]) -> NDArray[np.void]:
     condition, table = results.conditions[index], np.zeros(len(numbers), RUN)
     table["run"] = numbers
     for stream, name in ((WORLD, "world"), (AGENT, "agent")):

@@ -14,6 +14,8 @@ from robotd.errors import UserError
 
 FORMAT = 1
 MANIFEST = "experiment.json"
+ROBOT = "robot"  # the kind of world in a trial
+TEST = "test"  # the folder, within a trial's, that has its frozen tests
 
 RUN = np.dtype(
     [
@@ -124,6 +126,12 @@ def row_settings(folder: str | Path, row: int) -> dict[str, Any]:
 
 
 def read_row(folder: str | Path, row: int) -> dict[str, str]:
+    """Of a run that can be lived again."""
+    if load(folder).conditions[0].world_settings["kind"] == ROBOT:
+        raise UserError(
+            f"{folder} holds a trial, and a robot's life cannot be repeated. "
+            f"`robotd replay` takes each folder in {Path(folder, 'lives')}."
+        )
     path = Path(folder) / "runs.csv"
     with path.open(encoding="utf-8-sig", newline="") as file:
         for fields in csv.DictReader(file):

@@ -17,6 +17,7 @@ from typer import Argument, Option
 
 from robotd.errors import SettingsError, UserError, printable
 from robotd_tools.commands import daemon
+from robotd_tools.commands.robot import Kind
 
 if TYPE_CHECKING:
     from robotd_sim.runner.results import Results
@@ -80,6 +81,44 @@ def sim(
         print("\nInterrupted. The same command does the runs that are missing.", file=sys.stderr)
         raise typer.Exit(130) from None
     _summarise(results)
+    print(printable(f"Next: robotd report {shlex.quote(str(out))}"))
+
+
+@app.command()
+def trial(
+    experiment: Annotated[str, Argument(help="An experiment's TOML file, or a shipped one.")],
+    port: Annotated[str | None, Option(help="The robot's serial port.")] = None,
+    out: Annotated[Path | None, Option(help="The folder.  [default: trials/NAME]")] = None,
+    robot: Kind = None,
+    config: Annotated[Path | None, Option(help="The daemon's settings, for the robot's.")] = None,
+    runs: Annotated[
+        int | None, Option(help="Lives of each setting, in place of the file's.")
+    ] = None,
+    sets: _Sets = None,
+    pub: Annotated[str | None, Option(help="Where to publish.")] = None,
+    ctl: Annotated[str | None, Option(help="Where else to take requests.")] = None,
+) -> None:
+    """Run an experiment on a real robot, one blank life after another. This MOVES the robot."""
+    from robotd.settings import override, read_toml
+    from robotd_sim.runner.shipped import experiment_path
+    from robotd_sim.trial.plan import plan_trial
+    from robotd_sim.trial.run import run_trial
+
+    path = experiment_path(experiment)
+    table, out = read_toml(path), out or Path("trials") / path.stem
+    flags = {"robot.port": port, "robot.kind": robot, "runs": runs, "pub": pub, "ctl": ctl}
+    override(table, [*(sets or []), *daemon.assignments(flags)])
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        planned = plan_trial(table, read_toml(config) if config else {}, path.stem, out)
+        results = run_trial(planned)
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command carries on from here.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    _summarise(results)
+    if planned.tests:
+        print("\nFrozen, at the end of each life:")
+        _summarise(planned.tests)
     print(printable(f"Next: robotd report {shlex.quote(str(out))}"))
 
 

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
+from robotd.errors import UserError
 from robotd_tools.report import curves, intervals, scores
 from robotd_tools.report.analysis import Findings, analyse
 from robotd_tools.report.compare import FEW_RUNS, MIN_RUNS, Comparison
@@ -26,7 +27,19 @@ def report_study(study: Study, centre: str = "mean", band: str = "confidence") -
         details += section(study, found)
     summary = {"title": study.title, "score": _score(study), "notes": study.notes, **vars(found)}
     del summary["finalists"]
-    return Report(study.title, list(_brief(study, found)), details, summary)
+    brief = list(_brief(study, found))
+    if test := study.test:
+        test.lower, summary["test"] = study.lower, None
+        brief.append(f"The frozen test, {test.edges[-1]:,} {test.unit} at the end of each life:")
+        try:
+            tested = analyse(test)
+        except UserError as error:  # such as a success rate, if no episode finished
+            brief.append(str(error))
+        else:
+            brief += _standings(test, tested)
+            summary["test"] = {"score": _score(test), **vars(tested)}
+            del summary["test"]["finalists"]
+    return Report(study.title, brief, details, summary)
 
 
 def _score(study: Study) -> str:
@@ -37,9 +50,7 @@ def _score(study: Study) -> str:
     )
 
 
-def _brief(study: Study, found: Findings) -> Iterator[str | Table]:
-    yield from filter(None, [study.description])
-    yield from study.tasks
+def _standings(study: Study, found: Findings) -> Iterator[str | Table]:
     yield f"Each run counts by its {_score(study)}."
     yield Table(
         [
@@ -63,6 +74,12 @@ def _brief(study: Study, found: Findings) -> Iterator[str | Table]:
     else:
         yield f"Neighbours by rank, best first. The page has all {len(found.comparisons)} pairs."
         yield from map(_verdict, _neighbours(study, found))
+
+
+def _brief(study: Study, found: Findings) -> Iterator[str | Table]:
+    yield from filter(None, [study.description])
+    yield from study.tasks
+    yield from _standings(study, found)
     if not all(sweep["unbiased"] for sweep in found.sweeps):
         yield "With a single run, a best setting's score is biased by being the best."
     elif found.sweeps:

@@ -68,6 +68,7 @@ class Study:
     edges: list[int] = field(default_factory=list)
     tasks: list[str] = field(default_factory=list)
     lower: bool | None = None  # overrides what the measure's name suggests
+    test: "Study | None" = None  # of a trial: the frozen tests that its lives ended with
 
     def sign(self, measure: str) -> int:
         """1 if higher is better, and -1 if lower is."""
@@ -122,9 +123,18 @@ def from_experiment(folder: Path, measure: str | None, score: str) -> Study:
         study.groups.append(group)
     tasks = filter(None, (condition.world_settings.get("task") for condition in found.conditions))
     study.tasks = list(dict.fromkeys(map(progress.describe, tasks)))
+    on_robot = found.conditions[0].world_settings["kind"] == results.ROBOT
     done, planned = sum(len(g.runs) for g in study.groups), found.runs * len(found.conditions)
     if not done:
-        raise UserError(f"{folder} has no finished run yet. `robotd sim` resumes it.")
+        command = "trial" if on_robot else "sim"
+        raise UserError(f"{folder} has no finished run yet. `robotd {command}` resumes it.")
+    if on_robot:
+        study.notes.append(
+            "Each run is a life on one robot, and the agents took turns. The intervals cover "
+            "that robot in that place, and no other."
+        )
+    if (folder / results.TEST / results.MANIFEST).exists():
+        study.test = from_experiment(folder / results.TEST, measure, "auc")
     if done < planned:
         absent = {c.agent for c in found.conditions} - {group.agent for group in study.groups}
         study.notes.append(

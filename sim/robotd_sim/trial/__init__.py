@@ -1,0 +1,1 @@
+"""`robotd trial`: an experiment file on a real robot, one life after another."""
