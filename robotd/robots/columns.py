@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from robotd.robots.text_line import MAX_LINE_CHARACTERS, read_line, signal_name
@@ -15,9 +16,14 @@ def is_text(data: bytes) -> bool:
     return len(re.findall(rb"[ -~\t\r\n]", data)) > _TEXT_SHARE * len(data)
 
 
+def keeps_to_numbers(lines: Sequence[str]) -> bool:
+    """Whether these are a text board's. A Create's banner has numbers too, but no form twice."""
+    forms = Counter((len(r.values), r.labels) for line in lines if (r := read_line(line)))
+    return 2 * sum(count for count in forms.values() if count > 1) > len(lines)
+
+
 def prints_numbers(data: bytes) -> bool:
-    """Whether a whole line of `data` is a text board's."""
-    return is_text(data) and any(map(read_line, TextLines().read(data)))
+    return is_text(data) and keeps_to_numbers(TextLines(at_line_start=True).read(data))
 
 
 def quote(line: str) -> str:
@@ -44,7 +50,7 @@ class Columns:
 
     def __init__(self, names: Sequence[str], ignored: Collection[str] = ()) -> None:
         self._names = names
-        self._wanted = [name for name in names if name not in ignored]
+        self._wanted = dict.fromkeys(name for name in names if name not in ignored)
         self._pending: Row = {}
         self._lacking = ""
         self.fault = ""  # what was wrong with the last bad line

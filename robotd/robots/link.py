@@ -12,9 +12,10 @@ import serial
 
 from robotd.errors import SettingsError, UserError
 from robotd.robots import stop_marks
+from robotd.robots.columns import prints_numbers
 from robotd.robots.driver import Driver, Frame
 from robotd.robots.guard import BEAT_S, REVERSING_TIMEOUT_S, TIMEOUT_S, Guard, halt
-from robotd.robots.port import BOOT_S, RESET_S, PortInUse, open_port
+from robotd.robots.port import BOOT_S, RESET_S, PortInUse, hears_text_board, open_port
 
 SILENCE_S = 0.25
 HANDSHAKE_S = 4.0
@@ -27,6 +28,10 @@ _WAKE_PULSE_S = 1.0  # three shorter pulses would switch a Create to 19200 baud
 _WAKES_FROM_S, _WAKES_UNTIL_S, _WAKING_GAP_S = 0.13, 0.8, 0.06
 _KEPT_BYTES = 2048
 _NOISE_BYTES = 32  # that a robot may put on the line as it is switched on
+_TEXT_BOARD = (
+    "{0} prints lines of numbers, so it is no Create 2.\n"
+    "Give its settings with --config. `robotd doctor --port {0}` prints some to start from."
+)
 
 
 class Link:
@@ -56,8 +61,11 @@ class Link:
         self._unframed = b""
         self.guard = Guard()
 
-    def open(self) -> Frame:
-        """Shake hands, stop the robot if it moves, and return its first frame."""
+    def open(self, guessed: bool = False) -> Frame:
+        """Shake hands, stop the robot if it moves, and return its first frame.
+
+        If the kind of robot was only `guessed`, a text board is refused as soon as it is heard.
+        """
         deadline = time.monotonic() + HANDSHAKE_S
         while not self.port:
             try:
@@ -66,7 +74,11 @@ class Link:
                 if time.monotonic() > deadline - HANDSHAKE_S + 0.5:
                     raise
                 time.sleep(BEAT_S)
+        if guessed and hears_text_board(self.port.fileno()):
+            raise SettingsError(_TEXT_BOARD.format(self.path))
         while not (frames := self._receive()):
+            if guessed and prints_numbers(self._unframed):  # it has booted since
+                raise SettingsError(_TEXT_BOARD.format(self.path))
             if time.monotonic() > deadline:
                 # Trying again at a wrong baud would send more bytes that may arrive as "clean".
                 binary = sum(byte > 127 for byte in self._unframed) > _NOISE_BYTES

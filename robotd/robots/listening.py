@@ -11,7 +11,7 @@ import serial
 
 from robotd.errors import UserError
 from robotd.robots import oi, stop_marks
-from robotd.robots.columns import TextLines, is_text
+from robotd.robots.columns import TextLines, is_text, keeps_to_numbers
 from robotd.robots.line import Lines
 from robotd.robots.port import BOOT_S, RESET_S, open_port
 from robotd.robots.text_line import read_line
@@ -37,10 +37,9 @@ class Heard(NamedTuple):
 
     @property
     def is_text_board(self) -> bool:
-        numbers = sum(bool(read_line(line)) for _, line in self.lines)
         lately = sum(at > self.lines[-1][0] - 1 for at, _ in self.lines)
         keeps_on = lately >= _FEWEST_LINES and self.lines[-1][0] - self.lines[0][0] > LISTEN_S / 2
-        return is_text(self.data) and (numbers > 1 or keeps_on)
+        return is_text(self.data) and (keeps_on or keeps_to_numbers([t for _, t in self.lines]))
 
 
 def listen(path: str, baud: int, wait_s: float = WAIT_S) -> Heard:

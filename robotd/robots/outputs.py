@@ -31,7 +31,7 @@ class Outputs:
         kept = {*wheeled.signal_names} if self._wheels else {*PRESSES, *sensor_names(wheeled)}
         self._kept = [i for i, name in enumerate(wheeled.signal_names) if name in kept]
         ranges = [Signal(*each[:3]) for each in self._outputs]
-        in_force = (each._replace(name=f"output.{each.name}") for each in ranges)
+        in_force = (each._replace(name=f"{each.name}.sent") for each in ranges)
         spec = wheeled._replace(
             signals=(*(wheeled.signals[place] for place in self._kept), *in_force),
             outputs=(*wheeled.outputs[: self._wheels], *ranges),

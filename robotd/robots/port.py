@@ -3,17 +3,22 @@
 import contextlib
 import errno
 import grp
+import os
+import select
 import termios
+import time
 from pathlib import Path
 
 import serial
 
 from robotd.errors import UserError
+from robotd.robots.columns import prints_numbers
 
 # Opening its port reboots an Arduino, and a byte in the next second keeps a Mega 2560 in its
 # bootloader. So a board is sent nothing until it has spoken, or for BOOT_S. What arrives within
 # RESET_S was sent before the reboot.
 BOOT_S, RESET_S = 2.0, 0.05
+_THREE_LINES_S = 0.3  # of the slowest text board
 
 
 class PortInUse(UserError):
@@ -30,6 +35,17 @@ def open_port(path: str, baud: int) -> serial.Serial:
     with contextlib.suppress(ValueError):
         port.set_low_latency_mode(True)
     return port
+
+
+def hears_text_board(descriptor: int) -> bool:
+    """Listen for a moment. Such a board could take the digits in a Create's greeting for speeds."""
+    termios.tcflush(descriptor, termios.TCIFLUSH)
+    data, deadline = b"", time.monotonic() + _THREE_LINES_S
+    while data.isascii() and (left_s := deadline - time.monotonic()) > 0:
+        if select.select([descriptor], [], [], left_s)[0]:
+            with contextlib.suppress(BlockingIOError):
+                data += os.read(descriptor, 1 << 16)
+    return prints_numbers(data)
 
 
 def _explain(path: str, error: Exception) -> UserError:

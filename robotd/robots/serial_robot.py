@@ -39,7 +39,8 @@ def open_robot(
         raise SettingsError("the robot needs a port. Give one, such as --port /dev/ttyUSB0.")
     link = Link(settings.driver(), settings.port, settings.baud)
     try:
-        return SerialRobot(settings, holds, link, link.open(), task_mm_s)
+        frame = link.open(guessed="kind" not in settings.model_fields_set)
+        return SerialRobot(settings, holds, link, frame, task_mm_s)
     except BaseException:
         link.close()
         raise

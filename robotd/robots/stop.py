@@ -10,16 +10,14 @@ from typing import Any
 
 from robotd.errors import UserError
 from robotd.robots import stop_marks
-from robotd.robots.columns import prints_numbers
 from robotd.robots.driver import Driver, Frame
 from robotd.robots.guard import MODE_CHANGE_S, halt
 from robotd.robots.kinds import TEXT, new_driver
-from robotd.robots.port import BOOT_S, RESET_S, PortInUse, open_port
+from robotd.robots.port import BOOT_S, RESET_S, PortInUse, hears_text_board, open_port
 
 _DAEMON_ANSWERS_S = 0.06  # a running daemon reads its port at least every 20 ms
 _LISTEN_S = 0.1
 _FRAMES_TO_SEE_MOTION = 2
-_TWO_LINES_S = 0.25  # of the slowest text board
 _NEEDS_SETTINGS = "only its settings say how to stop a text board. Give them with --config."
 
 
@@ -82,7 +80,7 @@ def _halt(descriptor: int, driver: Driver, just_opened: bool) -> None:
     halt(descriptor, b"", driver.release())
     if driver.brake() == driver.release():
         return
-    if _is_text_board(descriptor):  # which could take the digits in a greeting for speeds
+    if hears_text_board(descriptor):
         raise UserError(f"this board prints lines of numbers, and {_NEEDS_SETTINGS}")
     # Only `brake` stops a robot that drives itself, but it also ends a docked robot's charging.
     for greeting in driver.greeting:
@@ -91,16 +89,6 @@ def _halt(descriptor: int, driver: Driver, just_opened: bool) -> None:
     frames = _listen(descriptor, driver)
     if not (frames and all(frame.rests_on_dock for frame in frames)):
         halt(descriptor, driver.brake(), driver.release())
-
-
-def _is_text_board(descriptor: int) -> bool:
-    termios.tcflush(descriptor, termios.TCIFLUSH)
-    data, deadline = b"", time.monotonic() + _TWO_LINES_S
-    while data.isascii() and (left_s := deadline - time.monotonic()) > 0:
-        if select.select([descriptor], [], [], left_s)[0]:
-            with contextlib.suppress(BlockingIOError):
-                data += os.read(descriptor, 1 << 16)
-    return prints_numbers(data)
 
 
 def _listen(descriptor: int, driver: Driver) -> list[Frame]:

@@ -1,12 +1,14 @@
 """The doctor's test of switches, motors and the board's own time-out. It asks before each move."""
 
 import itertools
-import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 
+import numpy as np
+
 from robotd.body.description import WHEELS, Output
 from robotd.errors import UserError
+from robotd.learn.spec import Signal
 from robotd.robots import stop_marks
 from robotd.robots.commander import Commander, Mode
 from robotd.robots.driver import STILL, Frame, Wheels
@@ -55,7 +57,7 @@ def check_wiring(link: Link, ask_user: Ask) -> Iterator[Finding]:
         f"Test the board's time-out? It will move, and then get no command for {SILENCE_S:g} s. "
         "Stand back, and watch."
     ):
-        yield _time_out(link, ask, standing)
+        yield _time_out(link, ask)
 
 
 def frames(
@@ -63,7 +65,7 @@ def frames(
 ) -> Iterator[Frame]:
     """Those that come while `wheels` are ordered, or with None while nothing is sent.
 
-    Meanwhile each of `nudged` leaves its rest, a little way and within its rate.
+    Meanwhile each of `nudged` leaves its rest, within its rate, and after MOVE_S comes back.
     """
     commander, began = Commander(link), time.monotonic()
     link.on_loss = lambda reason: commander.reset()
@@ -74,8 +76,9 @@ def frames(
                 raise UserError("`robotd stop` was run on this port.")
             if wheels is not None:
                 commander.observe(frame)
+                out_s = min(elapsed_s, 2 * MOVE_S - elapsed_s)
                 mode = Mode.RELEASED if frame.docked or frame.lifted or frame.cliff else Mode.HELD
-                values = (_away(o, elapsed_s * (o in nudged)) for o in link.driver.other_outputs)
+                values = (_away(o, out_s * (o in nudged)) for o in link.driver.other_outputs)
                 commander.order(mode, STILL if _closed(frame) else wheels, outputs=tuple(values))
             yield frame
 
@@ -125,12 +128,12 @@ def _outputs(link: Link, ask: Ask) -> Iterator[Finding | None]:
         goal = _away(output, MOVE_S)
         if not ask(f"Move {output.name} from {output.rest:g} to {goal:g}, and back?"):
             yield None
-        list(frames(link, MOVE_S, nudged=[output]))
+        list(frames(link, 2 * MOVE_S, nudged=[output]))
         moved = ask(f"Was it {output.name} that moved?")
         yield finding("outputs", output.name, moved, "Check its power, and robot.command.")
 
 
-def _time_out(link: Link, ask: Ask, standing: Sequence[Frame]) -> Finding:
+def _time_out(link: Link, ask: Ask) -> Finding:
     driver, reconnects = link.driver, link.reconnects
     turn = (-_SPEED_MM_S, _SPEED_MM_S) if driver.has_wheels else STILL
     moving = list(frames(link, MOVE_S, turn, driver.other_outputs))
@@ -141,7 +144,7 @@ def _time_out(link: Link, ask: Ask, standing: Sequence[Frame]) -> Finding:
         return None, "time-out", "not checked, since a switch closed or frames stopped. Try again."
     if late[0].echo is not None:
         stopped, found = all(frame.echo == STILL for frame in late), "it kept its speeds"
-    elif _kept_moving(link, standing, late):
+    elif kept_moving(driver.sensors, late):
         stopped, found = False, "its sensors show that it kept moving"
     else:
         did = "stop" if driver.has_wheels else "go back to rest, or go limp,"
@@ -153,16 +156,15 @@ def _time_out(link: Link, ask: Ask, standing: Sequence[Frame]) -> Finding:
     return finding("time-out", "it stops by itself" if stopped else found, stopped, fix)
 
 
-def _kept_moving(link: Link, standing: Sequence[Frame], late: Sequence[Frame]) -> bool:
-    """Whether a reading that was steady moves again and again. Medians ignore stray echoes."""
-    size = len(late) // _WINDOWS
-    for place, (_, low, high, _) in enumerate(link.driver.sensors):
-        before, after = ([frame.sensors[place] for frame in each] for each in (standing, late))
-        least = max(_MOVED_SHARE * (high - low), _MOVED_NOISES * statistics.pstdev(before))
-        medians = (statistics.median(after[i * size :][:size]) for i in range(_WINDOWS))
-        if all(abs(b - a) > least for a, b in itertools.pairwise(medians)):
-            return True
-    return False
+def kept_moving(sensors: Sequence[Signal], late: Sequence[Frame]) -> bool:
+    """Whether some reading moves again and again. Medians ignore stray echoes."""
+    readings = np.array([frame.sensors for frame in late])
+    medians = [np.median(window, 0) for window in np.array_split(readings, _WINDOWS)]
+    # Second differences leave out a steady drift.
+    noises = np.median(abs(np.diff(readings, 2, 0)), 0)
+    spans = np.array([sensor.high - sensor.low for sensor in sensors])
+    moves = abs(np.diff(medians, 1, 0)) > np.maximum(_MOVED_SHARE * spans, _MOVED_NOISES * noises)
+    return bool((moves.sum(0) > 1).any())
 
 
 def _closed(frame: Frame) -> set[str]:

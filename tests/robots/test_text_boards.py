@@ -33,7 +33,7 @@ STEP_DEG = 120 / 20
 def short_waits(monkeypatch):
     monkeypatch.setattr(listening, "LISTEN_S", 0.5)
     monkeypatch.setattr(wiring, "MOVE_S", 0.4)
-    monkeypatch.setattr(wiring, "SILENCE_S", 1.2)
+    monkeypatch.setattr(wiring, "SILENCE_S", 2.1)
 
 
 def overhear(emulator):
@@ -61,6 +61,15 @@ def test_the_doctor_finds_an_unknown_boards_baud_and_sends_it_nothing(tmp_path, 
         with opened(**table) as (world, _):
             assert "front_cm" in world.spec.signal_names
             assert "must stop its motors by itself" in world.events[0]["text"]
+
+
+def test_a_text_board_is_not_greeted_as_a_create():
+    with Emulator("text", "pen") as emulator:
+        heard = overhear(emulator)
+        with pytest.raises(SettingsError, match="robotd doctor"), opened(port=emulator.port):
+            pass
+        wait_frames(emulator, 2)
+    assert not heard
 
 
 def test_a_board_that_cannot_be_read_is_quoted_with_no_word_of_a_create(monkeypatch):
@@ -149,7 +158,7 @@ def test_wheels_and_a_servo_share_an_action():
         r.until(lambda: r.steps and r.steps[-1].applied == [-120, -120, 120])
         r.action = FORWARD
         r.until(lambda: heard[-1].endswith(b"200 200\n90\n"))
-    agent = agent_for(WITH_SERVO, reward="output.servo", cutoff_s=0.2, reset=[[50, -50, 0.1]])
+    agent = agent_for(WITH_SERVO, reward="servo.sent", cutoff_s=0.2, reset=[[50, -50, 0.1]])
     actions = [agent.tick(r.steps[-1].signals, 0, [0.0, 0.0, 90.0], GOES_ON) for _ in range(4)]
     assert [50, -50, 90] in actions
 

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robotd.errors import SettingsError
+from robotd.robots.columns import prints_numbers
 from robotd.robots.findings import SETTINGS
 from robotd.robots.listening import Heard
 from robotd.robots.settings import SerialSettings
@@ -72,6 +73,11 @@ def test_any_other_line_is_not(line):
 def test_a_header_is_told_from_a_banner():
     assert read_header("09:15:02.010 -> range, light, bump") == ("range", "light", "bump")
     assert read_header("rover ready") == read_header("nan,inf") == read_header("1,2") == ()
+
+
+def test_a_robots_banner_is_no_text_board():
+    assert not prints_numbers(b"Booting\r\nrevision: 2\r\nflash version: 10\r\ncrc passed: 1\r\n")
+    assert prints_numbers(b"ar:3\nfar:4\nfar:5\nfa")
 
 
 def test_values_clip_switches_are_computed_and_bad_lines_make_no_frame():

@@ -178,7 +178,10 @@ def badges(seen: Seen) -> Line:
 
 
 def _traced(tick: Tick) -> dict[str, float]:
-    return tick.predictions or {"reward": tick.reward, **tick.sensors}
+    if tick.predictions:
+        return tick.predictions
+    signals = {name: v for name, v in tick.sensors.items() if not name.startswith("human_")}
+    return {"reward": tick.reward, **signals}
 
 
 def _columns(seen: Seen, count: int) -> list[list[Tick]]:
