@@ -174,6 +174,16 @@ def test_an_arms_task_has_episodes_and_resets():
     assert [outcome.in_reset for outcome in outcomes] == [False] * 3 + [True] * 2
 
 
+def test_a_freeze_at_an_ending_with_no_reset_is_no_fault():
+    agent = agent_for(ARM, reward="angle", ends="angle > 100")
+    for flow in (CUT, GOES_ON, GOES_ON):
+        agent.tick([0, 0, 110, 0, 0], 0, [90.0], flow)
+    agent.freeze(True)
+    agent.begin_test()
+    agent.tick([0, 0, 110, 0, 0], 0, [90.0], GOES_ON)
+    assert not agent.fault()
+
+
 @pytest.mark.parametrize(
     ("agent", "task", "said"),
     [

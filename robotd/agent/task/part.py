@@ -85,7 +85,7 @@ class TaskPart(Part):
         state, now = self.state, self.state.now[0]
         state.progress.test[:] = 0
         if self.settings.episodic and not now.resets:
-            now.ticks, now.gain, now.resets = 0, 0.0, 1
+            now.ticks, now.gain, now.resets = 0, 0.0, bool(self.settings.reset)
             begin(state.reset)
 
     def outcome(self) -> Outcome:
