@@ -32,9 +32,10 @@ def until_tick(daemon, tick):
     return status
 
 
-def ranger_life(behaviour, seed):
+def ranger_life(behaviour, seed, frame_hz=20):
     """In minutes 5 to 10: the bumps and metres that it counts, and true touches and metres."""
-    with tempfile.TemporaryDirectory() as folder, Emulator("text", "random", seed) as emulator:
+    emulator = Emulator("text", "random", seed, frame_hz=frame_hz)
+    with tempfile.TemporaryDirectory() as folder, emulator:
         config, now, track = Path(folder, "board.toml"), emulator.physics.now[0], []
         robotd("doctor", "--port", emulator.port, "--out", config, check=True)
         emulator.pace = PACE
@@ -44,9 +45,10 @@ def ranger_life(behaviour, seed):
 
         flags = "--config", config, "--behaviour", behaviour, "--seed", seed
         with Daemon(folder, *flags) as daemon:
-            first = until_tick(daemon, 5 * TICKS_PER_MINUTE)
+            five_minutes = 300 / daemon.first_status["tick_s"]
+            first = until_tick(daemon, five_minutes)
             emulator.each_frame = follow
-            last = until_tick(daemon, 10 * TICKS_PER_MINUTE)
+            last = until_tick(daemon, 2 * five_minutes)
             x, y, touching = np.transpose(track[:])
     counted = (last[key] - first[key] for key in ("bumps", "distance_m"))
     return *counted, np.diff(touching).clip(0).sum(), np.hypot(np.diff(x), np.diff(y)).sum() / 1000
@@ -86,6 +88,10 @@ if __name__ == "__main__":
         row("The same: true touches", spread(touches, ".0f", max))
     shares = per_metre["auto"] / per_metre["explore"]
     row("`auto`'s bumps/m over `explore`'s, in the same room", spread(shares, ".2f", max), "0.2")
+    for frame_hz in (10, 200):
+        lives = (ranger_life(each, SEEDS[0], frame_hz) for each in ("explore", "auto"))
+        figure = "; ".join(f"{bumps} bumps in {metres:.0f} m" for bumps, metres, *_ in lives)
+        row(f"One life at {frame_hz} lines a second: `explore`; `auto`", figure)
     for minutes in (2, 5):
         errors = [arm_errors(minutes, seed) for seed in SEEDS]
         what = f"One servo, after {minutes} minutes, {len(SEEDS)} lives: mean error, in degrees"
