@@ -20,7 +20,7 @@ from robotd.daemon.daemon import Daemon
 from robotd.daemon.live import LiveWorld
 from robotd.daemon.log.records import pack
 from robotd.daemon.loop import loop, stop_on_signals
-from robotd.daemon.referee import referee_settings, verdict
+from robotd.daemon.referee import TurnAway, referee_settings, verdict
 from robotd.daemon.settings import DaemonSettings
 from robotd.daemon.startup import UNATTENDED, serial_world, started
 from robotd.errors import SettingsError, UserError
@@ -41,12 +41,13 @@ class RemoteDaemon(Daemon):
         self._number, self._command = 0, ""  # of the request that awaits its reply
         self._action: Action | None = None  # of a step, until it goes out
         self._unanswered = False  # the world awaits an action
-        self._reset_move: Action | None = None  # the one that a task's reset has chosen, if any
+        self._reset_move: Action | None = None  # the next, if a reset is under way
         # The log waits for a tick's answer too, for one tick at most.
         self._unlogged: tuple[Step, Ticked] | None = None
         self._reset_begun = False
         self._interrupted = "the environment has not been reset"  # or "" during an episode
         super().__init__(*rest)
+        self._turn_away = TurnAway(self.life.spec)
         self.descriptors.append(line.fileno())
 
     def between_ticks(self) -> None:
@@ -54,7 +55,8 @@ class RemoteDaemon(Daemon):
         self._listen()
         obstacle = self._obstacle()
         if self._command == "reset":
-            self.abandoning |= not (obstacle or self._reset_begun)
+            if not (obstacle or self._reset_begun):
+                self.abandoning, self._turn_away = True, TurnAway(self.life.spec)
             self._reset_begun = not obstacle
         elif not self._interrupted:
             self._interrupted = obstacle
@@ -86,8 +88,11 @@ class RemoteDaemon(Daemon):
         if self._command == "reset":
             ready = self._reset_begun and not (self.abandoning or life.resetting or step.driven)
             if ready and not trouble:
-                self._interrupted = ""
-                self._reply(verdict(step, outcome, life.spec))
+                self._reset_move = self._turn_away.move(step)
+                self._cut |= self._reset_move is not None  # which keeps it out of the episode
+                if self._reset_move is None:
+                    self._interrupted = ""
+                    self._reply(verdict(step, outcome, life.spec))
         elif not self._interrupted:
             episode = outcome and outcome.episode
             # A freeze begins a reset, and frames that come late or a `forget` make a cut.
@@ -119,7 +124,9 @@ class RemoteDaemon(Daemon):
         status = self.world.status()
         if status["state"] != "running":
             return f"{status['state']}: {status['reason']}"
-        return "a person is driving" * (self.override.active or self.behaviour == MANUAL)
+        if self.behaviour == MANUAL:
+            return f"{MANUAL}: {self.holds[MANUAL]}"
+        return "a person is driving" * self.override.active
 
     def _listen(self) -> None:
         with contextlib.suppress(BlockingIOError, ConnectionError):

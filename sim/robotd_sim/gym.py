@@ -11,10 +11,10 @@ import numpy as np
 from robotd.body.signals import STOP
 from robotd.client import Map
 from robotd.daemon.life import Life
-from robotd.daemon.referee import referee_settings, verdict
+from robotd.daemon.referee import TurnAway, referee_settings, verdict
 from robotd.errors import UserError
 from robotd.gym import MAX_EPISODE_STEPS, Observation, TaskEnv
-from robotd.learn.spec import CUT, Action
+from robotd.learn.spec import CUT, Action, Step
 from robotd.robots.holds import Holds
 from robotd_sim.live import PacedWorld
 from robotd_sim.worlds.kinds import world_settings
@@ -53,30 +53,32 @@ class ArenaEnv(TaskEnv):
             seed = int(self.np_random.integers(2**32))
             self._world = PacedWorld(self._settings, seed, 0, Holds(Path(os.devnull)))
             self._life = Life(self._referee, self._spec, seed + 1) if self._task else None
-            return self._tick()
-        resetting = self._life.resetting
+            return self._verdict(self._tick(STOP))
+        first, turn_away = self._chosen if self._life.resetting else STOP, TurnAway(self._spec)
         self._life.abandon_episode()
-        self._world.act(self._chosen if resetting else STOP)
-        seen = self._tick(cut=True)
+        step = self._tick(first, cut=True)
         while self._life.resetting:
-            seen = self._step(self._chosen)
-        return seen
+            step = self._tick(self._chosen)
+        while (move := turn_away.move(step)) is not None:
+            step = self._tick(move, cut=True)
+        return self._verdict(step)
 
     def _step(self, action: Action) -> Map:
-        self._world.act(action)
-        return self._tick()
+        return self._verdict(self._tick(action))
 
-    def _tick(self, cut: bool = False) -> Map:
+    def _tick(self, action: Action, cut: bool = False) -> Step:
+        self._world.act(action)
         step = self._world.poll()
         assert step  # a world with no pace and no holds never waits
-        if not self._life:
-            return verdict(step, None, self._spec)
-        agent = self._life.agent
-        self._chosen = self._life.tick(step._replace(flow=CUT) if cut else step)
-        if fault := agent.fault():
-            self._life = None
-            raise UserError(f"{fault.partition('. ')[0]}.")
-        return verdict(step, agent.outcome(), self._spec)
+        if life := self._life:
+            self._chosen = life.tick(step._replace(flow=CUT) if cut else step)
+            if fault := life.agent.fault():
+                self._life = None
+                raise UserError(f"{fault.partition('. ')[0]}.")
+        return step
+
+    def _verdict(self, step: Step) -> Map:
+        return verdict(step, self._life.agent.outcome() if self._life else None, self._spec)
 
     def _observe(self, signals: list[float]) -> Observation:
         if self._task:

@@ -187,6 +187,21 @@ def test_ctrl_c_loses_no_order_and_a_kill_ends_the_daemon(emulator, home):
     assert logged(home / "state" / "robotd" / "gym", "event")[-1]["kind"] == "exit"
 
 
+@pytest.mark.parametrize("on_robot", [True, False])
+def test_a_reset_turns_the_robot_off_a_wall(emulator, home, on_robot):
+    task = {"reward": "1", "ends": "bump"}
+    with make(emulator, home, task=task) if on_robot else gymnasium.make(ARENA, task=task) as env:
+        env.reset(seed=0)
+        assert until_over(env, [1, 1])[0]
+        signals = env.reset()[1]["signals"]
+        assert not signals["bump_left"] + signals["bump_right"]
+        assert signals["left_mm_s"] == -signals["right_mm_s"] != 0
+        terminated, _, steps = until_over(env, [1, 1])
+        assert terminated and steps > 3
+    if on_robot:  # the turn is part of no episode
+        assert [e["return"] for e in logged(home / "gym", "event") if "return" in e][-1] == steps
+
+
 def test_bad_settings_are_explained(emulator, home):
     with pytest.raises(SettingsError, match="Did you mean state_dir"):
         make(emulator, home, statedir="x")

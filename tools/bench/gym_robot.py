@@ -56,10 +56,11 @@ def result(process):
 
 
 def turning(env, steps):
-    rng, seen, speed = np.random.default_rng(0), [], 0
+    rng, seen, speed = random.Random(0), [], 0
+    speeds = [each for each in range(-105, 106, 5) if each]
     env.reset()
     while len(seen) < int(steps):
-        speed = int(rng.choice([each for each in range(-105, 106, 5) if each not in (0, speed)]))
+        speed = rng.choice([each for each in speeds if each != speed])
         wait_s = rng.uniform(0, 0.25) * (rng.random() < 0.3)
         if wait_s:
             time.sleep(wait_s)

@@ -31,8 +31,9 @@ _SEEDS, _SCORES = ["run", "world_seed", "agent_seed"], list(RUN.names or ())[3:]
 
 
 class Folder:
-    def __init__(self, planned: Results) -> None:
-        """Claim the folder, unless it holds something else."""
+    def __init__(self, planned: Results, durable: bool = False) -> None:
+        """Claim the folder, unless it holds something else. `durable` waits for the disk."""
+        self._durable = durable
         self._path = path = planned.folder
         self._unsaved: dict[int, list[Runs]] = {}
         self._saved_at = time.monotonic()
@@ -52,7 +53,7 @@ class Folder:
             conditions = [condition._asdict() for condition in planned.conditions]
             manifest = {"format": FORMAT, **self.results._asdict(), "conditions": conditions}
             del manifest["folder"]
-            with replacing(path / MANIFEST, durable=False) as file:
+            with replacing(path / MANIFEST, durable) as file:
                 file.write(json.dumps(manifest, indent=1).encode())
 
     def add(self, condition: int, runs: Runs) -> None:
@@ -63,7 +64,7 @@ class Folder:
     def close(self) -> None:
         """Save what is left, and write runs.csv."""
         self._save()
-        with self._locked(), replacing(self._path / "runs.csv", durable=False) as file:
+        with self._locked(), replacing(self._path / "runs.csv", self._durable) as file:
             text = io.TextIOWrapper(file, "utf-8", newline="")
             csv.writer(text, lineterminator="\n").writerows(self._rows())
             text.detach()
@@ -78,7 +79,7 @@ class Folder:
                 parts = self._path / "data" / f"{condition}.parts"
                 path = parts.with_suffix(".npz") if complete else parts / f"{uuid.uuid4()}.npz"
                 whole = join([self.results.read(condition), new]) if complete and len(held) else new
-                with replacing(path, durable=False) as file:
+                with replacing(path, self._durable) as file:
                     np.savez(file, **whole._asdict())
                 if complete:
                     shutil.rmtree(parts, ignore_errors=True)

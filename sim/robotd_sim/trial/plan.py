@@ -82,15 +82,18 @@ def plan_trial(table: Table, config: Table, name: str, folder: Path) -> Trial:
         )
     if any(each.agent_settings.get("behaviour") == MANUAL for each in lives.conditions):
         raise SettingsError("an agent in `manual` would never move. Choose another behaviour.")
-    test = (
-        max(round(_TEST_SHARE * lives.edges[-1]), 1) if experiment.test is None else experiment.test
-    )
+    test = _test_length(experiment)
     if not test:
         return Trial(lives, None, daemon)
     edges = point_edges(test, experiment.points)
     return Trial(
         lives, lives._replace(folder=folder / TEST, name=f"{name}, frozen", edges=edges), daemon
     )
+
+
+def _test_length(experiment: Experiment) -> int:
+    usual = max(round(_TEST_SHARE * (experiment.steps or experiment.episodes or 0)), 1)
+    return usual if experiment.test is None else experiment.test
 
 
 def _on_robot(arena: ArenaSettings, daemon: DaemonSettings, experiment: Experiment) -> Venue:
@@ -114,6 +117,7 @@ def _on_robot(arena: ArenaSettings, daemon: DaemonSettings, experiment: Experime
         "signals": {name: list(bounds) for name, bounds in daemon.signals.items()},
         "task": task.model_dump(mode="json") if task else None,
         "tick_s": spec.tick_s,
+        "test": _test_length(experiment),
     }
     measures = ["reward", *["bumps", "distance_m"] * ("forward_mm" in spec.signal_names)]
     measures += ["success"] * bool(task and task.success)

@@ -27,10 +27,10 @@ _MOST_CRASHES = 3  # in a row, with no step between them
 def run_trial(trial: Trial) -> Results:
     """Live the lives that the trial's folder lacks. One that was begun is carried on."""
     lives, tests = trial.lives, trial.tests
-    folder = Folder(lives)
+    folder = Folder(lives, durable=True)
     holds_folder = lives.folder / "robot"
     with _claimed(holds_folder):
-        test_folder = Folder(tests) if tests else None
+        test_folder = Folder(tests, durable=True) if tests else None
         budget, test = lives.edges[-1], tests.edges[-1] if tests else 0
         order, count = trial.order(), len(lives.conditions)
         finished = {(i, run) for i in range(count) for run in lives.scores(i)[0]["run"].tolist()}
