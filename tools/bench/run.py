@@ -24,6 +24,7 @@ SECTIONS = {
     "showing": "Teaching in tasks",
     "teaching_ports": "Teaching through the socket and the keys",
     "strays": "Stray presses and added actions",
+    "camera": "A camera",
     "changes": "Changes in mid-life",
     "end_to_end": "Through the port",
     "stopping": "Stopping",

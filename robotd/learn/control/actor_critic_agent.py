@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -26,8 +26,6 @@ _LAST_LAYER_SHARE = 0.1  # of the usual weights, so that actions and values star
 
 
 class ActorCriticSettings(AgentSettings):
-    needs_named_actions: ClassVar[bool] = False
-
     alpha: float = Field(0.001, gt=0)
     gamma: float = Field(0.98, ge=0, lt=1)
     n: int = Field(4, ge=1, le=100)  # ticks in a return
