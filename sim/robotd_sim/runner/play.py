@@ -190,7 +190,7 @@ def _note_episode(runs: Runs, row: int, place: int, length: int, gain: float, cu
 
 
 def score_returns(runs: Runs, row: int, edges: NDArray[np.int64], by_episodes: bool) -> None:
-    """Fill the first measure, which gives each step the return of its episode.
+    """Fill the first measure, which gives each step, or each episode, that episode's return.
 
     `runs.episodes` has that run's alone, and then its unfinished one.
     """
@@ -200,10 +200,12 @@ def score_returns(runs: Runs, row: int, edges: NDArray[np.int64], by_episodes: b
     if len(lengths) > 1 and lengths[-1] < lengths[-2]:
         returns[-1] = returns[-2]
 
-    def means(widths: Any, edges: Any) -> Any:
-        ends, totals = np.append(0, widths.cumsum()), np.append(0, (widths * returns).cumsum())
+    widths = np.ones_like(lengths) if by_episodes else lengths
+    ends, totals = np.append(0, widths.cumsum()), np.append(0, (widths * returns).cumsum())
+
+    def means(edges: Any) -> Any:
         return np.diff(np.interp(edges, ends, totals, right=np.nan)) / np.diff(edges)
 
-    total = lengths.sum()
-    runs.means[row, 0] = [means(lengths, [start, total])[0] for start in (0, total * 9 // 10)]
-    runs.curves[row, 0] = means(np.ones(len(lengths)) if by_episodes else lengths, edges)
+    total = min(ends[-1], edges[-1])
+    runs.means[row, 0] = [means([start, total])[0] for start in (0, total * 9 // 10)]
+    runs.curves[row, 0] = means(edges)
