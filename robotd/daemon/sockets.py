@@ -57,7 +57,10 @@ class Sockets:
         """The keys that the topic's next message starts with."""
         seq = self._sent[topic]
         self._sent[topic] += 1
-        return {"v": WIRE_VERSION, "seq": seq, "time": time.time(), "started": self.started}
+        stamp = {"v": WIRE_VERSION, "seq": seq, "time": time.time(), "started": self.started}
+        if topic in ("status", "event"):
+            stamp["uptime_s"] = time.monotonic() - self._bound
+        return stamp
 
     def publish(self, topic: str, message: Map) -> None:
         self._pub.send(topic.encode(), zmq.SNDMORE)

@@ -1,3 +1,4 @@
+import csv
 import json
 import re
 import sys
@@ -7,11 +8,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import robotd
 import robotd_sim
 from robotd_sim.runner.results import blank_runs
 from robotd_tools.cli import main
 from robotd_tools.report.analysis import analyse
 from robotd_tools.report.curves import _by_episode
+from robotd_tools.report.experiment import _brief
 from robotd_tools.report.study import Group, Study, _as_shown, from_experiment
 
 ODD_NAMES = ["<b>$x_1$", "=1+1", "[red]_x"]
@@ -164,7 +167,7 @@ def test_tables_pair_by_seed_and_know_a_loss(tmp_path, report):
     [
         ("agent,run,points\na,1,2\n", "no column score"),
         ("agent,run,score\na,1,2\na,1,3\n", "repeats a run"),
-        ("agent,run,score\na,1,2\na,2,12 kg\n", "'12 kg' has a score that is not a plain number"),
+        ("agent,run,score\na,1,2\na,2,12 kg\n", "'12 kg', in column score, is not a plain number"),
         ("agent,run,score\nSarsa,1,2\nSARSA,2,3\n", "spells its agent almost"),
         ("agent,run,score\na,1,2\na,2,3\nTotal,3,5\n", "looks like a summary"),
         ("agent,run,score\n", "no runs"),
@@ -173,3 +176,64 @@ def test_tables_pair_by_seed_and_know_a_loss(tmp_path, report):
 def test_bad_tables_are_refused(tmp_path, report, text, words):
     (tmp_path / "t.csv").write_text(text)
     assert words in report(tmp_path / "t.csv")
+
+
+def figure_data(folder, name):
+    return list(csv.DictReader((folder / f"figures/{name}.csv").read_text().splitlines()))
+
+
+def test_with_a_budget_in_episodes_the_score_is_the_mean_of_the_curve(tmp_path, report):
+    experiment = {
+        "runs": 3,
+        "episodes": 20,
+        "seed": 17,
+        "world": {"kind": "mountain-car"},
+        "agents": {"sarsa": {"kind": "sarsa"}},
+    }
+    runs = robotd_sim.run(experiment, tmp_path, workers=1).read(0)
+    summary, page, _ = report(tmp_path)
+    drawn = [float(row["mean"]) for row in figure_data(tmp_path, "curves-return")]
+    means = [np.mean(drawn), runs.episodes["return"].mean(), runs.table["auc"].mean()]
+    assert means == pytest.approx([summary["agents"][0]["mean"]] * 3)
+
+    methods, settings = summary["methods"], robotd_sim.runner.results.load(tmp_path).conditions[0]
+    assert methods["seeds"][0]["world_seeds"] == runs.table["world_seed"].tolist()
+    section = page.partition("<h2>Methods</h2>")[2]
+    assert f"robotd version {robotd.__version__}" in section and "from seed 17" in section
+    assert all(f"<td>{key}" in section for key in settings.agent_settings | settings.world_settings)
+
+
+@pytest.mark.parametrize(
+    ("values", "best", "warns"),
+    [((1, 2, 4), 4, True), ((1, 2, 4), 2, False), ((0, 1, 2), 0, False)],
+)
+def test_a_best_setting_at_the_edge_of_its_sweep(values, best, warns):
+    groups = [
+        Group("a", "reward", np.arange(3), np.full(3, -abs(n - best), float), setting={"n": n})
+        for n in values
+    ]
+    study = Study("", "{}", groups)
+    said = " ".join(block for block in _brief(study, analyse(study)) if isinstance(block, str))
+    assert (f"edge of its sweep for a at n={best}" in said) == warns
+
+
+def test_a_figure_for_a_paper(tmp_path, report):
+    rows = [f"{a},{s},{t},{t + s}" for a in ("=a", "b") for s in (1, 3) for t in (0, 10)]
+    (path := tmp_path / "t.csv").write_text("\n".join(["agent,seed,step,score", *rows]))
+    options = (
+        "--size=3.3x2",
+        "--rename=b=Sarsa(λ=1)",
+        "--ylabel=Gain",
+        "--ylim=-500:",
+        "--xlim=0:40",
+    )
+    report(path, *options)
+    out = tmp_path / "t-report"
+    svg = ElementTree.parse(out / "figures/curves-score.svg").getroot()
+    assert (svg.get("width"), svg.get("height")) == ("237.6pt", "144pt")
+    assert {"Sarsa(λ=1)", "Gain", "−400", "40"} <= set(svg.itertext())
+    data = [(row["agent"], row["x"], row["mean"]) for row in figure_data(out, "curves-score")]
+    assert data[:2] == [("'=a", "0.0", "2.0"), ("'=a", "10.0", "12.0")]
+    assert all(svg.with_suffix(".csv").exists() for svg in out.glob("figures/*.svg"))
+    for option in ("--size=big", "--ylim=5:1", "--edit=curve", "--rename=c=d", "--rename=b==a"):
+        assert option.partition("=")[0] in report(path, option)

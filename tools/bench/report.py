@@ -1,6 +1,12 @@
-"""The report: its calibration, the speed of its bands, and the time of the whole command."""
+"""The report: its calibration, the speed of its bands, and the time of the whole command.
 
+Other tools' results are made up, in each shape, and timed in CPU seconds within one process, from
+reading the files to writing the page. The best of two tries counts.
+"""
+
+import contextlib
 import functools
+import io
 import subprocess
 import sys
 import tempfile
@@ -11,6 +17,7 @@ import numpy as np
 from scipy import stats
 
 import robotd_sim
+from robotd_tools.commands.report import report
 from robotd_tools.report import intervals, resample
 from robotd_tools.report.compare import compare, judge
 from table import row
@@ -67,11 +74,11 @@ def calibrate(name, scores):
     row(f"{name}: the tolerance interval holds 90%, 50/100/250 runs", " / ".join(held), "95%")
 
 
-def seconds(job, repeats=3):
+def seconds(job, repeats=3, clock=time.perf_counter):
     def once():
-        start = time.perf_counter()
+        start = clock()
         job()
-        return time.perf_counter() - start
+        return clock() - start
 
     return min(once() for _ in range(repeats))
 
@@ -97,6 +104,66 @@ def report_seconds(name, folder, runs=None):
     )
 
 
+def save(path, header, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n".join([header, *(",".join(map(str, cells)) for cells in rows)]))
+
+
+def noise(count):
+    return rng.normal(1000, 50, count).round(3).tolist()
+
+
+def runs_by_game(path, rows):
+    cells = ((n % 2, n % 3, n, "xy"[n % 5 > 1], x) for n, x in enumerate(noise(rows)))
+    save(path, "algo,game,seed,host,mean_reward", cells)
+
+
+def checkpoints(path, rows):
+    cells = ((n % 2, n % 20, n // 20 * 1000, x) for n, x in enumerate(noise(rows)))
+    save(path, "agent,seed,step,reward", cells)
+
+
+def uneven_steps(path, rows):
+    save(path, "agent,seed,step,reward", ((n % 2, n % 20, n, x) for n, x in enumerate(noise(rows))))
+
+
+def more_runs(path, rows):
+    cells = ((n % 2, n // 40, n // 2 % 20, x) for n, x in enumerate(noise(rows)))
+    save(path, "agent,seed,step,reward", cells)
+
+
+def wide(path, rows):
+    save(path, "seed,a,b,c", zip(range(rows), noise(rows), noise(rows), noise(rows), strict=True))
+
+
+def monitors(path, rows):
+    for run in range(20):
+        cells = ((x, 50 + n % 7, n) for n, x in enumerate(noise(rows // 20)))
+        save(path / f"{'ab'[run % 2]}_seed{run}.monitor.csv", '#{"env_id": "x"}\nr,l,t', cells)
+
+
+def report_cpu_seconds(source):
+    with contextlib.redirect_stdout(io.StringIO()):
+        return seconds(lambda: report(source), 2, time.process_time)
+
+
+def shapes(folder):
+    for name, make in {
+        "a row for each run": runs_by_game,
+        "a long table, with shared checkpoints": checkpoints,
+        "a long table, with uneven steps": uneven_steps,
+        "a long table, with more runs": more_runs,
+        "a wide table": wide,
+        "a folder of 20 monitors": monitors,
+    }.items():
+        took_s = []
+        for rows in (50_000, 500_000):
+            make(path := folder / f"{make.__name__}-{rows}", rows)
+            took_s.append(report_cpu_seconds(path))
+        figure = f"{took_s[0]:.1f} s, and {took_s[1] / took_s[0]:.1f}x that"
+        row(f"`robotd report` on {name}: 50,000 rows, and ten times as many", figure, "≤ 10x")
+
+
 def main():
     bands()
     with tempfile.TemporaryDirectory() as name:
@@ -107,6 +174,7 @@ def main():
             if experiment == "bandits":
                 _, more_s = report_seconds(experiment, folder, 10 * runs)
                 row("The same with ten times the runs", f"{more_s / took_s:.1f}x as long", "≤ 10x")
+        shapes(folder)
         for population in populations(folder):
             calibrate(*population)
 

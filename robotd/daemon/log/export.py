@@ -1,7 +1,8 @@
 """A log in formats that other tools open."""
 
 import csv
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from operator import itemgetter
 from pathlib import Path
 from typing import BinaryIO, TextIO
@@ -10,13 +11,25 @@ from mcap.writer import Writer
 from pydantic_core import to_json
 
 from robotd.client import Map
-from robotd.daemon.log import records, steady_messages
+from robotd.daemon.log import messages_of, records
+from robotd.daemon.log.clock import Clock
+from robotd.daemon.log.records import Note, Part, Tick
 from robotd.files import csv_text
 from robotd.learn.spec import CUT
 
 _COLUMNS = ("time", "ticks", "cut", "action", "reward", "next_action")
+_LAST_COLUMNS = ("action_name", "state", "behaviour", "battery", "battery_v")
 _PREFIXES = ("", "prediction.", "value.", "output.", "next_output.", "task.")
 _JSON_TYPES = {bool: "boolean", int: "number", float: "number", str: "string"}
+# Foxglove takes one `type` for a field, and no null. In draft 7 a `$ref` overrides the `type`
+# beside it, so a field that may be null has both, and suits Foxglove and validators alike.
+_DRAFT_7 = {
+    "$schema": "http://json-schema.org/draft-07/schema#",
+    "definitions": {
+        f"{kind}_or_null": {"type": [kind, "null"]}
+        for kind in ("boolean", "number", "string", "array", "object")
+    },
+}
 
 
 def write_csv(path: Path, file: TextIO) -> int:
@@ -25,24 +38,26 @@ def write_csv(path: Path, file: TextIO) -> int:
         dict.fromkeys(c for _, part in records.parts(path, limit=0) for c in _columns(part.header))
     )
     titles = [csv_text(prefix + name) for prefix, name in found]
+    titles = [*_COLUMNS, *(f"sensor.{t}" if t in _COLUMNS else t for t in titles)]
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow([*_COLUMNS, *(f"sensor.{t}" if t in _COLUMNS else t for t in titles)])
+    writer.writerow([*titles, *(f"status.{t}" if t in titles else t for t in _LAST_COLUMNS)])
     rows = 0
-    for _, part in records.parts(path):
+    for part in Clock.of(path).parts(path):
         own = _columns(part.header)
         places = [own.index(column) if column in own else len(own) for column in found]
         pick = itemgetter(*range(len(_COLUMNS)), *(len(_COLUMNS) + place for place in places))
         spec = part.header.spec
         no_values = [None] * len(spec.actions)
-        for t in part.records:
-            if isinstance(t, records.Tick):
-                action, next_action = spec.nearest_named(t.applied), spec.nearest_named(t.ordered)
-                first = t.time, t.ticks, int(t.flow == CUT), action, t.earned, next_action
-                answers = *t.predictions, *(t.values or no_values)
-                outputs = *spec.vector(t.applied), *spec.vector(t.ordered)
-                resetting = [int(t.resetting)] * (t.task_reward is not None)
-                writer.writerow(pick((*first, *t.signals, *answers, *outputs, *resetting, None)))
-                rows += 1
+        names: dict[int | None, str] = dict(enumerate(map(csv_text, spec.actions)))
+        for t, status in _ticks_with_status(part):
+            action, next_action = spec.nearest_named(t.applied), spec.nearest_named(t.ordered)
+            first = t.time, t.ticks, int(t.flow == CUT), action, t.earned, next_action
+            answers = *t.predictions, *(t.values or no_values)
+            outputs = *spec.vector(t.applied), *spec.vector(t.ordered)
+            resetting = [int(t.resetting)] * (t.task_reward is not None)
+            cells = pick((*first, *t.signals, *answers, *outputs, *resetting, None))
+            writer.writerow((*cells, names.get(action), *status))
+            rows += 1
     return rows
 
 
@@ -57,29 +72,82 @@ def _columns(header: records.Header) -> list[tuple[str, str]]:
     return [(prefix, name) for prefix, each in zip(_PREFIXES, names, strict=True) for name in each]
 
 
+def _ticks_with_status(part: Part) -> Iterator[tuple[Tick, tuple[object, ...]]]:
+    """Each tick, with the state, the behaviour, and the battery's charge and voltage."""
+    statuses = (r.fields for r in part.records if isinstance(r, Note) and r.topic == "status")
+    first = next(statuses, {})  # a tick or two may come before it
+    state, battery = first.get("state"), first.get("battery") or {}
+    behaviour = part.header.behaviour
+    for record in part.records:
+        if isinstance(record, Tick):
+            charge, volts = battery.get("charge"), battery.get("volts")
+            yield record, (state, behaviour and csv_text(behaviour), charge, volts)
+        elif record.topic == "status":
+            state, battery = record.fields.get("state"), record.fields.get("battery") or {}
+        elif record.fields.get("kind") == "state":
+            state = record.fields["state"]
+        elif record.fields.get("kind") == "behaviour":
+            behaviour = record.fields["name"]
+
+
 def write_mcap(path: Path, file: BinaryIO) -> int:
     """Every message as JSON, with a schema, which is what Foxglove and PlotJuggler ask for."""
+    schemas: dict[str, Map] = {}
+    clock = Clock(_declare_part(part, schemas) for _, part in records.parts(path))
     writer = Writer(file)
     writer.start(library="robotd")
     channels: dict[str, int] = {}
+    for topic, schema in schemas.items():
+        data = to_json(_DRAFT_7 | schema)
+        number = writer.register_schema(f"robotd.{topic}", "jsonschema", data)
+        channels[topic] = writer.register_channel(topic, "json", number)
     rows = 0
-    for topic, message in steady_messages(path):
-        if topic not in channels:
-            schema = writer.register_schema(
-                f"robotd.{topic}", "jsonschema", to_json(_schema(message))
-            )
-            channels[topic] = writer.register_channel(topic, "json", schema)
-        time_ns = round(message["time"] * 1e9)
-        data = to_json(message, inf_nan_mode="null")
-        writer.add_message(channels[topic], time_ns, data, time_ns, message["seq"] % (1 << 32))
-        rows += topic == "tick"
+    for part in clock.parts(path):
+        for topic, message in _mcap_messages(part):
+            if topic in channels:  # a running daemon may have logged its first tick meanwhile
+                time_ns, seq = round(message["time"] * 1e9), message["seq"] % (1 << 32)
+                data = to_json(message, inf_nan_mode="null")
+                writer.add_message(channels[topic], time_ns, data, time_ns, seq)
+                rows += topic == "tick"
     writer.finish()  # type: ignore[no-untyped-call]
     return rows
 
 
-def _schema(value: object) -> Map:
+def _mcap_messages(part: Part) -> Iterator[tuple[str, Map]]:
+    for topic, message in messages_of(part):
+        if "vectors" in message:  # Foxglove takes no list of lists
+            named = dict(zip(message["actions"], message["vectors"], strict=False))
+            message = message | {"vectors": named}
+        yield topic, message
+
+
+def _declare_part(part: Part, schemas: dict[str, Map]) -> Part:
+    """Widen each topic's schema to fit the part's messages. Ticks of one shape count once."""
+    samples: dict[object, Tick | Note] = {}
+    for index, record in enumerate(part.records):
+        shape: object = index
+        if isinstance(record, Tick):
+            total = sum(record.signals) + sum(record.predictions) + sum(record.values)
+            if math.isfinite(total + record.earned):
+                shape = len(record.predictions), len(record.values), type(record.applied)
+        samples[shape] = record
+    for topic, message in _mcap_messages(part._replace(records=[*samples.values()])):
+        _declare(message, schemas.setdefault(topic, {}))
+    return part
+
+
+def _declare(value: object, schema: Map) -> None:
+    """Widen `schema` to fit `value`. What is only ever null or empty is declared as text."""
     if isinstance(value, dict):
-        return {"type": "object", "properties": {key: _schema(each) for key, each in value.items()}}
-    if isinstance(value, list):
-        return {"type": "array", "items": _schema(value[0] if value else "")}
-    return {"type": _JSON_TYPES.get(type(value), "string")}
+        schema["type"], fields = "object", schema.setdefault("properties", {})
+        for key, each in value.items():
+            _declare(each, fields.setdefault(key, {"type": "string"}))
+    elif isinstance(value, list):
+        schema["type"], items = "array", schema.setdefault("items", {"type": "string"})
+        for each in value:
+            _declare(each, items)
+    elif value is not None:
+        schema["type"] = _JSON_TYPES.get(type(value), "string")
+    is_null = value is None or (isinstance(value, float) and not math.isfinite(value))
+    if is_null or "$ref" in schema:
+        schema["$ref"] = f"#/definitions/{schema['type']}_or_null"

@@ -1,8 +1,10 @@
 """Reports."""
 
+import shlex
+import sys
 import warnings
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -12,46 +14,95 @@ from robotd.errors import UserError
 app = typer.Typer()
 
 
+def _column(what: str) -> Any:
+    return Option(metavar="COLUMN", help=f"In a table: {what}.")
+
+
 @app.command()
 def report(
     source: Annotated[
         Path,
-        Argument(help="An experiment's folder, a daemon's state folder, or a table of scores."),
+        Argument(
+            help="An experiment's folder, a daemon's state folder, or another tool's results: "
+            "a table, or a folder of tables."
+        ),
     ],
     out: Annotated[
         Path | None, Option(help="Where to write. Default: that folder, or NAME-report for a file.")
     ] = None,
     score: Annotated[
-        str, Option(help="auc, last-N% (such as last-20%), episode-mean or episode-median.")
+        str, Option(help="auc, last-N% (such as last-20%), final, episode-mean or episode-median.")
     ] = "auc",
     measure: Annotated[
-        str | None, Option(help="The measure to score by, or a table's column.")
+        str | None, Option(help="The measure to score by, or a table's column or metric.")
     ] = None,
     lower: Annotated[
         bool | None,
         Option("--lower-is-better/--higher-is-better", help="Default: by the measure's name."),
     ] = None,
+    agent: Annotated[list[str] | None, _column("the agent. May be repeated")] = None,
+    world: Annotated[list[str] | None, _column("the world or task. May be repeated")] = None,
+    setting: Annotated[list[str] | None, _column("a swept setting. May be repeated")] = None,
+    run: Annotated[str | None, _column("the run or seed")] = None,
+    step: Annotated[str | None, _column("the step of a learning curve")] = None,
+    pool: Annotated[list[str] | None, _column("one to pool over. May be repeated")] = None,
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=VALUE", help="In a table: the rows to keep. May be repeated."),
+    ] = None,
+    wide: Annotated[
+        Literal["agent", "run", "world"] | None,
+        Option(help="In a table: what each column of scores is."),
+    ] = None,
+    decimal: Annotated[
+        Literal["point", "comma"] | None, Option(help="In a table: the decimal mark.")
+    ] = None,
     paired: Annotated[
-        bool, Option("--paired", help="In a table, runs of the same number shared a seed.")
+        bool, Option("--paired", help="In a table: runs of the same number shared a seed.")
     ] = False,
     centre: Annotated[Literal["mean", "median"], Option(help="Of learning curves.")] = "mean",
     band: Annotated[
         Literal["confidence", "tolerance"], Option(help="Of learning curves.")
     ] = "confidence",
     figures: Annotated[Literal["svg", "pdf", "png"], Option(help="The figures' format.")] = "svg",
+    size: Annotated[
+        str, Option(help="Of figures: screen, page, column, or inches such as 5.5 or 3.3x2.4.")
+    ] = "screen",
+    rename: Annotated[
+        list[str] | None,
+        Option(metavar="OLD=NEW", help="An agent's or a world's name. May be repeated."),
+    ] = None,
+    edit: Annotated[
+        str | None,
+        Option(metavar="FIGURE", help="The one that the next five change. Default: the first."),
+    ] = None,
+    title: Annotated[str | None, Option(help="That figure's title.")] = None,
+    xlabel: Annotated[str | None, Option(help="The label of its x axis.")] = None,
+    ylabel: Annotated[str | None, Option(help="The label of its y axis.")] = None,
+    xlim: Annotated[str | None, Option(metavar="LOW:HIGH", help="Its limits in x.")] = None,
+    ylim: Annotated[str | None, Option(metavar="LOW:HIGH", help="Its limits in y.")] = None,
 ) -> None:
-    """Analyse an experiment, a robot's night, or another tool's scores."""
+    """Analyse an experiment, a robot's night, or another tool's results."""
     if not source.exists():
         raise UserError(f"there is no {source}. Give a folder from `robotd sim`, or a table.")
+    if not (source.is_dir() or source.is_file()):
+        raise UserError(f"{source} is not a plain file. Save the table as one.")
+    if not all(all(each.rpartition("=")) for each in rename or []):
+        raise UserError("--rename takes OLD=NEW, such as sarsa='Sarsa(λ)'.")
     import matplotlib
 
     from robotd.daemon.log.records import is_log
-    from robotd_tools.report import page, plotting
+    from robotd_sim.runner.results import MANIFEST
+    from robotd_tools.report import editing, page, plotting
 
     out = out or (source if source.is_dir() else source.with_name(f"{source.stem}-report"))
-    with matplotlib.rc_context(plotting.STYLE), warnings.catch_warnings():
+    of_tables = agent or (), world or (), setting or (), run, step, measure, pool or (), only or ()
+    is_table = not (is_log(source) or (source / MANIFEST).exists())
+    if not is_table and any((agent, world, setting, run, step, pool, only, wide, decimal)):
+        raise UserError(f"{source} is robotd's own, so leave out the options for a table.")
+    with matplotlib.rc_context(plotting.style(size)), warnings.catch_warnings():
         # Steps that no run scored are NaN, and a browser has the glyphs that Matplotlib lacks.
-        warnings.filterwarnings("ignore", "Mean of empty|invalid value|Glyph")
+        warnings.filterwarnings("ignore", "Mean of empty|invalid value|overflow|Glyph")
         if is_log(source):
             from robotd_tools.report.night import report_night
 
@@ -59,14 +110,19 @@ def report(
         else:
             from robotd_tools.report import experiment, study
 
-            if source.is_dir():
-                runs = study.from_experiment(source, measure, score)
-            else:
-                from robotd_tools.report.table import from_table
+            if is_table:
+                from robotd_tools.report.outside.columns import Choices
+                from robotd_tools.report.outside.table import from_tables
 
-                runs = from_table(source, measure, paired)
+                runs = from_tables(source, Choices(*of_tables, wide, decimal, paired), score)
+            else:
+                runs = study.from_experiment(source, measure, score)
             runs.lower = lower
-            found = experiment.report_study(runs, centre, band)
+            runs.rename(rename or [])
+            found = experiment.report_study(
+                runs, centre, band, shlex.join(["robotd", *sys.argv[1:]])
+            )
+        editing.edit(found, edit, editing.Edits(title, xlabel, ylabel, xlim, ylim))
         page.write(found, out, figures)
     page.show(found)
     print(f"Wrote {out / 'report.html'}, summary.json and figures/.")

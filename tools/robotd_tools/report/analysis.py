@@ -1,6 +1,7 @@
 """From a study's runs to its findings."""
 
 import itertools
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,9 +12,10 @@ from robotd.learn.arrays import Floats
 from robotd_tools.report import across, intervals, resample, shape
 from robotd_tools.report.compare import FEW_RUNS, Comparison, compare, judge
 from robotd_tools.report.study import HUGE, Group, Study, grouped, spell
-from robotd_tools.report.words import number
+from robotd_tools.report.words import listed, number
 
 MAX_COMPARISONS = 1000
+_SHARES = ("lambda", "gamma", "epsilon")  # settings that cannot exceed 1
 
 
 @dataclass
@@ -43,7 +45,7 @@ def analyse(study: Study) -> Findings:
     if (pairs := sum(len(r) * (len(r) - 1) // 2 for r in rivals)) > MAX_COMPARISONS:
         raise UserError(
             f"that makes {pairs:,} pairs of agents, over the limit of {MAX_COMPARISONS:,}. "
-            "Report on fewer agents at a time."
+            "Report on fewer agents or worlds at a time: for a table, with --only."
         )
     duels = [pair for groups in rivals for pair in itertools.combinations(groups, 2)]
     comparisons = [_compare(a, b, study.sign(a.measure) < 0) for a, b in duels]
@@ -77,6 +79,7 @@ def _best_setting(settings: list[Group], sign: int) -> tuple[Group, dict[str, An
         "agent": best.agent,
         "condition": best.condition,
         "best": best.setting,
+        "at_edge": _at_edge(settings[(sign * means).argmax()], settings) | _at_edge(best, settings),
         "mean": finalist.scores.mean(),
         "unbiased": unbiased,
         "biased_mean": means[(sign * means).argmax()],
@@ -86,6 +89,18 @@ def _best_setting(settings: list[Group], sign: int) -> tuple[Group, dict[str, An
             for group, mean, share in zip(settings, means, wins, strict=True)
         ],
     }
+
+
+def _at_edge(best: Group, settings: list[Group]) -> dict[str, float]:
+    """Each number in the best setting that is the lowest or highest tried, and could go further."""
+    edges = {}
+    for key, value in best.setting.items():
+        tried = [group.setting[key] for group in settings]
+        if all(type(each) in (int, float) for each in tried) and min(tried) < max(tried):
+            ceiling = 1 if key.rpartition(".")[2] in _SHARES else math.inf
+            if value == min(tried) != 0 or value == max(tried) != ceiling:
+                edges[key] = value
+    return edges
 
 
 def _select(group: Group, rows: Any) -> Group:
@@ -120,17 +135,16 @@ def _count_failures(study: Study, groups: list[Group]) -> None:
             failures.append(f"{name} ({failed.sum()} of {len(failed)})")
     if failures:
         where = f" in {groups[0].world}" if groups[0].world else ""
-        others = f" and {len(failures) - 12} more" if len(failures) > 12 else ""
         study.notes.append(
             f"Runs that diverged or have no score{where} count at the worst score seen, "
-            f"{number(worst)}: {', '.join(failures[:12])}{others}."
+            f"{number(worst)}: {listed(failures)}."
         )
 
 
 def _compare(a: Group, b: Group, lower_is_better: bool) -> Comparison:
     _, rows_a, rows_b = np.intersect1d(a.runs, b.runs, return_indices=True)
     same_seeds = any(
-        (x[rows_a] == y[rows_b]).all() for x, y in zip(a.shared, b.shared, strict=True)
+        (x[rows_a] == y[rows_b]).all() for x, y in zip(a.shared, b.shared, strict=False)
     )
     paired = same_seeds and 2 * len(rows_a) > min(len(a.runs), len(b.runs))
     x, y = (a.scores[rows_a], b.scores[rows_b]) if paired else (a.scores, b.scores)

@@ -11,7 +11,7 @@ from robotd.learn.arrays import Floats
 from robotd_tools.report import intervals
 from robotd_tools.report.page import Plot
 from robotd_tools.report.plotting import is_wide, make_logarithmic, panels, pen
-from robotd_tools.report.study import HUGE, Group, Study, grouped, spell
+from robotd_tools.report.study import HUGE, Group, Points, Study, grouped, spell
 
 MAX_PANELS = 12
 MAX_POINTS = 200
@@ -42,6 +42,11 @@ def name_of(group: Group) -> str:
     return ", ".join(
         filter(None, [f"{group.agent} {spell(group.setting)}".strip(), group.condition])
     )
+
+
+def identity(group: Group) -> dict[str, Any]:
+    """The first columns of a figure's data."""
+    return {"condition": group.condition, "agent": group.agent, "setting": spell(group.setting)}
 
 
 def pens(study: Study) -> dict[str, dict[str, Any]]:
@@ -82,39 +87,48 @@ def _curves(
     if optimal in groups[0].curves:
         key[study.label(optimal)] = {"color": "0.4", "linestyle": (0, (4, 2)), "zorder": 3}
     figure, axes = panels(list(shown), key)
-    kept = _kept_edges(len(study.edges) - 1, evenly=singles or band == "tolerance")
-    x = np.convolve(np.take(study.edges, kept), [0.5, 0.5], "valid") + 0.5
+    data, widest = [], 1.0
     for ax, members in zip(axes, shown.values(), strict=True):
-        lines = []
+        points, lines = members[0].points, []
+        assert points is not None
+        kept = _kept_edges(len(points.at), evenly=singles or band == "tolerance")
+        widths = np.add.reduceat(points.widths, kept[:-1])
+        x = np.add.reduceat(points.at * points.widths, kept[:-1]) / widths
+        if points.averaged or len(x) < len(points.at):
+            widest = max(widest, widths.max())
         for group in members:
-            runs, style = _points(study, group, measure, kept), styles[group.agent]
+            runs, style = _thinned(study, group, measure, points, kept), styles[group.agent]
             lines.append(runs.mean(0) if centre == "mean" else np.median(runs, axis=0))
             low, high = interval(runs).clip(runs.min(), runs.max())
             ax.fill_between(
                 x, low, high, color=style["color"], alpha=min(0.2, 0.8 / len(members)), linewidth=0
             )
+            ax.plot(x, lines[-1], marker="o" * (len(x) == 1), zorder=2.5, **style)
+            columns = {"x": x, centre: lines[-1], "low": low, "high": high, "runs": len(runs)}
+            data.append(identity(group) | columns)
             if singles:
                 few = runs[: max(1, SINGLE_RUNS // len(members))]
                 ax.plot(x, few.T, color=style["color"], alpha=0.4, linewidth=0.5)
-            ax.plot(x, lines[-1], marker="o" * (len(x) == 1), **style)
+                data[-1] |= {f"run_{n}": run for n, run in enumerate(few, 1)}
         if optimal in members[0].curves:
-            ax.plot(
-                x, _points(study, members[0], optimal, kept).mean(0), **key[study.label(optimal)]
-            )
+            best = _thinned(study, members[0], optimal, points, kept).mean(0)
+            ax.plot(x, best, **key[study.label(optimal)])
+            data[-len(members)]["optimal"] = best
         if measure == "success":
             ax.update_datalim([(0, 0), (0, 1)])
         elif is_wide(np.hstack(lines)):
             make_logarithmic(ax.yaxis)
-        ax.set(xlabel=study.unit, ylabel=study.label(measure), xlim=(0, study.edges[-1]))
+        left = x[0] if x[0] > points.end / 2 and len(x) > 1 else min(0, x[0])
+        ax.set(xlabel=study.unit, ylabel=study.label(measure), xlim=(left, points.end or 1))
     caption = f"{centre.title()} over runs of {study.label(measure)}. The band is the {meaning}"
     caption += ", at each point on its own." + " Thin lines are the first few runs." * singles
-    if (widest := np.diff(np.take(study.edges, kept)).max()) > 1:
-        caption += f" A point is a run's mean over up to {widest:,} {study.unit}."
-    if measure == "success":
+    if widest > 1:
+        caption += f" A point is a run's mean over up to {widest:,.0f} {study.unit}."
+    if measure == "success" and study.results:
         caption += " Where no episode finished, a run counts by the episode under way."
     if min(len(group.runs) for group in groups) < fewest:
         caption += f" A band takes {fewest} runs, and is left out with fewer."
-    return Plot(name, figure, f"{caption} {run_counts(groups, shown)}")
+    return Plot(name, figure, f"{caption} {run_counts(groups, shown)}", data)
 
 
 def _kept_edges(points: int, evenly: bool) -> NDArray[np.intp]:
@@ -126,17 +140,20 @@ def _kept_edges(points: int, evenly: bool) -> NDArray[np.intp]:
     return np.unique(np.rint(shares * points).astype(np.intp))
 
 
-def _points(study: Study, group: Group, measure: str, kept: NDArray[np.intp]) -> Floats:
+def _thinned(
+    study: Study, group: Group, measure: str, points: Points, kept: NDArray[np.intp]
+) -> Floats:
     """A diverged run's gaps take the worst value seen, and other gaps the mean of the rest."""
     runs = group.curves[measure].clip(-HUGE, HUGE)
+    diverged = np.isnan(runs[:, -1]) if group.table is None else group.table["diverged"] > 0
     if measure == "success" and group.table is not None:
-        runs = _by_episode(runs, group.table["diverged"] > 0)
-    gaps = np.isnan(runs)
-    if gaps.any() and group.table is not None:
+        runs = _by_episode(runs, diverged)
+    if (gaps := np.isnan(runs)).any():
         worst = np.nanmax(runs) if study.sign(measure) < 0 else np.nanmin(runs)
-        runs[gaps & (group.table["diverged"] > 0)[:, None]] = worst
+        runs[gaps & diverged[:, None]] = worst
         runs = np.where(np.isnan(runs), np.nanmean(runs, axis=0), runs)
-    return np.asarray(np.add.reduceat(runs, kept[:-1], axis=1) / np.diff(kept))
+    sums = np.add.reduceat(runs * points.widths, kept[:-1], axis=1)
+    return np.asarray(sums / np.add.reduceat(points.widths, kept[:-1]))
 
 
 def _by_episode(runs: Any, diverged: NDArray[np.bool_]) -> Any:
@@ -177,6 +194,7 @@ def sensitivity(study: Study, finalists: list[Group]) -> Iterator[Plot]:
     figure, axes = panels(
         [condition for (condition, _), _ in shown], legend, columns=min(len(shown), 2)
     )
+    data = []
     for ax, (_, places) in zip(axes, shown, strict=True):
         drawn = [(at[1], groups) for at in places for groups in lines[at].values()]
         values = [group.setting[key] for key, groups in drawn for group in groups]
@@ -189,6 +207,15 @@ def sensitivity(study: Study, finalists: list[Group]) -> Iterator[Plot]:
             order, style = np.argsort(x), styles[groups[0].agent]
             ax.plot(np.sort(x), means[order], marker="o", **style)
             ax.vlines(x, *bars, color=style["color"], linewidth=1)
+            data += [
+                identity(group)
+                | {
+                    "swept": key,
+                    "value": group.setting[key] if numeric else str(group.setting[key]),
+                }
+                | {"mean": mean, "low": low, "high": high, "runs": len(group.runs)}
+                for group, mean, low, high in zip(groups, means, *bars, strict=True)
+            ]
         every = [group for _, groups in drawn for group in groups]
         if not numeric:
             ax.set_xticks(range(len(names)), names)
@@ -201,7 +228,7 @@ def sensitivity(study: Study, finalists: list[Group]) -> Iterator[Plot]:
         f"Mean score at each value of a swept setting, with other settings at their best. Bars are "
         f"the {MEAN_BAND}. A curve's best point is biased by being the best. "
     )
-    yield Plot("sensitivity", figure, caption + run_counts(study.groups))
+    yield Plot("sensitivity", figure, caption + run_counts(study.groups), data)
 
 
 def _positive(*values: object) -> bool:

@@ -4,21 +4,23 @@ import itertools
 from collections.abc import Iterator
 
 from robotd.errors import UserError
-from robotd_tools.report import curves, intervals, scores
+from robotd_tools.report import curves, intervals, methods, scores
 from robotd_tools.report.analysis import Findings, analyse
 from robotd_tools.report.compare import FEW_RUNS, MIN_RUNS, Comparison
 from robotd_tools.report.page import Block, Heading, Report, Table
 from robotd_tools.report.study import Study, grouped, spell
-from robotd_tools.report.words import number, percent, span
+from robotd_tools.report.words import listed, number, percent, span
 
 BRIEF_VERDICTS = 12
 
 
-def report_study(study: Study, centre: str = "mean", band: str = "confidence") -> Report:
+def report_study(
+    study: Study, centre: str = "mean", band: str = "confidence", command: str = ""
+) -> Report:
     found = analyse(study)
     groups = found.finalists
     details: list[Block] = []
-    if study.edges:
+    if any(group.curves for group in groups):
         details += [
             Heading("Learning curves"),
             *curves.learning_curves(study, groups, centre, band),
@@ -27,10 +29,13 @@ def report_study(study: Study, centre: str = "mean", band: str = "confidence") -
         details += section(study, found)
     summary = {"title": study.title, "score": _score(study), "notes": study.notes, **vars(found)}
     del summary["finalists"]
+    summary["methods"] = methods.facts(study, command)
+    details += methods.section(study, summary["methods"], _score(study))
     brief = list(_brief(study, found))
-    if test := study.test:
+    if (test := study.test) and test.results:
         test.lower, summary["test"] = study.lower, None
-        brief.append(f"The frozen test, {test.edges[-1]:,} {test.unit} at the end of each life:")
+        budget = f"{test.results.edges[-1]:,} {test.unit}"
+        brief.append(f"The frozen test, {budget} at the end of each life:")
         try:
             tested = analyse(test)
         except UserError as error:  # such as a success rate, if no episode finished
@@ -84,6 +89,16 @@ def _brief(study: Study, found: Findings) -> Iterator[str | Table]:
         yield "With a single run, a best setting's score is biased by being the best."
     elif found.sweeps:
         yield "Best settings were chosen on a third of the runs, and are scored on the rest."
+    if edges := [
+        f"{sweep['agent']} at {spell(sweep['at_edge'])}"
+        + f" [{sweep['condition']}]" * bool(sweep["condition"])
+        for sweep in found.sweeps
+        if sweep["at_edge"]
+    ]:
+        yield (
+            f"Warning: the best setting is at the edge of its sweep for {listed(edges)}. "
+            "A better one may lie beyond it, so widen the sweep before you compare agents."
+        )
     yield from study.notes
     fewest = min(facts["runs"] for facts in found.agents)
     yield (
@@ -233,7 +248,7 @@ def _failures(study: Study, found: Findings) -> Iterator[Block]:
         for cut, episodes in [(table["cutoffs"].sum(), table["episodes"].sum())]
         if cut or table["diverged"].any()
     ]
-    if study.edges:
+    if study.results:
         yield Heading("Cut-offs and divergence")
         yield Table(rows)
         yield f"No {'other ' * bool(rows)}run diverged or had an episode cut off."

@@ -107,6 +107,7 @@ def _figure(name: str, stint: Stint) -> Plot:
     key = {"frozen": _FROZEN | {"linewidth": 8}} if stint.tests else None
     figure, axes = panels([""] * len(curves), key, columns=1, height_in=1.3)
     spans = [(test.start * tick_min, len(test) * tick_min) for test in stint.tests.values()]
+    data = []
     for ax, curve in zip(axes, curves, strict=True):
         filled = np.flatnonzero(curve.weights).tolist()
         values = np.array([curve.mean(at, at + 1) for at in filled])
@@ -115,9 +116,10 @@ def _figure(name: str, stint: Stint) -> Plot:
             label, values = "success (%)", 100 * values
             ax.set_ylim(-5, 105)
         ax.plot(middles[filled], values, marker="o", markersize=3, **pen(0))
+        data.append({"curve": label, "robot_minutes": middles[filled], "value": values})
         ax.broken_barh(spans, (0, 1), transform=ax.get_xaxis_transform(), **_FROZEN)
         ax.set(ylabel=label, xlim=(0, edges[-1]))
     axes[-1].set_xlabel("robot minutes at this task")
     caption = f"One life, so there are no bands. A point is a mean over {60 * edges[1]:,.0f} s"
     of_episodes = ", or over the episodes that finished in it. Resets take time and earn nothing"
-    return Plot(name, figure, f"{caption}{of_episodes * stint.episodic}.")
+    return Plot(name, figure, f"{caption}{of_episodes * stint.episodic}.", data)

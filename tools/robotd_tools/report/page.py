@@ -1,11 +1,13 @@
 """A report as blocks, written as a web page with its figures and summary, or to the terminal."""
 
 import base64
+import csv
 import dataclasses
 import io
+import itertools
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +20,8 @@ from rich.text import Text
 
 from robotd import __version__
 from robotd.errors import printable
+from robotd.files import csv_text
+from robotd_tools.report.plotting import fit_labels
 
 FORMAT = 1
 
@@ -47,13 +51,18 @@ class Table(NamedTuple):
 
     def cells(self) -> list[list[str]]:
         titles = [title for title in self.rows[0] if any(row[title] for row in self.rows)]
-        return [titles, *([printable(row[title]) for title in titles] for row in self.rows)]
+        return [
+            [*map(printable, titles)],
+            *([printable(row[title]) for title in titles] for row in self.rows),
+        ]
 
 
 class Plot(NamedTuple):
     name: str
     figure: Figure
     caption: str
+    # What it shows, in blocks of rows. Each maps a column to an array, or to one value for all.
+    data: Sequence[Mapping[str, Any]]
 
 
 Block = str | Heading | Table | Plot
@@ -68,23 +77,26 @@ class Report(NamedTuple):
 
 def write(report: Report, folder: Path, figure_format: str) -> None:
     (folder / "figures").mkdir(parents=True, exist_ok=True)
-    parts = [f"<h1>{escape(report.title)}</h1>"]
+    parts = [f"<h1>{escape(printable(report.title))}</h1>"]
     captions = []
     for block in [*report.brief, *report.details]:
         match block:
             case Heading(text):
-                parts.append(f"<h2>{escape(text)}</h2>")
+                parts.append(f"<h2>{escape(printable(text))}</h2>")
             case Table(rows) if rows:
                 titles, *body = block.cells()
                 lines = [_row("th", titles), *(_row("td", row) for row in body)]
                 parts.append(f"<div><table>{''.join(lines)}</table></div>")
-            case Plot(name, figure, caption):
+            case Plot(name, figure, caption, data):
+                fit_labels(figure)
                 path = folder / "figures" / f"{name}.{figure_format}"
                 figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
                 if figure_format == "svg":
                     path.write_bytes(svg.getvalue())
                 else:
                     figure.savefig(path)
+                _write_data(data, path.with_suffix(".csv"))
+                caption = printable(caption)
                 captions.append(f"{path.name}: {caption}\n")
                 source = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
                 parts.append(
@@ -96,7 +108,7 @@ def write(report: Report, folder: Path, figure_format: str) -> None:
     head = (
         '<!doctype html><html lang="en"><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width">'
-        f"<title>{escape(report.title)}</title><style>{_STYLE}</style>"
+        f"<title>{escape(printable(report.title))}</title><style>{_STYLE}</style>"
     )
     summary = _plain({"format": FORMAT, "version": __version__, **report.summary})
     (folder / "report.html").write_text("\n".join([head, *parts, "</html>"]), "utf-8")
@@ -119,6 +131,29 @@ def show(report: Report) -> None:
             for row in body:
                 table.add_row(*map(Text, row))
             console.print("", table, "")
+
+
+def _write_data(blocks: Sequence[Mapping[str, Any]], path: Path) -> None:
+    titles = list(dict.fromkeys(title for block in blocks for title in block))
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(titles)
+        for block in blocks:
+            values = [block.get(title, "") for title in titles]
+            rows = max((len(value) for value in values if np.ndim(value)), default=1)
+            columns = [
+                map(_cell, value.tolist())
+                if np.ndim(value)
+                else itertools.repeat(_cell(value), rows)
+                for value in values
+            ]
+            writer.writerows(zip(*columns, strict=True))
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return csv_text(printable(value))
+    return "" if value != value else value  # NaN is blank
 
 
 def _row(tag: str, cells: list[str]) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from robotd.agent.task.settings import COLUMNS, scoring
 from robotd.client import Map
+from robotd.daemon.log.clock import Clock
 from robotd.daemon.log.records import Header, Tick, parts
 from robotd.learn.arrays import Floats
 from robotd.learn.spec import CUT
@@ -55,11 +56,11 @@ class Stint:
             self.numbers[-3:] = array("d", (1, event["return"], bool(event["success"])))
 
 
-def read_stints(path: Path) -> list[Stint]:
+def read_stints(path: Path, clock: Clock) -> list[Stint]:
     if not any(part.header.agent.get("task") for _, part in parts(path, limit=0)):
         return []
     stints, freezes = [Stint({})], 1
-    for _, part in parts(path):
+    for part in clock.parts(path):
         header = part.header
         frozen, behaviour = header.frozen, header.behaviour
         task = header.agent.get("task") or {}

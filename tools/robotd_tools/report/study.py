@@ -1,11 +1,11 @@
-"""Runs to report on, from an experiment's folder or from another tool's table of scores."""
+"""Runs to report on, and how they are read from an experiment's folder."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +14,16 @@ from robotd.errors import UserError
 from robotd.learn.arrays import Floats
 from robotd.settings import suggest
 from robotd_sim.runner import results
+from robotd_sim.runner.results import Results
 from robotd_tools import progress
 
 # Larger scores are clipped, so that their squares and cubes stay finite.
 HUGE = 1e30
 # A slower robot counts as going this far each step, so that its bumps per metre stay finite.
 _CRAWL_M = 0.001
-_LOWER_IS_BETTER = re.compile("error|bump|loss|cost|norm($|_)|^steps$|regret|r?mse")
+_LOWER_IS_BETTER = re.compile(
+    "error|bump|loss|cost|^steps$|regret|r?mse|^(?!.*(score|return|reward)).*norm($|_)"
+)
 _LABELS = {
     "reward": "reward per step",
     "return": "return of the step's episode",
@@ -33,6 +36,50 @@ _LABELS = {
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
+
+
+class Points(NamedTuple):
+    """Where the points of a learning curve lie."""
+
+    at: Floats
+    widths: Floats  # the stretch that each stands for, in steps or episodes
+    end: float
+    averaged: bool = True  # whether each is a mean over its stretch, or else a checkpoint
+
+    @classmethod
+    def between(cls, edges: Any) -> "Points":
+        return cls(np.convolve(edges, [0.5, 0.5], "valid") + 0.5, np.diff(edges), edges[-1])
+
+    def mean(self, curves: Any, share: float) -> Floats:
+        """Of each run's curve, over the last `share` of the run. With 0, its last point."""
+        edges = np.append(0, self.widths.cumsum())
+        weights = np.diff(np.maximum(edges, edges[-1] * (1 - max(share, 1e-12))))
+        weights, curves = weights[weights > 0], curves[:, weights > 0]
+        return np.asarray(np.nansum(curves * weights, axis=1) / (~np.isnan(curves) @ weights))
+
+
+class Score(NamedTuple):
+    """What a run counts by: its curve's mean over its last `share`, or its episodes' `middle`."""
+
+    words: str  # with {} for the measure
+    share: float = 1.0
+    middle: Callable[[Any], Any] | None = None
+
+    @classmethod
+    def parse(cls, score: str) -> "Score":
+        if score == "auc":
+            return cls("mean {} over the whole run")
+        if score == "final":
+            return cls("{} at the last point of its curve", 0.0)
+        if score in ("episode-mean", "episode-median"):
+            middle = np.mean if score == "episode-mean" else np.median
+            return cls(f"{middle.__name__} return per finished episode", middle=middle)
+        if (match := re.fullmatch(r"last-(\d+\.?\d*)%?", score)) and 0 < float(match[1]) <= 100:
+            return cls(f"mean {{}} over the last {match[1]}%", float(match[1]) / 100)
+        raise UserError(
+            "--score takes auc, last-N% (say, last-20%), final, episode-mean or episode-median, "
+            f"not {score}."
+        )
 
 
 @dataclass(eq=False)
@@ -48,8 +95,9 @@ class Group:
     setting: dict[str, Any] = field(default_factory=dict)
     shared: tuple[NDArray[Any], ...] = ()  # each run's seeds
     table: NDArray[np.void] | None = None  # of results.RUN
-    curves: dict[str, NDArray[np.float32]] = field(default_factory=dict)  # [run, point]
+    curves: dict[str, NDArray[Any]] = field(default_factory=dict)  # [run, point]
     successes: Floats | None = None  # the share of each run's finished episodes, if they can fail
+    points: Points | None = None  # of the curves
 
     @property
     def condition(self) -> str:
@@ -65,7 +113,9 @@ class Study:
     description: str = ""
     notes: list[str] = field(default_factory=list)
     unit: str = ""
-    edges: list[int] = field(default_factory=list)
+    results: Results | None = None  # if robotd ran it
+    source: dict[str, Any] = field(default_factory=dict)  # or else, how its files were read
+    labels: dict[str, str] = field(default_factory=lambda: dict(_LABELS))  # of measures
     tasks: list[str] = field(default_factory=list)
     lower: bool | None = None  # overrides what the measure's name suggests
     test: "Study | None" = None  # of a trial: the frozen tests that its lives ended with
@@ -76,9 +126,24 @@ class Study:
         return -1 if lower else 1
 
     def label(self, measure: str) -> str:
-        if (measure, self.unit) == ("return", "episodes"):
-            return "return per episode"
-        return _LABELS.get(measure, measure.replace("_", " "))
+        return self.labels.get(measure, measure.replace("_", " "))
+
+    def rename(self, changes: list[str]) -> None:
+        """Give agents and worlds the names that a paper has for them. Each change is OLD=NEW."""
+        known = [*dict.fromkeys(n for g in self.groups for n in (g.agent, g.world) if n)]
+        names = {}
+        for change in changes:  # either name may have an "=" of its own
+            old = max(
+                (name for name in known if change.startswith(f"{name}=")), key=len, default=""
+            )
+            if not old:
+                hint = suggest(old := change.partition("=")[0], known)
+                raise UserError(f"--rename: there is no agent or world {old}. {hint}")
+            names[old] = change.removeprefix(f"{old}=")
+        if len({names.get(name, name) for name in known}) < len(known):
+            raise UserError("--rename would give two agents or worlds one name.")
+        for group in [*self.groups, *(self.test.groups if self.test else [])]:
+            group.agent, group.world = (names.get(n, n) for n in (group.agent, group.world))
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -94,8 +159,10 @@ def spell(setting: dict[str, Any]) -> str:
 
 def from_experiment(folder: Path, measure: str | None, score: str) -> Study:
     found = results.load(folder)
-    scorer, words = _scorer(score, np.array(found.edges))
-    study = Study(found.name, words, [], found.description, [], found.unit, found.edges)
+    scoring, points = Score.parse(score), Points.between(found.edges)
+    study = Study(found.name, scoring.words, [], found.description, [], found.unit, found)
+    if found.unit == "episodes":
+        study.labels["return"] = "return per episode"
     several_worlds = len({condition.world for condition in found.conditions}) > 1
     for index, condition in enumerate(found.conditions):
         runs, measures = _as_shown(found.read(index), condition.measures)
@@ -110,13 +177,14 @@ def from_experiment(folder: Path, measure: str | None, score: str) -> Study:
             condition.agent,
             "return" if score.startswith("episode") else chosen,
             runs.table["run"],
-            scorer(runs, measures.index(chosen)),
+            _scores(runs, measures.index(chosen), scoring, points, found.unit),
             f"{condition.world * several_worlds} {spell(of_world)}".strip(),
             seeds,
             setting,
             (runs.table["world_seed"], runs.table["agent_seed"]),
             runs.table,
             dict(zip(measures, runs.curves.swapaxes(0, 1), strict=True)),
+            points=points,
         )
         if "success" in measures:
             group.successes = runs.means[:, measures.index("success"), 0]
@@ -161,29 +229,11 @@ def _as_shown(runs: results.Runs, measures: list[str]) -> tuple[results.Runs, li
     return rated, [*measures, "bumps_per_metre"]
 
 
-def _scorer(score: str, edges: Floats) -> tuple[Callable[[results.Runs, int], Floats], str]:
-    """How to score runs by one of their measures, and the words for it."""
-    if score in ("auc", "last-10%"):
-        words = "mean {} over " + ("the whole run" if score == "auc" else "the last 10%")
-        return lambda runs, measure: runs.means[:, measure, int(score != "auc")], words
-    if score in ("episode-mean", "episode-median"):
-        middle = np.mean if score == "episode-mean" else np.median
-
-        def by_episode(runs: results.Runs, _: int) -> Floats:
-            returns = np.split(runs.episodes["return"], np.cumsum(runs.table["episodes"])[:-1])
-            return np.array([middle(of_run) if len(of_run) else np.nan for of_run in returns])
-
-        return by_episode, f"{middle.__name__} return per finished episode"
-    if (match := re.fullmatch(r"last-(\d+\.?\d*)%?", score)) and 0 < float(match[1]) <= 100:
-        weights = np.diff(np.maximum(edges, edges[-1] * (1 - float(match[1]) / 100)))
-        tail = weights > 0
-
-        def by_tail(runs: results.Runs, measure: int) -> Floats:
-            curves = runs.curves[:, measure, tail]
-            scored = ~np.isnan(curves) @ weights[tail]
-            return np.asarray(np.nansum(curves * weights[tail], axis=1) / scored)
-
-        return by_tail, f"mean {{}} over the last {match[1]}%"
-    raise UserError(
-        f"--score takes auc, last-N% (say, last-20%), episode-mean or episode-median, not {score}."
-    )
+def _scores(runs: results.Runs, measure: int, score: Score, points: Points, unit: str) -> Floats:
+    if score.middle:
+        returns = np.split(runs.episodes["return"], np.cumsum(runs.table["episodes"])[:-1])
+        return np.array([score.middle(of_run) if len(of_run) else np.nan for of_run in returns])
+    # The stored means are the more exact, but they weigh steps, as only a curve over steps does.
+    if unit == "steps" and score.share in (1.0, 0.1):
+        return runs.means[:, measure, int(score.share < 1)]
+    return points.mean(runs.curves[:, measure], score.share)

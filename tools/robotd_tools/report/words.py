@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Iterable
+from datetime import timedelta
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -20,6 +22,15 @@ def span(low: float, high: float) -> str:
 
 def clock(epoch_s: float, form: str = "%Y-%m-%d %H:%M:%S") -> str:
     return time.strftime(form, time.localtime(epoch_s))
+
+
+def lasting(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds))) if math.isfinite(seconds) else "unknown"
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    every = [str(name) for name in names]
+    return ", ".join(every[:most]) + f" and {len(every) - most:,} more" * (len(every) > most)
 
 
 def percent(share: float) -> str:

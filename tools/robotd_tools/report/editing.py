@@ -1,0 +1,49 @@
+"""A user's own labels and limits for a figure."""
+
+import math
+from typing import NamedTuple
+
+from robotd.errors import UserError, printable
+from robotd.settings import suggest
+from robotd_tools.report.page import Plot, Report
+
+
+class Edits(NamedTuple):
+    """None leaves a thing as it is. Limits are LOW:HIGH, either of which may be left out."""
+
+    title: str | None = None
+    xlabel: str | None = None
+    ylabel: str | None = None
+    xlim: str | None = None
+    ylim: str | None = None
+
+
+def edit(report: Report, name: str | None, edits: Edits) -> None:
+    """Change each panel of the figure `name`, or else of the report's first figure."""
+    plots = {block.name: block for block in report.details if isinstance(block, Plot)}
+    if name and name not in plots:
+        raise UserError(f"--edit: the report has no figure {name}. {suggest(name, plots)}")
+    axes = plots[name or next(iter(plots))].figure.axes
+    if edits.title is not None:
+        axes[0].set_title(printable(edits.title))
+    for ax in axes:
+        for axis, label, limits in ((ax.xaxis, *edits[1::2]), (ax.yaxis, *edits[2::2])):
+            if label is not None and (axis is ax.yaxis or ax.get_xlabel()):
+                axis.set_label_text(label)
+            if limits is not None:
+                option = "xlim" if axis is ax.xaxis else "ylim"
+                low, high = _limits(option, limits, *axis.get_view_interval())
+                if axis.get_scale() == "log" and low <= 0:
+                    raise UserError(f"--{option}: that axis is logarithmic, so start it above 0.")
+                ax.set(**{option: (low, high)})
+
+
+def _limits(option: str, text: str, low: float, high: float) -> tuple[float, float]:
+    try:
+        first, second = text.replace("−", "-").split(":")
+        low, high = float(first or low), float(second or high)
+    except ValueError:
+        low = math.nan
+    if not -math.inf < low < high < math.inf:
+        raise UserError(f"--{option} takes LOW:HIGH, such as -100:0 or 0:, with LOW below HIGH.")
+    return low, high

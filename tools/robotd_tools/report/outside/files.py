@@ -1,0 +1,211 @@
+"""A file, or a folder of them, as one table of text."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from robotd.errors import UserError
+from robotd_sim.tables import Table
+from robotd_tools.report.outside.cells import read_numbers
+from robotd_tools.report.outside.columns import Choices, RunName, known_as, run_columns
+from robotd_tools.report.study import grouped
+from robotd_tools.report.words import listed
+
+MAX_BYTES = 64 << 20
+MAX_FILES = 10_000
+FILE = "file"  # the column that a folder's table gains, beside path1, path2, ...
+_MONITOR = re.compile(r"[-_.]?monitor$", re.IGNORECASE)
+_GYM_ID = re.compile(r"[A-Z][a-z][A-Za-z0-9]*-v\d+")
+_MONITOR_COLUMNS = {"r": "return", "l": "length", "t": "time"}
+
+
+class Source(NamedTuple):
+    frame: Any
+    files: list[str]
+    sha256: str
+    monitors: bool  # whether each row is an episode, from Stable-Baselines3
+    said: list[str]  # how it was read
+
+
+class _File(NamedTuple):
+    path: Path  # within the folder
+    frame: Any
+    header: dict[str, Any] | None  # a monitor's
+
+    @property
+    def name(self) -> str:
+        return _MONITOR.sub("", self.path.stem)
+
+
+def read_source(source: Path, choices: Choices) -> Source:
+    paths = _paths(source) if source.is_dir() else [source]
+    if sum(path.stat().st_size for path in paths) > MAX_BYTES:
+        raise UserError(f"it is over the limit of {MAX_BYTES >> 20} MiB for tables of scores.")
+    root = source if source.is_dir() else source.parent
+    files = [_read(path, root, choices) for path in paths]
+    digest = hashlib.sha256()
+    for path in paths:
+        digest.update(path.read_bytes())
+    names = [str(file.path) for file in files]
+    said = []
+    if len(files) > 1 and (empty := [file.path for file in files if file.frame.empty]):
+        said.append(f"Left out, as they have no rows: {listed(empty, 5)}.")
+    if not (files := [file for file in files if len(file.frame)]):
+        raise UserError("there is a header but no runs.")
+    monitors = files[0].header is not None
+    if len({file.header is None for file in files}) > 1:
+        raise UserError("some of its tables are monitors, and some are not. Part them.")
+    if monitors:
+        count, files = len(files), [*_runs(files, choices)]
+        if len(files) < count:
+            said.append(
+                "Numbered monitors in one folder are taken as the workers of one run "
+                f"(--run {FILE} parts them)."
+            )
+    frame = _joined(files, choices, said) if source.is_dir() else files[0].frame
+    return Source(frame, names, digest.hexdigest(), monitors, said)
+
+
+def _paths(folder: Path) -> list[Path]:
+    found = (
+        path
+        for path in folder.rglob("*.[cCtT][sS][vV]")
+        if not (path.parent / "captions.txt").exists()  # an earlier report's figures
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+    paths = sorted(itertools.islice(found, MAX_FILES + 1))
+    if not paths:
+        raise UserError("it holds no experiment, no log and no CSV file. `robotd sim` makes one.")
+    if len(paths) > MAX_FILES:
+        raise UserError(f"it is over the limit of {MAX_FILES:,} tables.")
+    return [path for path in paths if _MONITOR.search(path.stem)] or paths
+
+
+def _read(path: Path, root: Path, choices: Choices) -> _File:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        first = file.readline(1 << 16).strip()
+    if re.match(r"\[?\s*(\{|\[|$)", first) and first:
+        raise UserError(f"{path.name} is JSON. Save it as CSV, with a row for each run or step.")
+    table = Table(path, decimal_comma=False)
+    if table.names == [str(place + 1) for place in range(len(table.names))] and not choices.measure:
+        raise UserError(
+            f"{path.name} has no header of {len(table.names)} names. Add one, and check that no "
+            "number has a comma that splits it.\nOr name columns by place, as in --measure 3."
+        )
+    seen: Counter[str] = Counter()
+    names = []
+    for name in _short_names(table.names):
+        seen[name] += 1
+        names.append(name + f" ({seen[name]})" * (seen[name] > 1))
+    frame = table.text().set_axis(names, axis=1)
+    if [name.casefold() for name in names[:3]] != [*_MONITOR_COLUMNS]:
+        return _File(path.relative_to(root), frame, None)
+    frame = frame.set_axis([*_MONITOR_COLUMNS.values(), *names[3:]], axis=1)
+    frame = frame[frame["time"] != ""]  # a line that is still being written
+    values = read_numbers(frame, [*_MONITOR_COLUMNS.values()], choices.decimal)
+    frame = frame.assign(**dict(zip(_MONITOR_COLUMNS.values(), values, strict=True)))
+    if not frame["length"].between(1, np.inf, inclusive="left").all():
+        raise UserError(f"{path.name} has an episode whose length, l, is not 1 or more.")
+    header = {}
+    with contextlib.suppress(ValueError, TypeError, AttributeError):  # a spreadsheet mangles it
+        fields = json.loads(first.removeprefix("#"))
+        header = {"env_id": fields.get("env_id"), "t_start": float(fields.get("t_start", 0))}
+    return _File(path.relative_to(root), frame, header)
+
+
+def _short_names(names: list[str]) -> list[str]:
+    """Columns that each tell of one run at length, as Tianshou's do, keep just its number."""
+    runs = {name: RunName.of(name) for name in run_columns(names)}
+    if all(len({run[at] for run in runs.values()}) == len(runs) for at in (0, 1)):
+        return [
+            f"{runs[name].word}_{runs[name].number}" if name in runs else name for name in names
+        ]
+    return names
+
+
+def _runs(files: list[_File], choices: Choices) -> Iterator[_File]:
+    """Monitors with their steps and their world, and each run's workers as one."""
+    for folder, siblings in grouped(files, lambda file: file.path.parent).items():
+        if not choices.run and all(file.name.isdigit() for file in siblings):
+            whole = pd.concat(map(_timed, siblings)).sort_values("clock", kind="stable")
+            starts = {(file.header or {}).get("t_start") for file in siblings}
+            # Workers step together, so in order of time their step counts never go back.
+            together = len(starts) > 1 and (whole["own_steps"].diff() < -1).mean() < 0.01
+            if RunName.of(folder.name).number or together:
+                frame = whole.drop(columns=["clock", "own_steps"])
+                siblings = [_File(folder / "monitor.csv", frame, siblings[0].header)]
+        for file in siblings:
+            frame = file.frame.assign(steps=file.frame["length"].cumsum())
+            if (world := str((file.header or {}).get("env_id"))) != "None":
+                frame["env_id"] = world
+            yield file._replace(frame=frame)
+
+
+def _timed(file: _File) -> Any:
+    start = (file.header or {}).get("t_start", 0)
+    return file.frame.assign(
+        clock=file.frame["time"] + start, own_steps=file.frame["length"].cumsum()
+    )
+
+
+def _joined(files: list[_File], choices: Choices, said: list[str]) -> Any:
+    """One table, in which each file's path gives what its columns do not: its agent and run."""
+    frame = pd.concat([file.frame for file in files], ignore_index=True)
+    if not set.intersection(*({*file.frame} for file in files)):
+        raise UserError(f"its tables ({listed((f.path for f in files), 4)}) share no column.")
+    text = frame.select_dtypes(exclude="number").columns
+    frame[text] = frame[text].fillna("")
+    has_runs = bool(choices.run or known_as("run", frame) or run_columns(frame))
+    places = pd.DataFrame([_place(file, has_runs, bool(choices.world)) for file in files]).fillna(
+        ""
+    )
+    chosen = {name.partition("=")[0].casefold() for name in (*choices.columns(), *choices.only)}
+    if choices.world or known_as("world", frame):
+        places = places.drop(columns="env_id", errors="ignore")
+    parts = [name for name in places if name.startswith("path") and name not in chosen]
+    if not (choices.agent or known_as("agent", frame)):
+        varying = [name for name in parts if places[name].nunique() > 1]
+        if varying[1:] and not (choices.world or known_as("world", [*frame, *places])):
+            shown = "; ".join(f"{name} is {listed(places[name].unique(), 3)}" for name in varying)
+            raise UserError(
+                f"its paths differ in several parts: {shown}.\n"
+                "Say which is which with --agent and --world, or keep one value with --only."
+            )
+        named = varying or [name for name in parts if places[name].iloc[0]][:1]
+        if named:
+            places["agent"] = ["/".join(filter(None, row)) for row in places[named].to_numpy()]
+            said.append("Agents are named by their files' paths.")
+        places = places.drop(columns=parts)
+    rows = np.repeat(np.arange(len(files)), [len(file.frame) for file in files])
+    for name in places.columns.difference(frame.columns):
+        frame[name] = places[name].take(rows).to_numpy()
+    return frame
+
+
+def _place(file: _File, has_runs: bool, has_world: bool) -> dict[str, str]:
+    """A file's path in parts, without its world's name, and with its run's number set apart."""
+    parts, place = [*file.path.parent.parts, file.name], {FILE: str(file.path)}
+    if not has_runs:
+        names = [RunName.of(part) for part in parts]
+        numbered = [(bool(name.word), at) for at, name in enumerate(names) if name.number]
+        place["run"] = "1"
+        if numbered:
+            run = names[at := max(numbered)[1]]
+            parts[at:] = [run.stem, *(name.stem for name in names[at + 1 :])]
+            place["run"] = run.number
+            if run.word == "seed":
+                place["seed"] = run.number
+    world = str((file.header or {}).get("env_id") or "")
+    if not (world or has_world) and (found := _GYM_ID.search("/".join(parts))):
+        world = place["env_id"] = found[0]
+    parts = [part.replace(world, "").strip("-_. ") for part in parts]
+    return place | {f"path{at}": part for at, part in enumerate(parts, 1)}

@@ -1,0 +1,97 @@
+"""Wide tables, with a column of scores for each agent, run or world, made long."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robotd.errors import UserError
+from robotd_tools.report.outside.cells import BLANK, is_numeric
+from robotd_tools.report.outside.columns import (
+    Choices,
+    Roles,
+    RunName,
+    find,
+    no_score,
+    run_columns,
+    words,
+)
+from robotd_tools.report.outside.pooling import MEASURED, SUMMARIES
+from robotd_tools.report.words import listed
+
+# Weights & Biases heads a chart's columns "RUN - METRIC", and adds a band and a step to each.
+_CHART = re.compile(r"(?:\w+: )?(.+) - (.+)")
+_NOT_SCORES = re.compile(r".*(__MIN|__MAX| - _step)|wall.?time|time.?stamp", re.IGNORECASE)
+_INDEX = ("1", "index", "id", "unnamed: 0")  # a column with no name is named for its place
+
+
+def lengthen(frame: Any, roles: Roles, choices: Choices) -> tuple[Any, Choices, str]:
+    """The table with a row for each score, the choices that now apply, and what was done."""
+    roles = replace(roles, score=[]) if choices.wide else roles
+    frame = frame.drop(columns=[name for name in frame if _NOT_SCORES.fullmatch(name)])
+    unused, index = roles.unused(frame), frame.columns[0]
+    if index in unused and not (roles.run or roles.step) and _counts_runs(frame[index], roles):
+        frame = frame.drop(columns=unused.pop(0))
+    elif index in unused and index.casefold() in _INDEX:
+        unused.pop(0)
+        if not (roles.run or roles.step or roles.agent or choices.wide):
+            raise UserError(
+                f"the first column ({listed(frame[index], 3)}) may hold runs, steps, worlds or "
+                f"agents. Say which, as in --run {index!r}."
+            )
+    series = [n for n in unused if is_numeric(frame[n]) and n.casefold() not in SUMMARIES]
+    if len(numbered := run_columns(series)) > len(series) / 2 or (numbered and roles.score):
+        frame = frame.drop(columns=[*{*series, *roles.score} - {*numbered}])  # means and spreads
+        series = numbered
+    charts = [_CHART.fullmatch(name) for name in series]
+    heads = pd.DataFrame({"name": series, "metric": "score"})
+    if series and all(charts) and roles.step:
+        heads = pd.DataFrame([chart.groups() for chart in charts if chart], columns=heads.columns)
+    elif choices.measure and not choices.wide:
+        find(choices.measure, list(frame))
+    else:
+        measures = [{*words(name)} & MEASURED for name in series]
+        shared = sorted(set.intersection(*measures)) if series else []
+        if len(series) < 2 or (any(each - {*shared} for each in measures) and not choices.wide):
+            raise no_score(list(frame), [])
+        heads["metric"] = choices.measure or " ".join(roles.score[:1] or shared) or "score"
+
+    role = choices.wide or ("run" if _are_runs(heads["name"], roles) else "agent")
+    if getattr(roles, role):
+        raise no_score(list(frame), [])
+    heads = heads.rename(columns={"name": role})
+    kept = frame.drop(columns=series).reset_index(drop=True)
+    rows, columns = np.meshgrid(np.arange(len(frame)), np.arange(len(series)))
+    values = pd.concat([frame[name] for name in series], ignore_index=True)
+    long = kept.take(rows.ravel()).reset_index(drop=True).assign(value=values)
+    for name in heads:
+        long[name] = heads[name].take(columns.ravel()).to_numpy()
+    # A column that ends early had fewer runs. A blank above its end is a failed run.
+    filled = ~values.str.lower().isin(BLANK)
+    if role == "agent" and not roles.step:
+        places = [columns.ravel()[::-1], *(long[name][::-1] for name in roles.world)]
+        filled = filled[::-1].groupby(places).cummax()[::-1]
+    said = f"Each of the columns {listed(series, 6)} holds the scores of one {role}."
+    return long[filled], replace(choices, wide=None), said
+
+
+def _counts_runs(column: Any, roles: Roles) -> bool:
+    """Whether it is an index: 0, 1, 2, ..., or run 1, run 2, ..., perhaps afresh in each world."""
+    names = [RunName.of(cell) for cell in column.head(1000)]
+    if len({name.stem for name in names}) > 1 or not all(name.number.isdigit() for name in names):
+        return False
+    counts = np.array([float(name.number) for name in names])
+    in_order = (np.diff(counts) == 1) | ((counts[1:] == counts[0]) & bool(roles.world))
+    return bool(names[0].word or (counts[0] <= 1 and in_order.all()))
+
+
+def _are_runs(heads: Any, roles: Roles) -> bool:
+    """Whether the columns are named as runs are: seed_1, or in a table of steps, ppo_1."""
+    names = [RunName.of(head) for head in heads.unique()]
+    if roles.run or not all(name.number for name in names):
+        return False
+    stems = {name.stem for name in names}
+    of_several = bool(roles.step) and 1 < len(stems) <= len(names) / 2
+    return all(name.word for name in names) or of_several
