@@ -25,10 +25,11 @@ from robotd.settings import suggest
 MAX_COLUMNS = 2_000
 MAX_LINE = 1 << 20
 _HEAD_LINES = 60
-_CHUNK_CELLS = 1 << 19
-_FILLER = ' \t\n,;|"'
+_LISTED_CHARACTERS = 400
+CHUNK_CELLS = 1 << 19
+FILLER = ' \t\n,;|"'
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
-_DECIMAL_COMMA = re.compile(r",(?<=\d,)(?=\d)")
+DECIMAL_COMMA = re.compile(r",(?<=\d,)(?=\d)")
 
 
 class Table:
@@ -41,10 +42,10 @@ class Table:
         self.path, self._decimal_comma = path, decimal_comma
         head: dict[int, str] = {}
         comment = ""
-        for number, line in self._lines():
+        for number, line in read_lines(self.path):
             if line[0] == "#":
                 comment = comment if head else line[1:]
-            elif line.strip(_FILLER):
+            elif line.strip(FILLER):
                 head[number] = line
             if len(head) == _HEAD_LINES:
                 break
@@ -57,25 +58,14 @@ class Table:
         self._header = head[self._start].strip()
         if 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells):
             # NumPy writes a header as a comment.
-            self._header, commented = "", _cells(comment, self._separator)
+            self._header, commented = "", split_cells(comment, self._separator)
             cells = commented if len(commented) == len(cells) else [""] * len(cells)
         self.names = [cell or str(place) for place, cell in enumerate(cells, 1)]
         if len(cells) > MAX_COLUMNS:
             raise UserError(f"{path} is over the limit of {MAX_COLUMNS:,} columns.")
 
     def find(self, name: str) -> int:
-        """The place of the column `name`, in any letter case."""
-        places = [i for i, known in enumerate(self.names) if known == name.strip()] or [
-            i for i, known in enumerate(self.names) if known.casefold() == name.strip().casefold()
-        ]
-        if not places:
-            raise UserError(f"{self.path} has no column {name!r}. {suggest(name, self.names)}")
-        if len(places) > 1:
-            raise UserError(f"{self.path} has {len(places)} columns named {name!r}. Rename one.")
-        return places[0]
-
-    def count_rows(self) -> int:
-        return sum(line != "\n" for line in self._data_lines())
+        return find_column(self.path, self.names, name)
 
     def text(self) -> Any:
         """The whole table as a DataFrame of strings, where a blank cell is empty."""
@@ -84,42 +74,78 @@ class Table:
 
     def chunks(self, **options: Any) -> Iterator[Any]:
         """DataFrames of a few thousand rows, whose columns are labelled by place."""
-        try:
-            with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-                yield from pd.read_csv(
-                    _Text(self._data_lines(), self._decimal_comma and self._separator != ","),
-                    sep=r"\s+" if self._separator == " " else self._separator,
-                    names=range(len(self.names)),
-                    index_col=False,
-                    skipinitialspace=True,
-                    low_memory=False,
-                    chunksize=_CHUNK_CELLS // len(self.names),
-                    **options,
-                )
-        except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-            cause = str(error).rpartition("C error: ")[2].strip().rstrip(".")
-            raise UserError(
-                f"{self.path}: {cause}.\nGive each row the header's {len(self.names)} cells, "
-                "with quotes around any that holds the separator."
-            ) from None
-
-    def _lines(self) -> Iterator[tuple[int, str]]:
-        if self.path.exists() and not self.path.is_file():
-            raise UserError(f"{self.path} is not a plain file. Save the table as one.")
-        try:
-            with self.path.open(encoding="utf-8-sig", errors="replace") as file:
-                for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
-                    if len(line) == MAX_LINE:
-                        raise UserError(f"line {number} of {self.path} is over the limit of 1 MiB.")
-                    yield number, line
-        except OSError as error:
-            raise UserError(f"cannot read {self.path}: {error.strerror}.") from None
+        convert = self._decimal_comma and self._separator != ","
+        commas = DECIMAL_COMMA if convert else None
+        width = len(self.names)
+        return read_chunks(self.path, self._data_lines(), self._separator, width, commas, **options)
 
     def _data_lines(self) -> Iterator[str]:
         """Every line, with those that hold no data emptied so that line numbers stay true."""
-        for number, line in self._lines():
-            skip = number < self._start or line[0] == "#" or not line.strip(_FILLER)
+        for number, line in read_lines(self.path):
+            skip = number < self._start or line[0] == "#" or not line.strip(FILLER)
+            if line.count(self._separator) == len(self.names):  # one more than the header has
+                line = line.rstrip("\n").removesuffix(self._separator) + "\n"
             yield "\n" if skip or line.strip() == self._header else line
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Each line, with its number."""
+    if path.exists() and not path.is_file():
+        raise UserError(f"{path} is not a plain file. Save the table as one.")
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
+                if len(line) == MAX_LINE:
+                    raise UserError(f"line {number} of {path} is over the limit of 1 MiB.")
+                yield number, line
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}.") from None
+
+
+def read_chunks(
+    path: Path,
+    lines: Iterator[str],
+    separator: str,
+    width: int,
+    decimal_commas: re.Pattern[str] | None,
+    **options: Any,
+) -> Iterator[Any]:
+    """`lines` as DataFrames of a few thousand rows, whose columns are labelled by place."""
+    try:
+        with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
+            yield from pd.read_csv(
+                _Text(lines, decimal_commas),
+                sep=r"\s+" if separator == " " else separator,
+                names=range(width),
+                index_col=False,
+                skipinitialspace=True,
+                low_memory=False,
+                chunksize=CHUNK_CELLS // width,
+                **options,
+            )
+    except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
+        cause = str(error).rpartition("C error: ")[2].strip().rstrip(".")
+        raise UserError(
+            f"{path}: {cause}.\nGive each row the header's {width} cells, "
+            "with quotes around any that holds the separator."
+        ) from None
+
+
+def find_column(path: Path, names: list[str], name: str) -> int:
+    """The place of the column `name`, in any letter case."""
+    folded = name.strip().casefold()
+    places = [i for i, known in enumerate(names) if known == name.strip()] or [
+        i for i, known in enumerate(names) if known.casefold() == folded
+    ]
+    if not places:
+        # ROS tools write `range` as `field.range` or `/sonar/range`.
+        offered = [known for known in names if folded in known.casefold()] or names
+        ends = itertools.accumulate(len(known) + 2 for known in offered)
+        advice = suggest(name, offered, most=max(sum(end < _LISTED_CHARACTERS for end in ends), 1))
+        raise UserError(f"{path} has no column {name!r}. {advice[: 2 * _LISTED_CHARACTERS]}")
+    if len(places) > 1:
+        raise UserError(f"{path} has {len(places)} columns named {name!r}. Rename one.")
+    return places[0]
 
 
 def numbers(column: Any) -> Floats:
@@ -135,15 +161,15 @@ def numbers(column: Any) -> Floats:
 class _Text(io.TextIOBase):
     """Lines as a file for pandas."""
 
-    def __init__(self, lines: Iterator[str], decimal_comma: bool) -> None:
-        self._lines, self._decimal_comma = lines, decimal_comma
+    def __init__(self, lines: Iterator[str], decimal_commas: re.Pattern[str] | None) -> None:
+        self._lines, self._commas = lines, decimal_commas
 
     def read(self, size: int | None = -1, /) -> str:
         text = "".join(itertools.islice(self._lines, 256))
-        return _DECIMAL_COMMA.sub(".", text) if self._decimal_comma else text
+        return self._commas.sub(".", text) if self._commas else text
 
 
-def _cells(line: str, separator: str) -> list[str]:
+def split_cells(line: str, separator: str) -> list[str]:
     if separator == " ":
         line = " ".join(line.split())
     with contextlib.suppress(csv.Error):  # a cell too long to be a name or a number
@@ -156,7 +182,7 @@ def _separator(lines: Iterable[str]) -> str:
     """The one that splits the most lines into the same number of cells."""
 
     def agreeing(separator: str) -> int:
-        widths = [len(_cells(line, separator)) for line in lines]
+        widths = [len(split_cells(line, separator)) for line in lines]
         usual = statistics.mode(reversed(widths))
         return widths.count(usual) if usual > 1 else 0
 
@@ -165,7 +191,7 @@ def _separator(lines: Iterable[str]) -> str:
 
 def _first_row(head: dict[int, str], separator: str) -> tuple[int, list[str]]:
     """The number and cells of the first line that is as wide and as full as the rows below it."""
-    rows = {number: _cells(line, separator) for number, line in head.items()}
+    rows = {number: split_cells(line, separator) for number, line in head.items()}
     filled = {number: sum(map(bool, cells)) for number, cells in rows.items()}
     usual = statistics.mode(reversed(filled.values()))
     for number, cells in rows.items():

@@ -26,7 +26,7 @@ def table_of(tmp_path, content):
 )
 def test_ways_of_saving_a_table_give_the_same_numbers(tmp_path, text):
     table = table_of(tmp_path, text)
-    assert (table.names, table.count_rows()) == (["t", "bump", "speed"], 3)
+    assert (table.names, len(table.text())) == (["t", "bump", "speed"], 3)
     np.testing.assert_array_equal(next(table.chunks()).apply(numbers), ROWS)
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from scipy.signal import lfilter
 from typer.testing import CliRunner
 
@@ -61,10 +62,10 @@ def test_dropping_later_rows_changes_no_earlier_output(learn):
     log = rover().astype(object)
     log.insert(0, "late", [None] * 2000 + [*range(1000)])
     log.insert(1, "mode", ["idle"] * 1500 + [1] * 1500)
-    log.loc[2500, "range"], log.loc[2600, "hum"] = 1e6, "fault"
+    log.loc[[0, 2500], "range"], log.loc[2600, "hum"] = 1e6, "fault"
     whole, printed = learn(log, "--predict", "bump,range")
     assert "1 of the cells in column hum" in printed
-    for rows in (1, 40, 1400, 2100):
+    for rows in (1, 20, 40, 1400, 2100, 2501):
         assert learn(log[:rows], "--predict", "bump,range")[0].equals(whole[:rows])
 
 
@@ -80,6 +81,75 @@ def test_a_blank_repeats_the_cell_above(learn):
     log = rover(500)
     holes = log.mask(np.random.default_rng(0).random(log.shape) < [0.3, 0.3, 0])
     assert learn(holes, "--predict", "bump")[0].equals(learn(holes.ffill(), "--predict", "bump")[0])
+
+
+def test_constant_columns_and_the_order_of_columns_change_nothing(learn):
+    log = rover(600)
+    constants = pd.DataFrame({f"cov{i}": [i % 3 * 0.01] * len(log) for i in range(80)})
+    padded = pd.concat([constants, log.iloc[:, ::-1]], axis=1)
+    assert learn(padded, "--predict", "bump")[0].equals(learn(log, "--predict", "bump")[0])
+
+
+def waves(rows=6000):
+    t = np.arange(rows)
+    distance = (500 + 300 * np.sin(t / 40) + 100 * np.sin(t / 13)).round()
+    return pd.DataFrame({"range": distance, "bump": 1.0 * (distance < 200)})
+
+
+@pytest.mark.parametrize(
+    ("column", "rows", "value"),
+    [
+        ("range", [100], 65535),
+        ("range", [0], 30561),  # with no row before it to be judged by
+        ("range", [300, 301], -4000),
+        ("range", [4500], 30561),
+        ("range", [*range(50, 6000, 150), *range(200, 215)], 65535),
+        ("bump", [30], 305),  # before the switch first closes
+    ],
+)
+def test_a_glitch_is_named_and_costs_only_the_rows_around_it(learn, column, rows, value):
+    clean, log = waves(), waves()
+    log.loc[rows, column] = value
+    arguments = "--predict", column, "--gamma", "0.9"
+    expected, (predictions, printed) = learn(clean, *arguments)[0], learn(log, *arguments)
+    assert f"{value} in column {column} at row {rows[0] + 1:,}" in printed
+    errors = [
+        late_error(guesses.iloc[:, 0], clean[column], 0.9) for guesses in (predictions, expected)
+    ]
+    assert errors[0] < 1.1 * errors[1]
+
+
+def test_steps_and_spikes_that_recur_are_no_glitches(learn):
+    log = waves(3000).assign(hum=np.random.default_rng(0).normal(size=3000))
+    log.loc[2000:, "range"] += 1e5
+    log.loc[::40, "hum"] = 500
+    predictions, printed = learn(log, "--predict", "range,hum", "--gamma", "0")
+    assert "glitch" not in printed
+    assert predictions["range@0"][2100:].min() > 5e4
+    assert predictions["hum@0"][1000:].mean() == pytest.approx(500 / 40, rel=0.3)
+
+
+def test_worse_than_a_constant_is_said_with_its_likely_cause(learn):
+    log = waves()
+    log.loc[100, "range"] = 1e7
+    printed = learn(log, "--predict", "range", "--keep-glitches")[1]
+    assert "range@0.95 did worse than a constant" in printed
+    assert "likely cause is column range, which jumps to 10000000 at row 101" in printed
+
+
+def test_the_plot_draws_the_predictions_over_the_returns(learn, tmp_path, monkeypatch):
+    figures, save = [], Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda f, *a, **k: (figures.append(f), save(f, *a, **k)))
+    log, path = rover(5000), tmp_path / "plot.svg"
+    predictions = learn(log, "--predict", "bump", "--gamma", "0.8", "--plot", str(path))[0]
+    assert "bump@0.8" in path.read_text()
+    whole, end = figures[0].axes
+    (rows, truths), (_, guesses) = (line.get_data() for line in end.lines)
+    places = rows.astype(int) - 1
+    np.testing.assert_allclose(truths, returns_of(log["bump"], 0.8)[places], atol=0.02)
+    np.testing.assert_allclose(guesses, predictions["bump@0.8"][places], atol=1e-9)
+    means = predictions["bump@0.8"][:4000].to_numpy().reshape(-1, 4).mean(axis=1)
+    np.testing.assert_allclose(whole.lines[1].get_ydata()[:1000], means, atol=1e-9)
 
 
 def test_only_the_columns_named_are_inputs(learn):
@@ -133,6 +203,8 @@ def test_it_beats_tile_coded_td_on_real_robots(learn, real_data, name, columns):
         (["--predict", "bump", "--set", "alfa=1"], "Did you mean alpha"),
         (["--predict", "range", "--set", "alpha=1000"], "diverged"),
         (["--predict", "bump", "--out", "log.csv"], "would overwrite"),
+        (["--predict", "bump", "--plot", "log.csv"], r"ends in \.png"),
+        (["--predict", "bump", "--plot", "none/a.png"], "no folder none"),
     ],
 )
 def test_a_mistake_is_named_and_loses_no_file(learn, tmp_path, monkeypatch, arguments, words):

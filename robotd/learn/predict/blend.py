@@ -16,6 +16,7 @@ from robotd.learn.predict.patterns import (
     SPANS,
     TILINGS,
     Patterns,
+    admit,
     encode,
     new_patterns,
     observe,
@@ -80,6 +81,7 @@ def forecast(
 ) -> None:
     """Learn from one step. Prediction p is of the signal `asked[p]`."""
     patterns, guesses = blend.patterns, blend.guesses
+    admit(patterns, signals)
     for signal in range(len(signals)):
         observe(patterns, signal, signals[signal])
     encode(patterns)

@@ -20,6 +20,7 @@ _SHAPES = ((96, 1, 8), (224, 4, 4))
 TILINGS = sum(shape[0] for shape in _SHAPES)
 _HASH_BITS = 9
 FEATURES = TILINGS << _HASH_BITS
+_LEAST_CHANGE = 1e-140  # the square of a smaller one could leave a variance at 0
 
 
 class Patterns(NamedTuple):
@@ -59,6 +60,16 @@ def new_patterns(signals: int, inputs: list[int], seed: int) -> Patterns:
 
 
 @inline
+def admit(patterns: Patterns, signals: Floats) -> None:
+    """Let in the inputs that change for the first time. Call it before `observe`."""
+    for signal in patterns.inputs:
+        if patterns.variance[signal, 0] == 0 and patterns.seen[signal]:
+            change = abs(signals[signal] - patterns.last[signal])
+            if _LEAST_CHANGE < change < math.inf:
+                _join(patterns, signal)
+
+
+@inline
 def observe(patterns: Patterns, signal: int, value: float) -> None:
     """Take in one signal's value. Where that is NaN, the last one holds."""
     if math.isfinite(value):
@@ -84,9 +95,6 @@ def observe(patterns: Patterns, signal: int, value: float) -> None:
 @inline
 def encode(patterns: Patterns) -> None:
     """Fill `active`, once every signal has been observed."""
-    for signal in patterns.inputs:
-        if patterns.seen[signal] == 1:
-            _join(patterns, signal)
     active = patterns.active
     for tiling in range(TILINGS):
         active[tiling] = 0
@@ -103,9 +111,9 @@ def encode(patterns: Patterns) -> None:
 
 @inline
 def _join(patterns: Patterns, signal: int) -> None:
-    """Give a signal its share of the axes, by reservoir sampling, when its first value comes.
+    """Give a signal its share of the axes, by reservoir sampling, when it first changes.
 
-    Until then it changes nothing, so no feature depends on which signals will ever have values.
+    Until then it has none, so signals that are constant or absent take nothing from the others.
     """
     patterns.now[0].joined += 1
     for axis in range(len(patterns.sources)):

@@ -13,8 +13,8 @@ from robotd.learn.arrays import Floats, Scalars, constant, scalars
 from robotd.learn.jit import kernel
 from robotd.learn.spec import GOES_ON, PredictionTask, Signal, Spec
 from robotd.settings import Table as Keys
+from robotd_sim.logs.log import Log
 from robotd_sim.returns import returns
-from robotd_sim.tables import Table, numbers
 from robotd_sim.worlds.world import World, WorldSettings, resets, scores, steps
 
 
@@ -36,8 +36,8 @@ class TableSettings(WorldSettings):
     default_agent: ClassVar[Keys] = {"kind": "td", "blend": True}
 
     def build(self, seed: int) -> World:
-        table = Table(self.path)
-        frame = pd.concat(chunk.apply(numbers) for chunk in table.chunks())
+        table = Log(self.path, self.predict)
+        frame = pd.DataFrame(np.vstack([*table.batches(list(range(len(table.names))))]))
         frame = frame.dropna(axis=1, how="all").ffill().bfill()
         asked = [table.find(name) for name in self.predict]
         for place in set(asked) - set(frame):

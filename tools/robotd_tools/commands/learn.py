@@ -15,7 +15,7 @@ app = typer.Typer()
 
 @app.command()
 def learn(
-    table: Annotated[Path, Argument(help="A robot's signals, with a row for each time step.")],
+    table: Annotated[Path, Argument(help="A table, a serial capture or a ROS export.")],
     predict: Annotated[list[str], Option(metavar="A,B", help="The columns to predict.")],
     gamma: Annotated[
         list[str] | None,
@@ -26,6 +26,13 @@ def learn(
         Option("--from", metavar="C,D", help="The inputs.  [default: every numeric column]"),
     ] = None,
     out: Annotated[Path | None, Option(help="A CSV file for each row's predictions.")] = None,
+    plot: Annotated[
+        Path | None,
+        Option(help="A PNG, SVG or PDF file of the predictions over the returns that followed."),
+    ] = None,
+    keep_glitches: Annotated[
+        bool, Option("--keep-glitches", help="Learn from rare, far values too.")
+    ] = False,
     sets: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Change a setting of the learner. Repeatable."),
@@ -35,19 +42,23 @@ def learn(
     from robotd.learn.predict.settings import PredictorSettings
     from robotd.settings import Table as Keys
     from robotd.settings import check, override
-    from robotd_sim.tables import Table
-    from robotd_tools.tables.learn import learn_table
+    from robotd_sim.logs.log import Log
+    from robotd_tools.tables.learn import learn_log
 
     gammas = list(dict.fromkeys(map(_gamma, _split(gamma or ["0.95"], []))))
     keys: Keys = {}
     override(keys, sets or [])
     settings = check(PredictorSettings, keys)
-    source = Table(table)
+    if plot:
+        _check_plot(plot, table, out)
+    typed = predict + (inputs or [])
+    source = Log(table, typed + _split(typed, []))
     asked, given = (
         list(dict.fromkeys(map(source.find, _split(names, source.names))))
         for names in (predict, inputs or [])
     )
-    scores, notes = learn_table(source, asked, gammas, given, settings, out)
+    predictions, notes = learn_log(source, asked, gammas, given, settings, out, keep_glitches)
+    scores = {prediction.name: prediction.explained() for prediction in predictions}
 
     for note in notes:
         print(printable(f"robotd: {note}"), file=sys.stderr)
@@ -58,6 +69,21 @@ def learn(
         print(f"{printable(name):{width}}  {whole:>8}  {late:>11}")
     if any(math.isnan(share) for shares in scores.values() for share in shares):
         print("-: the return is constant there, or the table is too short for this gamma")
+    if plot:
+        from robotd_tools.tables import plot as plotting
+
+        plotting.plot(predictions, plot)
+        if len(predictions) > plotting.MAX_PLOTTED:
+            print(f"robotd: --plot drew only the first {plotting.MAX_PLOTTED}.", file=sys.stderr)
+
+
+def _check_plot(plot: Path, table: Path, out: Path | None) -> None:
+    if plot.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise SettingsError(f"--plot takes a name that ends in .png, .svg or .pdf, not {plot}.")
+    if plot.resolve() in (table.resolve(), out and out.resolve()):
+        raise SettingsError(f"--plot would overwrite {plot}. Name another file.")
+    if not plot.parent.is_dir():
+        raise SettingsError(f"cannot write {plot}: there is no folder {plot.parent}.")
 
 
 def _split(options: list[str], whole: list[str]) -> list[str]:

@@ -1,16 +1,16 @@
-"""`robotd learn`: a table streamed through the agent that predicts, and scored as it goes."""
+"""`robotd learn`: a log streamed through the agent that predicts, and scored as it goes."""
 
 import contextlib
 import csv
 import io
+import itertools
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from robotd.errors import UserError
 from robotd.files import csv_text, replacing
@@ -18,136 +18,145 @@ from robotd.learn.arrays import Floats
 from robotd.learn.predict.agent import PredictingSettings, tick_rows
 from robotd.learn.predict.settings import PredictorSettings
 from robotd.learn.spec import PredictionTask, Signal, Spec
-from robotd_sim.returns import horizon, returns
-from robotd_sim.tables import Table, numbers
+from robotd_sim.logs.glitches import Glitches
+from robotd_sim.logs.log import Log
+from robotd_tools.tables.score import Score
 
 MAX_PREDICTIONS = 400
+_RUINED = -1.0  # of the variance explained. Too little data seldom does so badly.
 _BATCH_ROWS = 4096
+_REVIEW_ROWS = tuple(16 << doublings for doublings in range(9))  # up to `_BATCH_ROWS`
 
 
-class Score:
-    """How much of the returns' variance one γ's predictions explain, from row `start` on."""
+class Prediction(NamedTuple):
+    name: str
+    score: Score
+    column: int  # in `score`
 
-    def __init__(self, gamma: float, start: int, count: int) -> None:
-        self._gamma, self._skip = gamma, start
-        self._waiting = np.zeros((2, 0, count))  # cumulants and predictions whose returns are open
-        self._origin, self._varied = np.full(count, np.nan), np.zeros(count, bool)
-        self._sums = np.zeros((4, count))
-
-    def add(self, cumulants: Floats, predictions: Floats) -> None:
-        fresh = np.array([cumulants, predictions])[:, self._skip :]
-        self._skip = max(self._skip - len(cumulants), 0)
-        self._waiting = np.concatenate([self._waiting, fresh], axis=1)
-        if self._waiting.shape[1] > 4 * horizon(self._gamma):
-            self._close(3 * horizon(self._gamma))
-
-    def explained(self) -> Floats:
-        if self._waiting.shape[1] > horizon(self._gamma):
-            self._close(horizon(self._gamma))
-        rows, total, squares, errors = self._sums
-        with np.errstate(all="ignore"):
-            spread = squares - total**2 / rows
-            return np.where(self._varied, 1 - errors / spread, np.nan)
-
-    def _close(self, still_open: int) -> None:
-        cumulants, predictions = self._waiting
-        truths = returns(cumulants, self._gamma)[: len(cumulants) - still_open]
-        truths[np.isnan(cumulants[: len(truths)])] = np.nan  # before a column's first number
-        # Sums of squares about zero would drown in a large offset.
-        self._origin = np.where(np.isnan(self._origin), truths[-1], self._origin)
-        self._varied |= (np.abs(np.diff(cumulants, axis=0)) > 0).any(axis=0)
-        above, errors = truths - self._origin, truths - predictions[: len(truths)]
-        self._sums += np.nansum([np.isfinite(above), above, above**2, errors**2], axis=1)
-        self._waiting = self._waiting[:, len(truths) :]
+    def explained(self) -> tuple[float, float]:
+        """The share of the return's variance, over all rows and over the second half."""
+        whole, late = (self.score.explained(start) for start in (0, self.score.rows // 2))
+        return float(whole[self.column]), float(late[self.column])
 
 
-def learn_table(
-    table: Table,
+def learn_log(
+    log: Log,
     asked: list[int],
     gammas: list[float],
     inputs: list[int],
     settings: PredictorSettings,
     out: Path | None,
-) -> tuple[dict[str, tuple[float, float]], list[str]]:
-    """Predict the columns `asked`, from `inputs` or else all.
-
-    Returns each prediction's explained variance, over all rows and the second half, and warnings.
-    """
-    names = [f"{table.names[place]}@{gamma:.12g}" for place in asked for gamma in gammas]
+    keep_glitches: bool = False,
+) -> tuple[list[Prediction], list[str]]:
+    """Predict the columns `asked`, from `inputs` or else all. Also returns notes for the user."""
+    names = [f"{log.names[place]}@{gamma:.12g}" for place in asked for gamma in gammas]
     if len(names) > MAX_PREDICTIONS:
         raise UserError(f"{len(names):,} predictions are over the limit of {MAX_PREDICTIONS}.")
-    needed, inputs = asked + inputs, sorted(inputs) or list(range(len(table.names)))
-    columns = Columns(table, list(dict.fromkeys(asked + inputs)))
-    signals = tuple(Signal(str(place), -math.inf, math.inf) for place in columns.places)
+    needed = asked + inputs
+    # Features are drawn for inputs in turn. Going by name makes the columns' order irrelevant.
+    inputs = sorted(inputs or range(len(log.names)), key=lambda p: (log.names[p].casefold(), p))
+    places = list(dict.fromkeys(asked + inputs))
+    signals = tuple(Signal(str(place), -math.inf, math.inf) for place in places)
     spec = Spec(
         signals, ("wait",), prediction_task=PredictionTask(tuple(map(str, asked)), tuple(gammas))
     )
     keys = settings.model_dump() | {"blend": True, "inputs": list(map(str, inputs))}
-    agent = PredictingSettings(**keys).build(spec, seed=0)
-    half = table.count_rows() // 2
-    scores = [[Score(gamma, start, len(asked)) for start in (0, half)] for gamma in gammas]
+    learner = _Learner(
+        lambda: PredictingSettings(**keys).build(spec, 0).state, len(places), not keep_glitches
+    )
+    scores = [Score(gamma, len(asked)) for gamma in gammas]
 
-    with _replacing(out, table.path) as file:
+    with _replacing(out, log.path) as file:
         csv.writer(file, lineterminator="\n").writerow(map(csv_text, names))
-        for rows in columns.batches():
-            predictions = np.empty((len(rows), len(names)))
-            tick_rows(agent.state, rows, predictions)
-            if not np.isfinite(predictions).all():
+        for rows, guesses in learner.learn(log.batches(places)):
+            if not np.isfinite(guesses).all():
                 raise UserError("the learner diverged. Lower its alpha, or leave out --set.")
             if out:
                 line = ",".join(["%.12g"] * len(names)) + "\n"
-                file.write(line * len(rows) % tuple(predictions.ravel().tolist()))
-            for place, pair in enumerate(scores):
-                for score in pair:
-                    score.add(rows[:, : len(asked)], predictions[:, place :: len(gammas)])
-        columns.require_numbers(needed)
-    explained = np.array([[score.explained() for score in pair] for pair in scores])
-    shares = explained.transpose(2, 0, 1).reshape(-1, 2).tolist()
-    return dict(zip(names, map(tuple, shares), strict=True)), columns.warnings()
+                file.write(line * len(rows) % tuple(guesses.ravel().tolist()))
+            for place, score in enumerate(scores):
+                score.add(rows[:, : len(asked)], guesses[:, place :: len(gammas)])
+        log.require_numbers(needed)
+    for score in scores:
+        score.finish()
+    pairs = itertools.product(range(len(asked)), scores)
+    predictions = [Prediction(n, score, at) for n, (at, score) in zip(names, pairs, strict=True)]
+    columns = [log.names[place] for place in places]
+    notes = log.notes() + learner.glitches.notes(columns)
+    return predictions, notes + _failures(predictions, learner.glitches.suspect(columns))
 
 
-class Columns:
-    """Some of a table's columns as numbers. A cell that has none repeats the one above it."""
+class _Learner:
+    """The agent, behind a filter for glitches."""
 
-    def __init__(self, table: Table, places: list[int]) -> None:
-        self.table, self.places = table, places
-        self._last = np.full(len(places), np.nan)
-        self._words: dict[int, tuple[int, str]] = {}  # how many cells held text, and the first
+    def __init__(self, new_state: Callable[[], Any], columns: int, filtered: bool) -> None:
+        self._new_state, self._filtered = new_state, filtered
+        self._state = new_state()
+        self.glitches = Glitches(np.zeros((0, columns)), filtered)
 
-    def batches(self) -> Iterator[Floats]:
-        for chunk in self.table.chunks():
-            rows = np.column_stack([self._numbers(chunk[place], place) for place in self.places])
-            rows = pd.DataFrame(np.vstack([self._last, rows])).ffill().to_numpy()
-            self._last = rows[-1]
-            for start in range(1, len(rows), _BATCH_ROWS):
-                yield np.array(rows[start : start + _BATCH_ROWS], order="C")
+    def learn(self, batches: Iterator[Floats]) -> Iterator[tuple[Floats, Floats]]:
+        """Each batch without its glitches and blanks, and the predictions made at its rows."""
+        for number, batch in enumerate(_even(batches)):
+            if number == 0:
+                yield self._learn_first(batch)
+            else:
+                rows = self.glitches.filter(batch)
+                yield rows, self._tick(rows)
 
-    def require_numbers(self, places: list[int]) -> None:
-        for place in places:
-            if np.isnan(self._last[self.places.index(place)]):
-                text = (
-                    f", only {self._words[place][1]!r:.40} and so on"
-                    if place in self._words
-                    else ""
-                )
-                raise UserError(
-                    f"column {self.table.names[place]} of {self.table.path} has no numbers{text}."
-                )
+    def _learn_first(self, batch: Floats) -> tuple[Floats, Floats]:
+        """The first rows have too few before them to be judged by, so they are reviewed later.
 
-    def warnings(self) -> list[str]:
-        return [
-            f"{count:,} of the cells in column {self.table.names[place]} were taken as blank, "
-            f"since they are not numbers. The first is {first!r:.40}."
-            for place, (count, first) in self._words.items()
-            if not np.isnan(self._last[self.places.index(place)])
-        ]
+        Where a review disagrees, the agent learns them again. Predictions already made stand.
+        """
+        learned, guesses = batch[:0], []
+        for end in _REVIEW_ROWS:
+            rows = self.glitches.filter(batch[len(learned) : end])
+            guesses.append(self._tick(rows))
+            self.glitches = Glitches(batch[:end], self._filtered)
+            as_fed, learned = np.vstack([learned, rows]), self.glitches.filter(batch[:end])
+            if len(batch) < end:
+                break
+            if not np.array_equal(as_fed, learned, equal_nan=True):
+                self._state = self._new_state()
+                self._tick(learned)
+        return learned, np.vstack(guesses)
 
-    def _numbers(self, cells: Any, place: int) -> Floats:
-        values = numbers(cells)
-        if len(words := cells[np.isnan(values) & cells.notna()]):
-            count, first = self._words.get(place, (0, str(words.iloc[0])))
-            self._words[place] = count + len(words), first
-        return values
+    def _tick(self, rows: Floats) -> Floats:
+        guesses = np.empty((len(rows), len(self._state.predictions)))
+        tick_rows(self._state, rows, guesses)
+        return guesses
+
+
+def _even(batches: Iterator[Floats]) -> Iterator[Floats]:
+    """The same rows in batches of `_BATCH_ROWS`, but for the last."""
+    waiting: list[Floats] = []
+    for batch in batches:
+        waiting.append(batch)
+        if sum(map(len, waiting)) >= _BATCH_ROWS:
+            rows = np.vstack(waiting)
+            *whole, rest = np.split(rows, range(_BATCH_ROWS, len(rows) + 1, _BATCH_ROWS))
+            yield from whole
+            waiting = [rest]
+    if sum(map(len, waiting)):
+        yield np.vstack(waiting)
+
+
+def _failures(predictions: list[Prediction], suspect: str) -> list[str]:
+    """A note if any prediction ended up worse than a constant."""
+    failed = [prediction for prediction in predictions if prediction.explained()[1] < 0]
+    if not failed:
+        return []
+    worst = min(failed, key=lambda prediction: prediction.explained()[1])
+    others = f" (as did {len(failed) - 1:,} more)" * (len(failed) > 1)
+    row = worst.score.worst_row(worst.column, worst.score.rows // 2)
+    if suspect and worst.explained()[1] < _RUINED:
+        cause = f"The likely cause is {suspect}."
+    else:
+        cause = (
+            f"It was furthest off near row {row:,}. The log may be too short for this gamma, or "
+            "its columns may not foretell this one." + f" Check {suspect}." * bool(suspect)
+        )
+    return [f"{worst.name} did worse than a constant in the second half{others}. {cause}"]
 
 
 @contextlib.contextmanager

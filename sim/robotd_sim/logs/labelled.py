@@ -1,0 +1,113 @@
+"""Captures in which each value has a label, as in `range:305,bump:0`."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from robotd.robots.text_line import Reading
+from robotd_sim.logs.labels import read_labelled, stem
+from robotd_sim.logs.lines import BROKEN, MESSAGE, Skipped, printed_lines
+from robotd_sim.tables import CHUNK_CELLS
+
+Key = tuple[str, str]  # a label in lower case, and its unit
+Form = tuple[Key, ...]  # of a line
+
+_MAX_FORMS = 2_000
+_RARE = 0.1  # of the commonest form's count
+
+
+class Labelled:
+    """A column for each label. A row may take several lines, and ends when a label comes again."""
+
+    def __init__(self, path: Path, skipped: Skipped) -> None:
+        self._path, self._skipped = path, skipped
+        counts: Counter[Form] = Counter()
+        spellings: dict[Form, tuple[str, ...]] = {}
+        for _, line in printed_lines(path):
+            if line[0] != "#" and (reading := read_labelled(line)):
+                form = _form(reading)
+                if form in counts or len(counts) < _MAX_FORMS:
+                    counts[form] += 1
+                    spellings[form] = reading.labels
+        forms = _whole_forms(counts)
+        self.names, self._places = _columns({form: spellings[form] for form in forms})
+
+    def frames(self) -> Iterator[Any]:
+        rows: list[list[float]] = []
+        filled: set[int] = set()
+        for number, line in printed_lines(self._path):
+            if line[0] == "#":
+                continue
+            reading = read_labelled(line)
+            if not reading or not (places := self._places.get(_form(reading))):
+                known = f"{self.names[0]}:" in line or f"{self.names[-1]}:" in line
+                self._skipped.add(BROKEN if known else MESSAGE, number, line)
+                continue
+            if not rows or not filled.isdisjoint(places):
+                if len(rows) * len(self.names) >= CHUNK_CELLS // 8:
+                    yield pd.DataFrame(rows)
+                    rows = []
+                rows.append([math.nan] * len(self.names))
+                filled.clear()
+            filled.update(places)
+            for place, value in zip(places, reading.values, strict=True):
+                rows[-1][place] = value
+        yield pd.DataFrame(rows)
+
+
+def recurring_labels(readings: Iterable[Reading]) -> list[str]:
+    """The label of each value in `readings`, but for one-off lines such as `Gain: 0.25`."""
+    counts = Counter(map(_form, readings))
+    return [label for form, count in counts.items() if count > 1 for label, _ in form * count]
+
+
+def _form(reading: Reading) -> Form:
+    return tuple(zip(map(str.casefold, reading.labels), map(str.lower, reading.units), strict=True))
+
+
+def _columns(forms: dict[Form, tuple[str, ...]]) -> tuple[list[str], dict[Form, list[int]]]:
+    """The columns' names, and the place of each form's values. `forms` gives their spellings."""
+    columns: dict[Key, str] = {}
+    keys: dict[Form, list[Key]] = {form: [] for form in forms}
+    owners: dict[str, list[Form]] = {}
+    for form in forms:
+        for label, _ in form:
+            owners.setdefault(label, []).append(form)
+    for form, spelled in forms.items():
+        for (label, unit), name in zip(form, spelled, strict=True):
+            # In `Accel X: 1, Y: 2` and `Gyro X: 3, Y: 4`, the two Ys are different signals.
+            if label != form[0][0] and any(_is_other_kind(form, other) for other in owners[label]):
+                name = (stem(spelled[0]) or f"{spelled[0]} ") + name
+            keys[form].append((name.casefold(), unit))
+            columns.setdefault(keys[form][-1], name)
+    uses = Counter(label for label, _ in columns)
+    names = [
+        f"{name} ({unit})" if uses[label] > 1 and unit else name
+        for (label, unit), name in columns.items()
+    ]
+    places = {key: place for place, key in enumerate(columns)}
+    return names, {form: [places[key] for key in keys[form]] for form in forms}
+
+
+def _is_other_kind(form: Form, other: Form) -> bool:
+    return form[0][0] not in dict(other) and other[0][0] not in dict(form)
+
+
+def _whole_forms(counts: Counter[Form]) -> list[Form]:
+    """All but one-off lines, and rare ones that have only a part of a commoner line."""
+    forms: list[Form] = []
+    known: set[str] = set()
+    for form, count in counts.most_common():
+        labels = {label for label, _ in form}
+        if (
+            not forms
+            or set(form) >= set(forms[0])
+            or (count > 1 and (count >= _RARE * counts[forms[0]] or known.isdisjoint(labels)))
+        ):
+            forms.append(form)
+            known |= labels
+    return forms

@@ -1,0 +1,161 @@
+"""Judging from a log's first lines how its rows are separated, and which line is the header."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from robotd.errors import UserError
+from robotd_sim.tables import DECIMAL_COMMA, split_cells
+
+SEPARATORS = "\t;,| "
+_COMMON = 0.25  # of the rows
+_NUMBER = re.compile(r"[-+]?(?:\d[\d.,]*\d|\d\.?|[.,]\d+)(?:e[-+]?\d+)?|true|false", re.IGNORECASE)
+_NO_VALUE = re.compile(r"|[-+]?(?:nan|inf|infinity)|n/?a|#n/a|null|none", re.IGNORECASE)
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+") for mark in ",."}
+_QUOTED_COMMA = re.compile(r',(?<=\d,)(?=\d+(?:[eE][-+]?\d+)?")')
+_CLEAR_DECIMAL_COMMA = re.compile(r",(?<=\d,)(?=\d)(?:(?!\d{3}\b)|(?<=\b0,))")
+
+
+class Split(NamedTuple):
+    """One way to split the lines."""
+
+    separator: str
+    lines: dict[int, list[str]]
+    width: int  # of the lines that hold the most numbers
+    numbers: int  # in those lines
+    named: bool  # whether a line of that width has a name that the user asked for
+
+    def rows(self) -> list[list[str]]:
+        return [c for c in self.lines.values() if len(c) == self.width and any(map(is_number, c))]
+
+
+def is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def is_word(cell: str) -> bool:
+    return not is_number(cell) and not _NO_VALUE.fullmatch(cell)
+
+
+def best_split(head: dict[int, str], wanted: set[str]) -> Split:
+    def split(separator: str) -> Split:
+        lines = {n: split_cells(line, separator) for n, line in head.items() if line[0] != "#"}
+        numbers: Counter[int] = Counter()
+        for cells in lines.values():
+            numbers[len(cells)] += sum(map(is_number, cells))
+        width, most = max(reversed(numbers.items()), key=lambda pair: pair[1], default=(1, 0))
+        unnamed = Split(separator, lines, width, most, False)
+        rows = unnamed.rows()
+        named = any(
+            len(cells) == width and _naming(cells, rows, wanted) for cells in lines.values()
+        )
+        return unnamed._replace(named=named and most > 0)
+
+    text = "".join(head.values())
+    splits = [split(separator) for separator in SEPARATORS if separator in text + "\t"]
+    return max(splits, key=lambda split: (split.named and split.width > 1, split.numbers))
+
+
+def find_header(
+    path: Path, head: dict[int, str], split: Split, wanted: set[str]
+) -> tuple[int, list[str]]:
+    """The header's line number and names, or 0 and none.
+
+    A banner or a row of units can look like a header, so the names that the user gave decide.
+    """
+    rows = split.rows()
+    # Each row may end with a separator that the header lacks.
+    widths = {split.width, split.width - (not any(cells[-1] for cells in rows))}
+    first_row = next((n for n, cells in split.lines.items() if cells is rows[0]), 0)
+    fitting: list[tuple[int, list[str]]] = []
+    misfits: list[tuple[int, list[str]]] = []
+    for number, line in head.items():
+        if number > first_row and not any(name in line.casefold() for name in wanted):
+            continue
+        for separator in dict.fromkeys(split.separator + SEPARATORS):
+            cells = split_cells(line.removeprefix("#"), separator)
+            while len(cells) > split.width and not cells[-1]:
+                cells.pop()
+            if 2 * sum(map(is_number, cells)) > len(cells) and not _naming(cells, rows, wanted):
+                break
+            if len(cells) in widths:
+                fitting.append((number, cells))
+                break
+            if separator == split.separator and len(cells) > 1 and _naming(cells, rows, wanted):
+                misfits.append((number, cells))
+    if named := [pair for pair in fitting if _naming(pair[1], rows, wanted)]:
+        return max(
+            named, key=lambda pair: (_naming(pair[1], rows, wanted), -abs(first_row - pair[0]))
+        )
+    for number, cells in misfits:
+        if len(cells) > split.width:
+            return number, cells
+        raise UserError(
+            f"line {number} of {path} names {len(cells)} columns, but the rows have {split.width} "
+            "cells.\nName every column, and put quotes around any cell that holds the separator."
+        )
+    above = [pair for pair in reversed(fitting) if pair[0] < first_row]
+    if not above or all(name.isdecimal() for name in wanted):
+        return 0, []
+    return max(above, key=lambda pair: len({*filter(is_word, pair[1])}))
+
+
+def column_names(header: list[str], rows: list[list[str]]) -> list[str]:
+    """Blanks are numbered. Repeats take the name of the empty column before them, as `linear.x`.
+
+    That is how scripts that flatten a ROS message write its nested fields.
+    """
+    names, parent, uses = [], "", Counter(header)
+    for place, cell in enumerate(header):
+        names.append(parent * (uses[cell] > 1) + cell if cell else str(place + 1))
+        if cell and not any(any(row[place : place + 1]) for row in rows):
+            parent = f"{cell}."
+    return names
+
+
+def decimal_commas(path: Path, split: Split) -> re.Pattern[str] | None:
+    """The commas that are decimal marks. A mark that may as well group thousands is refused."""
+    columns = [[*filter(is_number, column)] for column in zip(*split.rows(), strict=True)]
+    commas = [cell for column in columns for cell in column if "," in cell]
+    decimal = any(not _GROUPED[","].fullmatch(cell) and "." not in cell for cell in commas)
+    # Semicolons come with decimal commas, and so with points between thousands.
+    points = [cell for column in columns for cell in column if "." in cell]
+    grouping = split.separator == ";" and not commas and all(map(_GROUPED["."].fullmatch, points))
+    mark = "." if decimal or grouping else ","
+    for column in columns:
+        marked = [cell for cell in column if mark in cell]
+        if 0 < len(marked) < len(column) and all(map(_GROUPED[mark].fullmatch, marked)):
+            plain = next(cell for cell in column if mark not in cell)
+            word = "point" if mark == "." else "comma"
+            raise UserError(
+                f"{path} has {marked[0]} beside {plain}, so its {word} "
+                "may be a decimal mark or separate thousands.\n"
+                "Save it without thousands separators, and with commas between the cells."
+            )
+    if split.separator == ",":
+        return _QUOTED_COMMA if decimal else None
+    return DECIMAL_COMMA if commas else _CLEAR_DECIMAL_COMMA
+
+
+def least_width(split: Split, has_header: bool) -> int:
+    """The fewest cells in a whole row, since some programs leave out blank cells at the end."""
+    rows, least = split.rows(), split.width
+    while least > 1 and not any(cells[least - 1] for cells in rows):
+        least -= 1
+    widths = Counter(len(cells) for cells in split.lines.values() if _is_numbers(cells))
+    common = [width for width, count in widths.items() if count > 2 + _COMMON * widths.total()]
+    return min([least, *common]) if has_header else least
+
+
+def _is_numbers(cells: list[str]) -> bool:
+    return 2 * sum(map(is_word, cells)) < len(cells)
+
+
+def _naming(cells: list[str], rows: list[list[str]], wanted: set[str]) -> int:
+    """How many of the names that the user gave are in `cells`, if that line could be a header."""
+    places = [i for i, cell in enumerate(cells) if cell.casefold() in wanted and is_word(cell)]
+    if places and any(map(is_number, cells)):
+        # It may be a row that holds the name as text, as a table of topics does.
+        return sum(bool(rows) and any(map(is_number, rows[-1][i : i + 1])) for i in places)
+    return len(places)

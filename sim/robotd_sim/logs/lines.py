@@ -1,0 +1,93 @@
+"""A log's lines as the board printed them, without what terminals and loggers add."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from robotd.errors import UserError
+from robotd_sim.tables import FILLER, read_lines
+
+MESSAGE, BROKEN = "with other text", "cut or joined"
+
+_HEAD_LINES = 400  # enough to get past a board's start-up messages
+_HEAD_CHARACTERS, _LEAST_HEAD_LINES = 100_000, 30  # for wide tables
+# Colour codes, control characters, and the noise that a reset puts at the start of a line.
+_NOISE = re.compile(r"\x1b\[[\d;?]*[A-Za-z]|^[\0\ufffd\ufeff⸮]+|[\0-\x08\x0b-\x1f\x7f]")
+# No-break spaces, typographic minus signs and full-width digits.
+_TO_ASCII = {0xA0: " ", 0x2212: "-"} | {0xFEE0 + ord(mark): mark for mark in "+-.0123456789"}
+_CLOCK = r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[ T])?\d\d?:\d\d:\d\d(?:[.:]\d+)?"
+_STAMP = re.compile(
+    rf"{_CLOCK}(?: ?-?> ?"  # the Arduino IDE and PlatformIO
+    # A bare time is a table's own cell, unless the rest of the line is separated in another way.
+    r"|:? +(?:- )?(?=.*[,;:=|])|\t(?=[^\t]*[,:=][^\t]*$))"
+    r"|(?:\[[^\],]*\]:? *)+(?=[^\s,;|\[])"  # Tera Term, minicom, and a ROS node's logger
+    r"|[EWIDV] \(\d+\) "  # ESP-IDF's logger
+)
+_BYTES = re.compile(r"^b'|(?:\\r)?(?:\\n)?'$")
+_YAML = re.compile(r"\s*(?:-(?: |--$)|\w+:(?: |$))")
+
+
+class Skipped:
+    """A count of the lines that gave no row, and the first of each kind."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._first: dict[str, str] = {}
+
+    def add(self, kind: str, number: int, line: str) -> None:
+        self.counts[kind] += 1
+        if kind not in self._first:
+            self._first[kind] = f"line {number:,}: {line.strip()[:40]!r}"
+
+    def first(self, kind: str) -> str:
+        return self._first[kind]
+
+    def notes(self, rows: int) -> list[str]:
+        kinds = [
+            f"{count:,} line{'s' * (count > 1)} {kind} ({'from ' * (count > 1)}{self.first(kind)})"
+            for kind, count in self.counts.items()
+        ]
+        return [f"read {rows:,} rows, and skipped {' and '.join(kinds)}."] if kinds else []
+
+
+def printed_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Each line that is not blank, with its number. The last may lack its newline."""
+    for number, line in read_lines(path):
+        if not line.isascii() or "\0" in line or "\x1b" in line:
+            line = _NOISE.sub("", line).translate(_TO_ASCII)
+        if stamp := _STAMP.match(line):
+            line = line[stamp.end() :]
+        if line[:2] == "b'":  # Python's print of what pyserial read
+            line = _BYTES.sub("", line)
+        if line.strip(FILLER):
+            yield number, line
+
+
+def read_head(path: Path) -> dict[int, str]:
+    """The first lines by number, from which the layout is judged."""
+    _require_text(path)
+    head: dict[int, str] = {}
+    size = 0
+    for number, line in printed_lines(path):
+        head[number], size = line, size + len(line)
+        if len(head) >= (_HEAD_LINES if size < _HEAD_CHARACTERS else _LEAST_HEAD_LINES):
+            break
+    if not head:
+        raise UserError(f"{path} is empty.")
+    return head
+
+
+def is_yaml(head: dict[int, str]) -> bool:
+    lines = [line.rstrip() for line in head.values()]
+    marked = "---" in lines or "header:" in lines
+    return marked and sum(bool(_YAML.match(line)) for line in lines) > 0.8 * len(lines)
+
+
+def _require_text(path: Path) -> None:
+    if path.suffix.lower() in (".bag", ".db3", ".mcap"):
+        raise UserError(f"{path} is a recording, not a table. Export its topics as CSV.")
+    lines = [line for _, (_, line) in zip(range(_HEAD_LINES), read_lines(path), strict=False)]
+    # A reset leaves NULs in a few lines. UTF-16 and binary files have them throughout.
+    if 2 * sum("\0" in line.strip("\0\n") for line in lines) >= max(len(lines), 1):
+        raise UserError(f"{path} is not UTF-8 text. Save it as CSV, in UTF-8.")
