@@ -96,6 +96,8 @@ SKIPPING = {
     "cut first": (HEADER + ".5,0\n" + lines(), 2),
     "cut last": (HEADER + lines() + "30", 34),
     "cut after a separator": (HEADER + lines() + "30,7.5,", 34),
+    "cut in the last number": ("bump,volts,range\n" + lines("{2},{1},{0}\n") + "0,7.5,3", 34),
+    "cut, then saved by a spreadsheet": (HEADER + lines() + "30,,\n", 34),
     "totals": (HEADER + lines() + "Total,100,4\n", 34),
     "labels, banner": ("Gain: 0.25\n" + lines(LABELS), 1),
     "labels, cut first": ("nge:3,volts:1,bump:0\n" + lines(LABELS), 1),

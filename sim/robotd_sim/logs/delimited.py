@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterator
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from robotd_sim.tables import read_chunks, split_cells
 
 _MAX_CELL_LINES = 20
 _MAX_TITLE_ROWS = 3
+_LEAST_SAMPLE_ROWS = 10
 _SUMMARIES = ("total", "sum", "mean", "average")
 _DECORATED = re.compile(r"^\s*[(\[{<]|\d ?[^\W\deE]|[%°]")  # with brackets or units
 
@@ -72,16 +74,16 @@ class Delimited:
         starts_well = re.compile(rf"(?!#)(?:{cell}){{{self._numeric[0]}}}{first}").match
         if len(self.names) > self._usual:
             gaps = len(self.names) - 1
-        for number, line in self._records():
+        for (number, line), (following, _) in pairwise(chain(self._records(), [(0, "")])):
             if self._decorated:
                 line = _undecorated(line)
             if separator == " ":
                 line = " ".join(line.split()) + "\n" * (line[-1] == "\n")
-            quick = line.count(separator) == gaps and line[-1] == "\n" and number > self._start
+            quick = line.count(separator) == gaps and following and number > self._start
             if quick and starts_well(line) and not ('"' in line and line.count('"') % 2):
                 rows += 1
                 yield line
-            elif row := self._examine(number, line):
+            elif row := self._examine(number, line, is_last=not following):
                 rows += 1
                 yield row
         if self._skipped.counts[BROKEN] > rows:
@@ -90,7 +92,7 @@ class Delimited:
                 f"rows, from {self._skipped.first(BROKEN)}.\nSave each kind of row in its own file."
             )
 
-    def _examine(self, number: int, line: str) -> str:
+    def _examine(self, number: int, line: str, is_last: bool) -> str:
         """The line as a row of the full width, or "" if it is none."""
         if line[0] == "#" or line.split() == self._header.split() or number == self._start:
             return ""
@@ -103,7 +105,7 @@ class Delimited:
         wordy = words[0] and 2 * sum(words) >= len(words) if words else not fits
         if wordy or number < self._start or (not fits and not any(map(is_number, cells))):
             self._skipped.add(MESSAGE, number, line)
-        elif not fits or (line[-1] != "\n" and self._ends_early(cells)):
+        elif not fits or (is_last and self._ends_early(cells, line[-1] == "\n")):
             self._skipped.add(BROKEN, number, line)
         elif self._numeric[0] == 0 and cells[0].casefold().rstrip(":s") in _SUMMARIES:
             self._skipped.add(MESSAGE, number, line)
@@ -112,10 +114,16 @@ class Delimited:
             return self._separator.join(quoted + ['""'] * (width - len(cells))) + "\n"
         return ""
 
-    def _ends_early(self, cells: list[str]) -> bool:
-        """Whether the file's last line lacks a cell that the first rows all have."""
-        lacks = len(cells) < self._usual or cells[self._usual - 1] in ("", "-")
-        return lacks and self._least == self._usual and all(row[-1] for row in self.sample[:-1])
+    def _ends_early(self, cells: list[str], has_newline: bool) -> bool:
+        """Whether the file's last line was cut, going by what the first rows all have."""
+        if len(self.sample) <= _LEAST_SAMPLE_ROWS:
+            return False
+        shortest = [min(map(len, column)) for column in zip(*self.sample[:-1], strict=True)]
+        lengths = [*map(len, cells), *[0] * self._usual]
+        if has_newline:  # a spreadsheet fills a cut line out with blanks
+            return sum(lengths[place] == 0 < shortest[place] for place in self._numeric) > 1
+        last = self._numeric[-1]
+        return lengths[last] < shortest[last]
 
     def _records(self) -> Iterator[tuple[int, str]]:
         """The lines, with those joined that a quoted cell runs across."""
