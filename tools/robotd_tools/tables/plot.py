@@ -7,7 +7,7 @@ import matplotlib
 import numpy as np
 
 from robotd.files import replacing
-from robotd_tools.report.plotting import COLOURS, STYLE, panels, short
+from robotd_tools.report.plotting import COLOURS, panels, short, style
 from robotd_tools.tables.learn import Prediction
 
 MAX_PLOTTED = 12
@@ -30,7 +30,7 @@ def plot(predictions: list[Prediction], path: Path) -> None:
             latest = score.latest[:, :, prediction.column]
             rows = np.arange(score.closed - latest.shape[1], score.closed) + 1.0
             views.append((f"{name}, the last rows", rows, latest))
-    with matplotlib.rc_context(STYLE):
+    with matplotlib.rc_context(style("screen")):
         figure, axes = panels([view[0] for view in views], _PENS, columns=1 + is_long)
         for ax, (_, rows, (truths, guesses)) in zip(axes, views, strict=True):
             for values, pen in zip((truths, guesses), _PENS.values(), strict=True):
