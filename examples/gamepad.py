@@ -2,7 +2,7 @@
 
 Hold the left shoulder button to drive with the left stick. A praises, and B blames. It reads
 Linux's joystick device, so it needs no display, and runs over SSH on the robot's own computer.
-Driving lapses if the stick is quite still for 2 s, until it moves again.
+The robot stands if the stick has not stirred for 5 s, in case the pad has dropped out.
 """
 
 import os
@@ -22,7 +22,7 @@ BUTTON, AXIS, AT_START = 1, 2, 0x80
 DEAD_ZONE = 0.1
 SPEED_MM_S, TURN_MM_S = 200, 150
 SEND_S = 0.05
-QUIET_S = 2.0  # a wireless pad that drops out just falls silent, with its button still held
+QUIET_S = 5.0  # a wireless pad that drops out just falls silent, with its button still held
 
 
 def wheels(axes):
@@ -54,8 +54,9 @@ def drive(pad, robot):
                     send(robot, "release")
             elif kind == BUTTON and value and number in (PRAISE, BLAME):
                 send(robot, "reward", value=1 if number == PRAISE else -1)
-        if driving and time.monotonic() - heard_at < QUIET_S:
-            send(robot, "drive", wheels=wheels(axes))
+        if driving:
+            alive = time.monotonic() - heard_at < QUIET_S
+            send(robot, "drive", wheels=wheels(axes) if alive else [0, 0])
             time.sleep(SEND_S / 2)  # a moving stick must not pass the rate limit
 
 

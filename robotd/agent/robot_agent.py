@@ -224,11 +224,13 @@ class RobotAgent(AgentOfParts):
         state, lesson = self.core.scripts.state[0], self.core.teacher.state[0]
         guided = self._controller.status() if self.task else {}
         in_lesson = state.behaviour == scripts.TEACH
-        keeps = in_lesson or (bool(guided) and state.behaviour != scripts.MANUAL)
+        keeps = (in_lesson or bool(guided)) and scripts.heeds_driving(self.core.scripts)
+        # A change of mind drops the driving before it.
+        kept_s = min(self.shown_s, float(lesson.rows - lesson.first_row) * self.spec.tick_s)
         return {
             "phase": scripts.phase(self.core.scripts),
             "verified": dict(zip(self.prediction_names, scores, strict=True)),
             "presses": int(lesson.presses) + guided.get("presses", 0),
-            "keeps_driving": bool(keeps and not state.frozen),
-            "shown_s": self.shown_s if in_lesson else guided.get("shown_s", 0.0),
+            "keeps_driving": keeps,
+            "shown_s": kept_s if in_lesson else guided.get("shown_s", 0.0),
         } | ({"task": self.task.status()} if self.task else {})

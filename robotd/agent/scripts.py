@@ -57,6 +57,7 @@ def new_scripts(settings: RobotSettings, spec: Spec, usual_back_off_s: float) ->
         behaviour=behaviour,
         acting=behaviour,  # the one that `auto` is in
         frozen=False,
+        in_reset=False,  # of a task
         bumped=False,
         last=-1,  # the last action that safety allowed, or -1 after a cut
         advanced=False,  # the last tick took the robot forward
@@ -95,6 +96,13 @@ def phase(scripts: Scripts) -> str:
 def is_exploring(scripts: Scripts) -> bool:
     """Whether the robot will go forward until it bumps, whatever it sees."""
     return bool(scripts.state[0].acting == EXPLORE)
+
+
+@inner
+def heeds_driving(scripts: Scripts) -> bool:
+    """Whether a person's driving shows what they want, and is not just moving the robot."""
+    state = scripts.state[0]
+    return not (state.frozen or state.in_reset or state.behaviour == MANUAL)
 
 
 @inner

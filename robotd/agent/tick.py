@@ -18,7 +18,7 @@ from robotd.agent.questions import (
     observe_rolling,
 )
 from robotd.agent.replay import answer, learn_from_stored, remember
-from robotd.agent.scripts import MANUAL, TEACH, Scripts, choose, is_exploring, note_outcome
+from robotd.agent.scripts import TEACH, Scripts, choose, heeds_driving, is_exploring, note_outcome
 from robotd.agent.table import BUMP_ANY, LAST_SIDE, NEARNESS, SIDE, TURNING, Table, derive
 from robotd.agent.task.episodes import direct, judge, put_reward
 from robotd.agent.verifier import verify
@@ -228,7 +228,7 @@ def _teaching(core: Core, transition: Transition) -> tuple[float, float, bool]:
     table, state = core.table, core.scripts.state[0]
     if state.frozen:
         return 0.0, 0.0, False
-    driven = transition.driven and transition.flow != CUT and state.behaviour != MANUAL
+    driven = transition.driven and transition.flow != CUT and heeds_driving(core.scripts)
     return table.values[table.places.human_reward], table.values[table.places.human_age_s], driven
 
 

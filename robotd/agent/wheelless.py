@@ -75,13 +75,13 @@ class WheellessAgent(AgentOfParts):
         table, task, state = self._table, self.task.ticked, self._scripts.state[0]
         asked, outputs = applied if asked is None else asked, self._outputs
         table.values[: len(signals)] = signals
-        driven = driven and flow != CUT and state.behaviour != scripts.MANUAL and not state.frozen
         press, age_s = (0.0, 0.0) if state.frozen else table.values[self._presses].tolist()
         # The task's kernels know the one named action by its place among a wheeled robot's.
         index = VECTOR if isinstance(asked, list) else STOP
         transition = Transition(table.values, 0.0, int(flow), index, index, outputs, bool(driven))
         reward, flow = judge(task, table, self._scripts, transition)
 
+        driven = driven and transition.flow != CUT and scripts.heeds_driving(self._scripts)
         reward += 0.0 if self._hear else press
         applied, asked = ([*self.spec.vector(action)] for action in (applied, asked))
         inputs = table.values[self._inputs]
@@ -133,7 +133,7 @@ class WheellessAgent(AgentOfParts):
             "phase": "manual" if manual else "learn",
             "verified": {},
             "presses": guided.get("presses", 0),
-            "keeps_driving": bool(guided and not (manual or state.frozen)),
+            "keeps_driving": bool(guided) and scripts.heeds_driving(self._scripts),
             "shown_s": guided.get("shown_s", 0.0),
             "task": self.task.status(),
         }

@@ -9,7 +9,8 @@ from robotd.daemon.life import Life
 from robotd.daemon.log.store import Store
 from robotd.errors import UserError
 
-_SPELL_GAP_S = 300.0  # without driving, after which more of it is a new spell
+_TAKEOVER_GAP_S, _SPELL_GAP_S = 1.0, 300.0  # without driving, before a takeover or a new spell
+_LEAST_SHOWN_S = 20.0  # of driving in one spell, that is worth a backup
 
 
 class LessonBackups:
@@ -27,27 +28,36 @@ class LessonBackups:
 
     def watch(self, life: Life) -> None:
         self._life, self._driven_at = life, -math.inf
+        self._spell_from_s = self._next_backup_s = 0.0  # values of `shown_s`
         self._changes_of_mind, self._shown_s = life.agent.changes_of_mind, life.agent.shown_s
 
     def due(self) -> Job | None:
         """The backup that the last tick calls for, if any. Ask while the agent is between ticks."""
-        agent, shown_s = self._life.agent, self._shown_s
+        agent = self._life.agent
         if agent.changes_of_mind > self._changes_of_mind:
             self._changes_of_mind = agent.changes_of_mind
-            return self._tell(self._before_new_lesson(), "It follows a new lesson.")
-        if agent.shown_s > shown_s:
-            last_at, self._driven_at = self._driven_at, time.monotonic()
-            self._shown_s = agent.shown_s
-            if self._driven_at - last_at > _SPELL_GAP_S and (shown_s or agent.status()["presses"]):
-                return self._tell(self._before_driving(), "Your driving changes its lesson.")
+            return self._tell(self._before_new_lesson(), "A new lesson.")
+        before_s, self._shown_s = self._shown_s, agent.shown_s
+        if self._shown_s > before_s and self._takeover_needs_backup(before_s):
+            return self._tell(self._before_driving(), "You drive.")
         return None
+
+    def _takeover_needs_backup(self, shown_s: float) -> bool:
+        """The first of a spell does, and then one each time that the spell's driving doubles."""
+        last_at, self._driven_at = self._driven_at, time.monotonic()
+        if self._driven_at - last_at > _SPELL_GAP_S:
+            self._spell_from_s = shown_s
+        elif self._driven_at - last_at < _TAKEOVER_GAP_S or shown_s < self._next_backup_s:
+            return False
+        self._next_backup_s = shown_s + max(shown_s - self._spell_from_s, _LEAST_SHOWN_S)
+        return bool(shown_s or self._life.agent.status()["presses"])
 
     def _tell(self, backup: Job, why: str) -> Job:
         try:
             name = yield from backup
-            self._event("save", f"{why} The old one is saved as {name}.", name=name)
+            self._event("save", f"{why} The old lesson is {name}.", name=name)
         except (OSError, UserError) as error:
-            self._event("warning", f"{why} The old one was not saved: {error}")
+            self._event("warning", f"{why} The old lesson was not saved: {error}")
 
     def _before_driving(self) -> Job:
         yield from self._checkpoint(name := self._store.backup_name("driving"))

@@ -73,9 +73,26 @@ def test_presses_choose_between_two_ways_to_earn_a_reward(lesson, sign):
     [
         ("folow-right", "no lesson 'folow-right'.*follow-right"),
         ("left if brihgtest > 1 else right", "brihgtest.*brightest"),
+        ("brightest > 150", "names no action"),
         (["60", "70 +"], "teacher.lessons"),
     ],
 )
 def test_a_bad_lesson_is_refused(rule, said):
     with pytest.raises(SettingsError, match=said):
         Life(0, {"teacher": {"lessons": [[rule, 10]]}})
+
+
+def test_helping_a_robot_back_to_its_start_shows_nothing():
+    life = TaskLife({"reward": "forward_mm", "cutoff_s": 1, "reset": [[-50, 50, 5]]}, 0)
+    life.go(episodes=1)
+    for _ in range(20):
+        life.step([100.0, -100.0], driven=True)
+    assert life.agent.status().items() >= {"keeps_driving": False, "shown_s": 0}.items()
+
+
+def test_a_stray_key_does_not_end_the_exploring_of_a_task_with_no_reward():
+    life = TaskLife({"name": "mine"}, 0)
+    life.go(0.6)
+    for _ in range(6):
+        life.step([200.0, 200.0], driven=True)
+    assert life.go(0.3)[0]["left_mm_s"][-50:].std() > 10

@@ -1,7 +1,12 @@
+import types
+
 import pytest
 
 from daemons import Daemon, live, logged, stepped
 from robotd.agent.task.settings import doing
+from robotd.body.signals import LEFT, RIGHT
+from robotd.daemon import lesson_backups
+from robotd.daemon.life import Life
 from robotd.daemon.log.replay import reproduce
 from robotd.daemon.settings import DaemonSettings
 from robotd.settings import check
@@ -41,3 +46,18 @@ def test_driving_replays_exactly_and_is_reported(home, task):
     assert replayed.ticks == 200 and not replayed.differences
     page.write(report_night(home), home, "svg")
     assert "nan" not in (home / "summary.json").read_text().lower()
+
+
+def test_a_lesson_that_was_just_driven_is_saved_before_the_next_takeover(home, monkeypatch):
+    clock = types.SimpleNamespace(monotonic=lambda: daemon.steps * daemon.life.spec.tick_s)
+    monkeypatch.setattr(lesson_backups, "time", clock)
+    with stepped(home, behaviour="teach") as daemon:
+        for action, ticks in ((LEFT, 250), (RIGHT, 800)):
+            for _ in range(ticks):
+                daemon.override.take(action)
+                live(daemon, 1)
+            daemon.override.release()
+            live(daemon, 20)
+        assert daemon.life.agent.core.teacher.wanted.argmax() == RIGHT
+    [backup] = (home / "saved").glob("before-driving-*")
+    assert Life.load(backup).agent.core.teacher.wanted.argmax() == LEFT

@@ -46,3 +46,5 @@ def test_the_gamepad_drives_only_while_its_button_is_held():
     let_go_unheard = (0, 0x81, 4)  # as the kernel tells it, once events were dropped
     assert requests(ahead, hold, let_go_unheard) == [("release", {})]
     assert requests(ahead, hold, let_go) == [("release", {})]
+    example["drive"].__globals__["QUIET_S"] = 0  # as when the pad has dropped out
+    assert requests(ahead, hold) == [("drive", {"wheels": [0, 0]})]

@@ -90,6 +90,8 @@ def test_teaching_through_a_restart_then_playback_and_report(tmp_path, terminal,
     terminal.press("f", then="Forget everything")
     terminal.press("n", "p", then="PAUSED")
     assert (status()["state"], status()["saved"]) == ("paused", ["one"])
+    terminal.press("w", then="Not done: cannot drive")
+    terminal.press("B", then="Caps Lock")
     terminal.press("p", then="RUNNING")
     terminal.press("z", then="FROZEN")
     terminal.press("z", then="Thawed")
@@ -105,6 +107,9 @@ def test_teaching_through_a_restart_then_playback_and_report(tmp_path, terminal,
     terminal.press("b", then="BAD -1")
     terminal.press("m", str(status()["behaviours"].index("teach") + 1), then="Behaviour: teach")
     terminal.press("a", then="Driving by hand: left")
+    wait_until(lambda: terminal("send", "a") or "YOU DRIVE" in terminal("capture-pane", "-p"))
+    wait_until(lambda: "YOU DRIVE" not in terminal("capture-pane", "-p"))
+    assert status()["shown_s"] > 0
     terminal.press("l", "o", "n", "e", "Enter", then="Loaded one.")
     terminal.press("f", "y", then="Forgotten.")
     terminal.press("q", then="exit status 0")

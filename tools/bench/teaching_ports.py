@@ -14,6 +14,7 @@ import numpy as np
 
 from daemons import ROBOTD, Daemon
 from robotd.agent.naming import most_like
+from robotd.client import Event, Tick
 from robotd.learn.jit import kernel
 from robotd.learn.spec import APPLIED, NEXT, VECTOR
 from robotd_sim.emulator import Emulator
@@ -83,8 +84,16 @@ class Sitting:
         world = arena.ArenaSettings(room=room, teacher=manner).build(SEED)
         self.twin, self.spec = world.state, world.spec
         self.hands = hands(self.daemon, self.spec, stack)
-        self.ticks = stack.enter_context(self.daemon.subscribe("tick")).ticks()
+        self.ticks = self._ticks(stack.enter_context(self.daemon.subscribe("tick", "event")))
         self.daemon.request("behaviour", name="auto" if flags else "teach")
+
+    def _ticks(self, messages):
+        """As a person would, it resumes a robot that has parked."""
+        for message in messages:
+            if isinstance(message, Tick):
+                yield message
+            elif isinstance(message, Event) and message.fields.get("state") in ("docked", "stuck"):
+                self.daemon.request("resume")
 
     def take(self, seconds, pace):
         self.emulator.pace = pace

@@ -112,6 +112,7 @@ def _judge(task: Task, table: Table, scripts: Scripts, transition: Transition) -
     # With no script to reset it, the next episode begins once the robot has left the ending.
     lingers = now.at_end and not (len(task.reset.moves) or task.reset.scatters)
     now.in_reset, now.at_end, now.over = now.resets > 0 or lingers, ends != 0, False
+    state.in_reset = now.in_reset
     moved = values[table.places.forward_mm], values[table.places.turn_deg]
     reset.reckon(task.reset, moved[0], moved[1], _docked(task, table))
     now.reward = 0.0 if now.fault or transition.flow == CUT else reward

@@ -63,6 +63,7 @@ LEAN_PULL, STORED_PULL, SATURATION_PULL = 0.25, 0.2, 0.01
 _LASTING_LEAN = 0.4  # the share of that pull that outlasts its youth
 _INPUT_SHRINK = 0.03  # of a step's size, for each of the critic's inputs
 _SLOPE_RATE = 0.05
+_LEAST_TAUGHT = 5  # presses, or seconds of driving. Any less may be a stray key.
 CHOSEN, TAKEN, NOISE = range(3)
 
 
@@ -139,7 +140,7 @@ def _noise(state: ActorCritic) -> float:
         return state.noise + _YOUNG_NOISE * _youth(state)
     heard = state.guidance.now[0]
     # Once its teacher has left, exploring can teach it nothing.
-    left = heard.presses + heard.shown_s > 0 and heard.silence_s > TEACHER_GONE_S
+    left = heard.presses + heard.shown_s > _LEAST_TAUGHT and heard.silence_s > TEACHER_GONE_S
     return 0.0 if left else state.noise
 
 

@@ -42,7 +42,7 @@ _SHOWN_HALF_LIFE_S = 600.0  # of the robot's own driving, so that it can outgrow
 # Pulls on the actor, as shares of the critic's mean slope, and the evidence for half of each.
 _IMITATION_PULL, _HALF_SHOWN_S = 20.0, 60.0
 _APPROVAL_PULL, _HALF_PRESSES = 5.0, 20.0
-_TRUST_POWER = 4  # so a third of that evidence earns 1%
+_TRUST_POWER = 4  # so the pull after 20 s of driving, or 7 presses, is only 1% of the full one
 _SLIPS = 0.1  # the likelihood of a driven action that is nothing like the wanted one
 # HIL-SERL draws half of each batch from demonstrations. A few seconds of them would be learned by
 # heart, so a driven tick is drawn at most this many times as often as another.

@@ -50,7 +50,8 @@ def count_visits(model: TeacherModel) -> None:
 
 @inner
 def fit_one(model: TeacherModel, presses: float) -> None:
-    """Climb the likelihood of one driven tick: the one after which `presses` of `worth` came."""
+    """Climb the likelihood of one driven tick. `presses`, from 0 to `worth`, picks it: 0 is the
+    newest, and an even draw picks each tick as often as its age deserves."""
     age_s = -_HALF_LIFE_S * math.log(1 - presses / _endless_worth()) / math.log(2)
     row = model.state[0].rows - 1 - int(age_s / model.tick_s)
     driven, reactions, chances = model.driven, model.reactions, model.chances

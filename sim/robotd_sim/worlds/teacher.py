@@ -1,6 +1,7 @@
 """A scripted teacher, who presses and drives as people do: late, noisily, and sometimes wrongly."""
 
 import math
+import re
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -80,7 +81,7 @@ def new_teacher(settings: TeacherSettings, spec: Spec, frame_s: float, seed: int
     spans = []
     first_step = first_number = 0
     for given, _ in settings.lessons:
-        rule, unscored = _lesson(given, settings.near_by, names)
+        rule, unscored = _lesson(given, settings.near_by, names, spec.actions)
         for text in (unscored, *((rule, None) if isinstance(rule, str) else rule)):
             parsed = parse(text, names, "teacher.lessons")
             spans.append((first_step, first_step + len(parsed.steps) * bool(text), first_number))
@@ -132,13 +133,18 @@ def new_teacher(settings: TeacherSettings, spec: Spec, frame_s: float, seed: int
     )
 
 
-def _lesson(given: Rule, near_by: str, names: tuple[str, ...]) -> Lesson:
+def _lesson(given: Rule, near_by: str, names: tuple[str, ...], actions: tuple[str, ...]) -> Lesson:
     if not isinstance(given, str):
         return Lesson(given)
     shipped = LESSONS | {"avoid": AVOID[near_by]}
     if given not in (*shipped, *names) and given.replace("-", "").isalpha():
         hint = suggest(given, shipped)
         raise SettingsError(f"teacher.lessons: there is no lesson {given!r:.60}. {hint}")
+    if given not in shipped and {*re.findall(r"\w+", given)}.isdisjoint(actions):
+        raise SettingsError(
+            f"teacher.lessons: {given!r:.60} names no action. "
+            "A rule is like `left if brightest > 150 else forward`."
+        )
     return shipped.get(given, Lesson(given))
 
 

@@ -1,4 +1,4 @@
-"""What each key does. All are letters, since a slow link splits the arrows' escape sequences."""
+"""What each key does."""
 
 import threading
 import time
@@ -15,6 +15,8 @@ NOTICE_S = 6.0
 _REWARDS = {"g": 1.0, "+": 1.0, "=": 1.0, "b": -1.0, "-": -1.0}
 # In every other state, such as backing off a cliff, the pause key must stop the robot.
 _WAITING = ("paused", "stuck", "docked", "parked")
+# A slow link splits an arrow's escape sequence, and its last letter then looks like a key.
+_ARROW_ENDINGS = ("A", "B", "C", "D")
 _DRIVES = {"w": "forward", "a": "left", "s": "back", "d": "right", "x": "stop"}
 
 
@@ -30,7 +32,7 @@ _ROBOT_HINTS = (
     Hint("p", "pause", "pause, or resume"),
     Hint("z", "freeze", "stop learning and exploring, or thaw"),
     Hint("m", "mode", "change behaviour"),
-    Hint("wasd", "drive", "drive while held; x stops"),
+    Hint("wasd", "drive", "drive while held; x stands"),
     Hint("k", "keep", "save what it knows by name"),
     Hint("l", "load", "load a saved state"),
     Hint("f", "forget", "start blank; asks first"),
@@ -59,6 +61,9 @@ class Keys:
     def press(self, key: str) -> None:
         if self._prompt:
             self._answer(self._prompt, key)
+            return
+        if key in _ARROW_ENDINGS:
+            self._say(f"A capital {key} does nothing. Is Caps Lock on?", "bold")
             return
         source, key = self.source, key.lower()
         self.helping = key in ("?", "h") and not self.helping
@@ -139,8 +144,9 @@ class Keys:
                 "Save as:", lambda name: self._request("save", "Saved as {name}.", name=name)
             )
         elif key == "l":
+            saved = sorted(status.get("saved", []), key=lambda name: name.startswith("before-"))
             self._prompt = Prompt(
-                f"Load ({fit(', '.join(status.get('saved', [])) or 'none saved', 50).strip()}):",
+                f"Load ({fit(', '.join(saved) or 'none saved', 50).strip()}):",
                 lambda name: self._request("load", "Loaded {name}.", name=name),
             )
         elif key == "f":
@@ -151,7 +157,7 @@ class Keys:
             )
 
     def _drive(self, action: str, status: Map) -> None:
-        if action not in status.get("actions", ()):
+        if action not in status.get("actions", ()) or status.get("state") != "running":
             self._request("drive", "", action=action)  # for the reason why it cannot
             return
         ticks = self.source.seen.ticks
