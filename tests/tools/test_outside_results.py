@@ -174,6 +174,17 @@ def test_curves_are_compared_over_the_steps_that_all_agents_cover(read):
     assert "stop at 100" in study.notes[0] and "1 of 4 runs end before 100" in study.notes[1]
 
 
+def test_a_baseline_with_one_point_cuts_no_curve_short(read):
+    study = read("agent,seed,step,score", [("random", 1, 0, 3), *CURVES])
+    assert scores(study) == {"random": [3], "a": [11, 12], "b": [21, 22]}
+
+
+def test_a_monitor_that_a_spreadsheet_saved(tmp_path):
+    path = tmp_path / "m.csv"
+    path.write_text('"#{""t_start"": 1.5";" ""env_id"": ""Maze-v0""}";\nT;L;R\n1;30;-1,5\n2;10;2,5')
+    assert scores(from_tables(path, Choices())) == {"Maze-v0 m": [-0.5]}
+
+
 def test_a_blank_is_not_logged_and_a_last_nan_is_a_failure(read):
     cells = {1: [1, "", 3], 2: [1, 2, "nan"], 3: ["nan", 2, 2]}
     rows = [("a", run, t, cell) for run, each in cells.items() for t, cell in enumerate(each)]
@@ -184,6 +195,7 @@ def test_a_blank_is_not_logged_and_a_last_nan_is_a_failure(read):
     ("header", "rows", "expected"),
     [
         (",a,b", [(0, 5, 7), (1, 6, 8)], {"a": [5, 6], "b": [7, 8]}),
+        ("a,index,b", [(5, 0.0, 7), (6, 1.0, 8)], {"a": [5, 6], "b": [7, 8]}),
         ("a,b", [(5, 7), (6, 8), (4, "")], {"a": [5, 6, 4], "b": [7, 8]}),
         ("Seed,a,b", [(42, 5, 7), (7, 6, 8)], {"a": [5, 6], "b": [7, 8]}),
         ("game,a,b", [("x", 5, 7), ("y", 6, 8)], {"x a": [5], "x b": [7], "y a": [6], "y b": [8]}),

@@ -89,7 +89,7 @@ def _curves(
     figure, axes = panels(list(shown), key)
     data, widest = [], 1.0
     for ax, members in zip(axes, shown.values(), strict=True):
-        points, lines = members[0].points, []
+        points, lines, bands = members[0].points, [], []
         assert points is not None
         kept = _kept_edges(len(points.at), evenly=singles or band == "tolerance")
         widths = np.add.reduceat(points.widths, kept[:-1])
@@ -99,10 +99,11 @@ def _curves(
         for group in members:
             runs, style = _thinned(study, group, measure, points, kept), styles[group.agent]
             lines.append(runs.mean(0) if centre == "mean" else np.median(runs, axis=0))
-            low, high = interval(runs).clip(runs.min(), runs.max())
-            ax.fill_between(
-                x, low, high, color=style["color"], alpha=min(0.2, 0.8 / len(members)), linewidth=0
-            )
+            low, high = interval(runs)
+            bands.append((low, high, style["color"]))
+            # A band from few runs can dwarf its curve, so only the runs' range sets the limits.
+            for edge in (low, high):
+                ax.update_datalim(np.c_[x, edge.clip(runs.min(), runs.max())])
             ax.plot(x, lines[-1], marker="o" * (len(x) == 1), zorder=2.5, **style)
             columns = {"x": x, centre: lines[-1], "low": low, "high": high, "runs": len(runs)}
             data.append(identity(group) | columns)
@@ -118,6 +119,9 @@ def _curves(
             ax.update_datalim([(0, 0), (0, 1)])
         elif is_wide(np.hstack(lines)):
             make_logarithmic(ax.yaxis)
+        ax.set_ylim(ax.get_ylim())
+        for low, high, colour in bands:
+            ax.fill_between(x, low, high, color=colour, alpha=min(0.2, 0.8 / len(bands)), lw=0)
         left = x[0] if x[0] > points.end / 2 and len(x) > 1 else min(0, x[0])
         ax.set(xlabel=study.unit, ylabel=study.label(measure), xlim=(left, points.end or 1))
     caption = f"{centre.title()} over runs of {study.label(measure)}. The band is the {meaning}"

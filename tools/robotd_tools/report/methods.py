@@ -16,7 +16,7 @@ from robotd_tools.report.resample import RESAMPLES
 from robotd_tools.report.study import Study, grouped
 from robotd_tools.report.words import listed
 
-_LISTED_SEEDS = 30
+_LISTED_SEEDS = 5
 _SHARED = {
     "both": "the world's seed and the agent's",
     "world": "the world's seed",
@@ -28,15 +28,15 @@ _SHARED = {
 def facts(study: Study, command: str) -> dict[str, Any]:
     """`methods` in summary.json."""
     versions = {"robotd": __version__, "numpy": np.__version__, "scipy": scipy.__version__}
-    runs = [
-        {"agent": name_of(group), "runs": group.runs}
-        if group.table is None
-        else {"agent": name_of(group), "runs": group.runs}
-        | {f"{key}s": group.table[key] for key in ("world_seed", "agent_seed")}
-        for group in study.groups
-    ]
+    seeds: dict[bytes, dict[str, Any]] = {}  # agents with the same seeds have one entry
+    for group in study.groups:
+        own = {"runs": group.runs}
+        if group.table is not None:
+            own |= {f"{key}s": group.table[key] for key in ("world_seed", "agent_seed")}
+        entry = seeds.setdefault(b"".join(x.tobytes() for x in own.values()), {"agents": [], **own})
+        entry["agents"].append(name_of(group))
     about = _experiment(study.results) if study.results else study.source
-    return {"command": command, "analysed_with": versions, **about, "seeds": runs}
+    return {"command": command, "analysed_with": versions, **about, "seeds": [*seeds.values()]}
 
 
 def _experiment(results: Results) -> dict[str, Any]:
@@ -92,13 +92,13 @@ def section(study: Study, facts: dict[str, Any], score: str) -> Iterator[Block]:
     )
     versions = listed(" ".join(each) for each in facts["analysed_with"].items())
     yield f"Analysed with {versions}" + (f": {facts['command']}" if facts["command"] else ".")
+    yield Table(
+        [
+            {key.replace("_", " "): listed(values, _LISTED_SEEDS) for key, values in each.items()}
+            for each in facts["seeds"]
+        ]
+    )
     if not study.results:
-        yield Table(
-            [
-                {"agent": each["agent"], "runs": listed(each["runs"], _LISTED_SEEDS)}
-                for each in facts["seeds"]
-            ]
-        )
         return
     yield "Every setting, defaults included. Where there are several values, each was run."
     for kind in ("world", "agent"):

@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, MultipleLocator
 from robotd.learn.arrays import Floats
 from robotd_tools.report.night_log import BATTERY, QUESTIONS, Night, per_metre
 from robotd_tools.report.page import Plot
-from robotd_tools.report.plotting import COLOURS, panels, pen, width_in
+from robotd_tools.report.plotting import COLOURS, letters, panels, pen, width_in
 from robotd_tools.report.words import clock, lasting
 
 EXCERPT_S = 12
@@ -17,6 +17,14 @@ MAX_STOPS = 300
 _MAX_POINTS = 2000
 _MAX_STRETCHES, _FEWEST_TICKS = 150, 640
 _PRESSES = "presses so far"
+_ABOVE: Any = {
+    "loc": "lower right",
+    "fontsize": "small",
+    "handlelength": 1,
+    "handletextpad": 0.4,
+    "columnspacing": 0.8,
+    "borderaxespad": 0,
+}
 _VISIBLE_SHARE = 1 / 500  # of the time axis: a shorter gap is too thin to see
 
 
@@ -41,7 +49,8 @@ def timeline(night: Night, with_reward: bool) -> Plot:
             data.append({"panel": label, "line": name, "time": x, "value": y})
         ax.broken_barh(stops, (0, 1), transform=ax.get_xaxis_transform(), color="0.85")
         if any(lines):
-            ax.legend(loc="lower right", bbox_to_anchor=(1, 0.92), ncols=min(len(lines), 4))
+            across = max(1, letters(width_in()) // (max(map(len, lines)) + 3))
+            ax.legend(bbox_to_anchor=(1, 1), ncols=across, **_ABOVE)
         ax.set(ylabel=label, xlim=(start, end), ylim=(min(0, ax.dataLim.y0), None))
         _mark_hours(ax.xaxis, end - start)
     axes[-1].set_xlabel("local time")

@@ -1,9 +1,7 @@
 """A file, or a folder of them, as one table of text."""
 
-import contextlib
 import hashlib
 import itertools
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -23,6 +21,7 @@ from robotd_tools.report.words import listed
 MAX_BYTES = 64 << 20
 MAX_FILES = 10_000
 FILE = "file"  # the column that a folder's table gains, beside path1, path2, ...
+_HEAD_BYTES = 4096
 _MONITOR = re.compile(r"[-_.]?monitor$", re.IGNORECASE)
 _GYM_ID = re.compile(r"[A-Z][a-z][A-Za-z0-9]*-v\d+")
 _MONITOR_COLUMNS = {"r": "return", "l": "length", "t": "time"}
@@ -36,10 +35,15 @@ class Source(NamedTuple):
     said: list[str]  # how it was read
 
 
+class _Monitor(NamedTuple):
+    start: float
+    world: str
+
+
 class _File(NamedTuple):
     path: Path  # within the folder
     frame: Any
-    header: dict[str, Any] | None  # a monitor's
+    header: _Monitor | None
 
     @property
     def name(self) -> str:
@@ -92,8 +96,8 @@ def _paths(folder: Path) -> list[Path]:
 
 def _read(path: Path, root: Path, choices: Choices) -> _File:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        first = file.readline(1 << 16).strip()
-    if re.match(r"\[?\s*(\{|\[|$)", first) and first:
+        head = file.read(_HEAD_BYTES)
+    if re.match(r"\s*(\{|\[\s*[\[{])", head):
         raise UserError(f"{path.name} is JSON. Save it as CSV, with a row for each run or step.")
     table = Table(path, decimal_comma=False)
     if table.names == [str(place + 1) for place in range(len(table.names))] and not choices.measure:
@@ -107,18 +111,24 @@ def _read(path: Path, root: Path, choices: Choices) -> _File:
         seen[name] += 1
         names.append(name + f" ({seen[name]})" * (seen[name] > 1))
     frame = table.text().set_axis(names, axis=1)
-    if [name.casefold() for name in names[:3]] != [*_MONITOR_COLUMNS]:
+    own = {
+        name: _MONITOR_COLUMNS[name.lower()] for name in names if name.lower() in _MONITOR_COLUMNS
+    }
+    if not {"return", "length"} <= {*own.values()}:
         return _File(path.relative_to(root), frame, None)
-    frame = frame.set_axis([*_MONITOR_COLUMNS.values(), *names[3:]], axis=1)
-    frame = frame[frame["time"] != ""]  # a line that is still being written
-    values = read_numbers(frame, [*_MONITOR_COLUMNS.values()], choices.decimal)
-    frame = frame.assign(**dict(zip(_MONITOR_COLUMNS.values(), values, strict=True)))
+    frame, columns = frame.rename(columns=own), [*own.values()]
+    if len(frame) and frame[columns[-1]].iloc[-1] == "":  # a line that is still being written
+        frame = frame[:-1]
+    values = read_numbers(frame, columns, choices.decimal)
+    frame = frame.assign(**dict(zip(columns, values, strict=True)))
     if not frame["length"].between(1, np.inf, inclusive="left").all():
         raise UserError(f"{path.name} has an episode whose length, l, is not 1 or more.")
-    header = {}
-    with contextlib.suppress(ValueError, TypeError, AttributeError):  # a spreadsheet mangles it
-        fields = json.loads(first.removeprefix("#"))
-        header = {"env_id": fields.get("env_id"), "t_start": float(fields.get("t_start", 0))}
+    # The first line is JSON, but a spreadsheet splits it into cells and doubles its quotes.
+    start = re.search(r't_start"+: *(\d+\.?\d*)', head)
+    world = re.search(r'env_id"+: *"+([^"\n]+)', head)
+    header = _Monitor(
+        float(start[1]) if start else 0.0, world[1] if world and world[1] != "None" else ""
+    )
     return _File(path.relative_to(root), frame, header)
 
 
@@ -137,7 +147,7 @@ def _runs(files: list[_File], choices: Choices) -> Iterator[_File]:
     for folder, siblings in grouped(files, lambda file: file.path.parent).items():
         if not choices.run and all(file.name.isdigit() for file in siblings):
             whole = pd.concat(map(_timed, siblings)).sort_values("clock", kind="stable")
-            starts = {(file.header or {}).get("t_start") for file in siblings}
+            starts = {file.header for file in siblings}
             # Workers step together, so in order of time their step counts never go back.
             together = len(starts) > 1 and (whole["own_steps"].diff() < -1).mean() < 0.01
             if RunName.of(folder.name).number or together:
@@ -145,15 +155,16 @@ def _runs(files: list[_File], choices: Choices) -> Iterator[_File]:
                 siblings = [_File(folder / "monitor.csv", frame, siblings[0].header)]
         for file in siblings:
             frame = file.frame.assign(steps=file.frame["length"].cumsum())
-            if (world := str((file.header or {}).get("env_id"))) != "None":
-                frame["env_id"] = world
+            if file.header and file.header.world:
+                frame["env_id"] = file.header.world
             yield file._replace(frame=frame)
 
 
 def _timed(file: _File) -> Any:
-    start = (file.header or {}).get("t_start", 0)
+    start = file.header.start if file.header else 0
     return file.frame.assign(
-        clock=file.frame["time"] + start, own_steps=file.frame["length"].cumsum()
+        clock=file.frame.get("time", np.arange(len(file.frame))) + start,
+        own_steps=file.frame["length"].cumsum(),
     )
 
 
@@ -204,7 +215,7 @@ def _place(file: _File, has_runs: bool, has_world: bool) -> dict[str, str]:
             place["run"] = run.number
             if run.word == "seed":
                 place["seed"] = run.number
-    world = str((file.header or {}).get("env_id") or "")
+    world = file.header.world if file.header else ""
     if not (world or has_world) and (found := _GYM_ID.search("/".join(parts))):
         world = place["env_id"] = found[0]
     parts = [part.replace(world, "").strip("-_. ") for part in parts]

@@ -39,7 +39,9 @@ def curves_of(rows: Any, score: Score, episodes: bool) -> Curves:
     if spans.empty:
         raise UserError("no run has a score.")
     sound = spans[~np.array(failed)[[len(x) > 0 for x, _ in runs]]]
-    by_group = (sound if len(sound) else spans).groupby("group")
+    # A run with one point, such as a baseline, holds its value throughout.
+    lasting = sound[sound["min"] < sound["max"]]
+    by_group = next(each for each in (lasting, sound, spans) if len(each)).groupby("group")
     start = 0 if episodes else by_group["min"].quantile(0.5, interpolation="lower").max()
     end = by_group["max"].quantile(0.5, interpolation="higher").min()
     if end < start:
@@ -48,7 +50,7 @@ def curves_of(rows: Any, score: Score, episodes: bool) -> Curves:
             "they cannot be compared. Pick agents with --only."
         )
     steps = np.unique(np.concatenate([x for x, _ in runs]))
-    steps = steps[(start <= steps) & (steps <= end)]
+    steps = np.union1d(steps[(start <= steps) & (steps <= end)], [start, end])
     if not episodes and (start == end or _shared(steps, runs)):
         widths = np.gradient(steps) if len(steps) > 1 else np.ones(1)
         points = Points(steps, widths, end, averaged=False)
@@ -75,6 +77,9 @@ def curves_of(rows: Any, score: Score, episodes: bool) -> Curves:
             f"{short:,} of {len(runs):,} runs end before {end:,.12g}, and keep their last "
             "value from then on."
         )
+    skipped = ~np.isfinite(rows["value"]) if episodes else np.isinf(rows["value"])
+    if count := (skipped & ~np.repeat(failed, np.diff(starts, append=len(rows)))).sum():
+        notes.append(f"Skipped, in runs that carried on: {count:,} values that are not numbers.")
     return Curves(points, values, scores, notes)
 
 

@@ -93,6 +93,8 @@ def _study(title: str, source: Source, choices: Choices, score: Score) -> Study:
         said.append(f"Read {listed(renamed)}.")
     if unused and not source.monitors:
         said.append(f"Not used: {listed(unused, 8)}.")
+    if empty := [name for name, cells in source.frame.items() if (cells == "").all()]:
+        said += [f"Empty: {listed(empty, 8)}."] * (not all(map(str.isdigit, empty)))
     study.description = " ".join(said)
     study.source = {"files": source.files, "sha256": source.sha256, "columns": read}
     study.source |= {"constant": constant, "unused": unused}

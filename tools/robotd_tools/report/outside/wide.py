@@ -24,21 +24,24 @@ from robotd_tools.report.words import listed
 # Weights & Biases heads a chart's columns "RUN - METRIC", and adds a band and a step to each.
 _CHART = re.compile(r"(?:\w+: )?(.+) - (.+)")
 _NOT_SCORES = re.compile(r".*(__MIN|__MAX| - _step)|wall.?time|time.?stamp", re.IGNORECASE)
-_INDEX = ("1", "index", "id", "unnamed: 0")  # a column with no name is named for its place
+# A column with no name is named for its place.
+_INDEX = re.compile(r"\d+|index|id|unnamed: 0", re.IGNORECASE)
 
 
 def lengthen(frame: Any, roles: Roles, choices: Choices) -> tuple[Any, Choices, str]:
     """The table with a row for each score, the choices that now apply, and what was done."""
     roles = replace(roles, score=[]) if choices.wide else roles
     frame = frame.drop(columns=[name for name in frame if _NOT_SCORES.fullmatch(name)])
-    unused, index = roles.unused(frame), frame.columns[0]
+    unused = roles.unused(frame)
+    index = next((name for name in unused if _INDEX.fullmatch(name)), frame.columns[0])
     if index in unused and not (roles.run or roles.step) and _counts_runs(frame[index], roles):
-        frame = frame.drop(columns=unused.pop(0))
-    elif index in unused and index.casefold() in _INDEX:
-        unused.pop(0)
+        frame = frame.drop(columns=index)
+        unused.remove(index)
+    elif index in unused and _INDEX.fullmatch(index):
+        unused.remove(index)
         if not (roles.run or roles.step or roles.agent or choices.wide):
             raise UserError(
-                f"the first column ({listed(frame[index], 3)}) may hold runs, steps, worlds or "
+                f"column {index} ({listed(frame[index], 3)}) may hold runs, steps, worlds or "
                 f"agents. Say which, as in --run {index!r}."
             )
     series = [n for n in unused if is_numeric(frame[n]) and n.casefold() not in SUMMARIES]
@@ -79,7 +82,7 @@ def lengthen(frame: Any, roles: Roles, choices: Choices) -> tuple[Any, Choices, 
 
 def _counts_runs(column: Any, roles: Roles) -> bool:
     """Whether it is an index: 0, 1, 2, ..., or run 1, run 2, ..., perhaps afresh in each world."""
-    names = [RunName.of(cell) for cell in column.head(1000)]
+    names = [RunName.of(re.sub("[.,]0+$", "", cell)) for cell in column.head(1000)]
     if len({name.stem for name in names}) > 1 or not all(name.number.isdigit() for name in names):
         return False
     counts = np.array([float(name.number) for name in names])
