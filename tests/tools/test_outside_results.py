@@ -185,6 +185,11 @@ def test_a_monitor_that_a_spreadsheet_saved(tmp_path):
     assert scores(from_tables(path, Choices())) == {"Maze-v0 m": [-0.5]}
 
 
+def test_monitors_joined_in_one_file(read):
+    rows = [(a, s, r + s, 10, 1) for a in "ab" for s in (1, 2) for r in (0, 4)]
+    assert scores(read("algo,seed,r,l,t", rows)) == {"a": [3, 4], "b": [3, 4]}
+
+
 def test_a_blank_is_not_logged_and_a_last_nan_is_a_failure(read):
     cells = {1: [1, "", 3], 2: [1, 2, "nan"], 3: ["nan", 2, 2]}
     rows = [("a", run, t, cell) for run, each in cells.items() for t, cell in enumerate(each)]
@@ -228,6 +233,8 @@ def test_wide_tables(read, header, rows, expected):
         ("agent,run,score,score", [("a", 1, 5, 7)], "two columns are named 'score'"),
         ("agent,mean_reward,total_reward", [("a", 1, 5)], "may be mean_reward, total_reward"),
         ("agent,run,score", [("a", 1, 1, 503), ("a", 2, 1, 400)], "comma"),
+        ("agent,run,score", [("a", 1, ""), ("a", 2, "")], "the column score is empty"),
+        ("agent,seed,score", [("a", 1, 5), ("", 2, 6)], "row with '', '2', '6' lacks its agent"),
         ("Name,score", [("red-fox-1", 5), ("blue-owl-2", 6)], "no column agent"),
     ],
 )

@@ -130,3 +130,10 @@ def test_across_worlds_agrees_with_rliable():
     iqm, improvement = across.iqm(a), across.improvement(a, b)
     assert (iqm.value, improvement.value) == pytest.approx((1.83627692, 0.51911111))
     assert (*iqm[1:], *improvement[1:]) == pytest.approx((1.658, 2.051, 0.452, 0.581), abs=0.01)
+
+
+def test_the_iqm_of_very_many_runs_keeps_its_interval(rng, monkeypatch):
+    scores = list(rng.gamma(2, size=(2, 2000)))
+    exact = across.iqm(scores)
+    monkeypatch.setattr(across, "_MOST_DRAWN", 400)
+    assert across.iqm(scores) == pytest.approx(exact, abs=0.06 * (exact.high - exact.low))

@@ -4,6 +4,7 @@ An agent's scores are a list with one array of runs for each world. Each world c
 only if they all have as many runs. Intervals resample runs within each world.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from robotd.learn.arrays import Floats
 from robotd_tools.report.intervals import TAILS
 
 RESAMPLES = 2000
+_MOST_DRAWN = 10_000  # runs in one resample
 
 
 class Estimate(NamedTuple):
@@ -23,13 +25,17 @@ class Estimate(NamedTuple):
 
 def iqm(scores: list[Floats]) -> Estimate:
     """The mean of the middle half of all runs, and its 95% interval."""
-    rng = np.random.default_rng(0)
+    rng, every = np.random.default_rng(0), np.concatenate(scores)
+    value = stats.trim_mean(every, 0.25)
+    # With very many runs, smaller resamples stand in, and their errors are scaled to match.
+    share = min(1.0, _MOST_DRAWN / len(every))
+    shapes = [(x, (100, math.ceil(share * len(x)))) for x in scores]
     draws = [
-        stats.trim_mean(np.hstack([rng.choice(x, (100, len(x))) for x in scores]), 0.25, axis=1)
+        stats.trim_mean(np.hstack([rng.choice(x, shape) for x, shape in shapes]), 0.25, axis=1)
         for _ in range(RESAMPLES // 100)
     ]
-    low, high = np.quantile(draws, TAILS)
-    return Estimate(stats.trim_mean(np.concatenate(scores), 0.25), low, high)
+    low, high = value + (np.quantile(draws, TAILS) - value) * math.sqrt(share)
+    return Estimate(value, low, high)
 
 
 def improvement(a: list[Floats], b: list[Floats]) -> Estimate:

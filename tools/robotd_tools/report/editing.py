@@ -3,9 +3,13 @@
 import math
 from typing import NamedTuple
 
+from matplotlib.figure import Figure
+
 from robotd.errors import UserError, printable
 from robotd.settings import suggest
 from robotd_tools.report.page import Plot, Report
+
+_TITLE_IN = 0.2
 
 
 class Edits(NamedTuple):
@@ -23,10 +27,10 @@ def edit(report: Report, name: str | None, edits: Edits) -> None:
     plots = {block.name: block for block in report.details if isinstance(block, Plot)}
     if name and name not in plots:
         raise UserError(f"--edit: the report has no figure {name}. {suggest(name, plots)}")
-    axes = plots[name or next(iter(plots))].figure.axes
-    if edits.title is not None:
-        axes[0].set_title(printable(edits.title))
-    for ax in axes:
+    figure = plots[name or next(iter(plots))].figure
+    if edits.title:
+        _add_title(figure, printable(edits.title))
+    for ax in figure.axes:
         for axis, label, limits in ((ax.xaxis, *edits[1::2]), (ax.yaxis, *edits[2::2])):
             if label is not None and (axis is ax.yaxis or ax.get_xlabel()):
                 axis.set_label_text(label)
@@ -36,6 +40,17 @@ def edit(report: Report, name: str | None, edits: Edits) -> None:
                 if axis.get_scale() == "log" and low <= 0:
                     raise UserError(f"--{option}: that axis is logarithmic, so start it above 0.")
                 ax.set(**{option: (low, high)})
+
+
+def _add_title(figure: Figure, title: str) -> None:
+    """The figure keeps its size, and all else is squeezed below the title."""
+    share = 1 - _TITLE_IN / figure.get_figheight()
+    for ax in figure.axes:
+        left, bottom, width, height = ax.get_position().bounds
+        ax.set_position((left, bottom * share, width, height * share))
+    for legend in figure.legends:
+        legend.set_bbox_to_anchor((0, 0, 1, share))
+    figure.suptitle(title, y=(1 + share) / 2, va="center")
 
 
 def _limits(option: str, text: str, low: float, high: float) -> tuple[float, float]:

@@ -108,7 +108,8 @@ def panels(
         left, bottom = column / columns + left_in / wide_in, (rows - 1 - row) * cell_in + below_in
         ax = figure.add_axes((left, bottom / total_in, panel_in / wide_in, height_in / total_in))
         ax.set_title(title)
-        for axis, most in ((ax.xaxis, 4 if panel_in < 3 else 6), (ax.yaxis, 6)):
+        up = min(6, round(height_in / 0.18))
+        for axis, most in ((ax.xaxis, 4 if panel_in < 3 else 6), (ax.yaxis, up)):
             axis.set_major_locator(MaxNLocator(most, steps=[1, 2, 5, 10]))
             axis.set_major_formatter(FuncFormatter(partial(_tick, axis)))
         ax.xaxis.set_label_coords(0.5, -0.25 * scale / height_in)

@@ -14,7 +14,13 @@ import pandas as pd
 from robotd.errors import UserError
 from robotd_sim.tables import Table
 from robotd_tools.report.outside.cells import read_numbers
-from robotd_tools.report.outside.columns import Choices, RunName, known_as, run_columns
+from robotd_tools.report.outside.columns import (
+    Choices,
+    RunName,
+    known_as,
+    likely_scores,
+    run_columns,
+)
 from robotd_tools.report.study import grouped
 from robotd_tools.report.words import listed
 
@@ -114,7 +120,7 @@ def _read(path: Path, root: Path, choices: Choices) -> _File:
     own = {
         name: _MONITOR_COLUMNS[name.lower()] for name in names if name.lower() in _MONITOR_COLUMNS
     }
-    if not {"return", "length"} <= {*own.values()}:
+    if not {"return", "length"} <= {*own.values()} or likely_scores(names):
         return _File(path.relative_to(root), frame, None)
     frame, columns = frame.rename(columns=own), [*own.values()]
     if len(frame) and frame[columns[-1]].iloc[-1] == "":  # a line that is still being written
@@ -154,10 +160,19 @@ def _runs(files: list[_File], choices: Choices) -> Iterator[_File]:
                 frame = whole.drop(columns=["clock", "own_steps"])
                 siblings = [_File(folder / "monitor.csv", frame, siblings[0].header)]
         for file in siblings:
-            frame = file.frame.assign(steps=file.frame["length"].cumsum())
+            # Someone may have joined monitors, with columns to tell them apart.
+            texts = [cells for name, cells in file.frame.items() if _tells_runs(name, choices)]
+            lengths = file.frame["length"]
+            frame = file.frame.assign(steps=(lengths.groupby(texts) if texts else lengths).cumsum())
             if file.header and file.header.world:
                 frame["env_id"] = file.header.world
             yield file._replace(frame=frame)
+
+
+def _tells_runs(name: str, choices: Choices) -> bool:
+    chosen = (*choices.agent, *choices.world, *choices.setting, choices.run or "")
+    usual = any(known_as(role, [name]) for role in ("agent", "run", "world", "name"))
+    return usual or name.casefold() in map(str.casefold, chosen)
 
 
 def _timed(file: _File) -> Any:

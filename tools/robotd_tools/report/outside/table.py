@@ -52,6 +52,9 @@ def _study(title: str, source: Source, choices: Choices, score: Score) -> Study:
             choices, step=choices.step or "steps", measure=choices.measure or "return"
         )
     roles = find_roles(frame, choices)
+    empty = [n for n, cells in source.frame.items() if not n.isdigit() and (cells == "").all()]
+    if not roles.score and (lost := matching(choices.measure or "", empty) or likely_scores(empty)):
+        raise UserError(f"the column {lost[0]} is empty. Name another with --measure.")
     by_run = run_columns(roles.unused(frame)) and not (roles.run or choices.measure)
     if choices.wide or by_run or not roles.score:
         frame, choices, how = lengthen(frame, roles, choices)
@@ -93,8 +96,8 @@ def _study(title: str, source: Source, choices: Choices, score: Score) -> Study:
         said.append(f"Read {listed(renamed)}.")
     if unused and not source.monitors:
         said.append(f"Not used: {listed(unused, 8)}.")
-    if empty := [name for name, cells in source.frame.items() if (cells == "").all()]:
-        said += [f"Empty: {listed(empty, 8)}."] * (not all(map(str.isdigit, empty)))
+    if empty:
+        said.append(f"Empty: {listed(empty, 8)}.")
     study.description = " ".join(said)
     study.source = {"files": source.files, "sha256": source.sha256, "columns": read}
     study.source |= {"constant": constant, "unused": unused}
@@ -173,8 +176,8 @@ def _rows(frame: Any, roles: Roles, choices: Choices, title: str) -> Any:
         problems.insert(0, (summary, "looks like a summary. Delete it"))
     for wrong, problem in problems:
         if wrong.any():
-            cells = frame.loc[wrong, [n for each in vars(roles).values() for n in each]].iloc[0]
-            raise UserError(f"the row with {listed(map(repr, dict(cells).values()))} {problem}.")
+            cells = frame[wrong].iloc[0].drop(roles.unused(frame))
+            raise UserError(f"the row with {listed(map(repr, cells))} {problem}.")
     return rows[np.isfinite(rows["step"])] if "step" in rows else rows
 
 
