@@ -12,6 +12,7 @@ import re
 import statistics
 import warnings
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -94,7 +95,7 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
         raise UserError(f"{path} is not a plain file. Save the table as one.")
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            for number, line in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
+            for number, line in enumerate(iter(partial(file.readline, MAX_LINE), ""), 1):
                 if len(line) == MAX_LINE:
                     raise UserError(f"line {number} of {path} is over the limit of 1 MiB.")
                 yield number, line

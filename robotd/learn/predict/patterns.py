@@ -15,8 +15,9 @@ from robotd.learn.jit import inline
 from robotd.learn.rng import Rng, below, seeded
 
 SPANS = (1.0, 3.0, 10.0, 40.0)  # in steps
+_ONE_AXIS_TILINGS, _AXES = 96, 4
 # Tilings, the axes of each, and the tiles along an axis.
-_SHAPES = ((96, 1, 8), (224, 4, 4))
+_SHAPES = ((_ONE_AXIS_TILINGS, 1, 8), (224, _AXES, 4))
 TILINGS = sum(shape[0] for shape in _SHAPES)
 _HASH_BITS = 9
 FEATURES = TILINGS << _HASH_BITS
@@ -95,18 +96,18 @@ def observe(patterns: Patterns, signal: int, value: float) -> None:
 @inline
 def encode(patterns: Patterns) -> None:
     """Fill `active`, once every signal has been observed."""
-    active = patterns.active
+    places, sources = patterns.places, patterns.sources
+    tiles, offsets = patterns.tiles, patterns.offsets
     for tiling in range(TILINGS):
-        active[tiling] = 0
-    for axis in range(len(patterns.sources)):
-        for tiling in range(TILINGS):
-            place = patterns.places[np.uint32(patterns.sources[axis, tiling])]
-            tile = np.int32(place * patterns.tiles[axis, tiling] + patterns.offsets[axis, tiling])
-            active[tiling] = 16 * active[tiling] + tile
-    for tiling in range(TILINGS):
+        code = 0
+        for axis in range(_AXES):
+            code *= 16
+            if axis == 0 or tiling >= _ONE_AXIS_TILINGS:
+                place = places[np.uint32(sources[axis, tiling])]
+                code += np.int32(place * tiles[axis, tiling] + offsets[axis, tiling])
         # Knuth's multiplicative hash.
-        hashed = np.uint32(active[tiling] * 2654435761) >> np.uint32(32 - _HASH_BITS)
-        active[tiling] = (tiling << _HASH_BITS) + np.int32(hashed)
+        hashed = np.uint32(code * 2654435761) >> np.uint32(32 - _HASH_BITS)
+        patterns.active[tiling] = (tiling << _HASH_BITS) + np.int32(hashed)
 
 
 @inline

@@ -70,14 +70,17 @@ class Delimited:
         separator, gaps, rows = self._separator, self._usual - 1, 0
         cell = rf"[^{separator}]*[{separator}]"
         # Nearly every line passes this quick test: a number where the first one should be.
-        first = rf' *"?[-+.]?\d[-+\d.,eE]*?"? *[{separator}\n]'
+        comma = "," * (separator != ",")
+        first = rf' *"?[-+.]?\d[-+\d.eE{comma}]*"? *[{separator}\n]'
         starts_well = re.compile(rf"(?!#)(?:{cell}){{{self._numeric[0]}}}{first}").match
         if len(self.names) > self._usual:
             gaps = len(self.names) - 1
         for (number, line), (following, _) in pairwise(chain(self._records(), [(0, "")])):
             if self._decorated:
                 line = _undecorated(line)
-            if separator == " ":
+            if separator == " " and (
+                "  " in line or "\t" in line or line[0] == " " or " \n" in line
+            ):
                 line = " ".join(line.split()) + "\n" * (line[-1] == "\n")
             quick = line.count(separator) == gaps and following and number > self._start
             if quick and starts_well(line) and not ('"' in line and line.count('"') % 2):
@@ -132,7 +135,10 @@ class Delimited:
         closes = re.compile(rf'[^"]*(?:""[^"]*)*"(?:[{separator}]|$)').match
         waiting: deque[tuple[int, str]] = deque()
         for number, line in printed_lines(self._path):
-            odd = '"' in line and line.count('"') % 2
+            if not waiting and '"' not in line:
+                yield number, line
+                continue
+            odd = line.count('"') % 2
             if waiting and odd and closes(line):
                 yield waiting[0][0], "".join(part for _, part in waiting).replace("\n", " ") + line
                 waiting.clear()

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from robotd.errors import UserError
 from robotd_sim.tables import DECIMAL_COMMA, split_cells
 
 SEPARATORS = "\t;,| "
+_REMEMBERED_CELLS = 1 << 15  # each of the first lines' cells is asked about several times
 _COMMON = 0.25  # of the rows
 _NUMBER = re.compile(r"[-+]?(?:\d[\d.,]*\d|\d\.?|[.,]\d+)(?:e[-+]?\d+)?|true|false", re.IGNORECASE)
 _NO_VALUE = re.compile(r"|[-+]?(?:nan|inf|infinity)|n/?a|#n/a|null|none", re.IGNORECASE)
@@ -30,10 +32,12 @@ class Split(NamedTuple):
         return [c for c in self.lines.values() if len(c) == self.width and any(map(is_number, c))]
 
 
+@lru_cache(_REMEMBERED_CELLS)
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
+@lru_cache(_REMEMBERED_CELLS)
 def is_word(cell: str) -> bool:
     return not is_number(cell) and not _NO_VALUE.fullmatch(cell)
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from robotd.errors import UserError
@@ -10,6 +11,7 @@ from robotd_sim.tables import FILLER, read_lines
 
 MESSAGE, BROKEN = "with other text", "cut or joined"
 
+_BATCH_LINES = 64
 _HEAD_LINES = 400  # enough to get past a board's start-up messages
 _HEAD_CHARACTERS, _LEAST_HEAD_LINES = 100_000, 30  # for wide tables
 # Colour codes, control characters, and the noise that a reset puts at the start of a line.
@@ -53,15 +55,13 @@ class Skipped:
 
 def printed_lines(path: Path) -> Iterator[tuple[int, str]]:
     """Each line that is not blank, with its number. The last may lack its newline."""
-    for number, line in read_lines(path):
-        if not line.isascii() or "\0" in line or "\x1b" in line:
-            line = _NOISE.sub("", line).translate(_TO_ASCII)
-        if stamp := _STAMP.match(line):
-            line = line[stamp.end() :]
-        if line[:2] == "b'":  # Python's print of what pyserial read
-            line = _BYTES.sub("", line)
-        if line.strip(FILLER):
-            yield number, line
+    lines = read_lines(path)
+    while batch := list(islice(lines, _BATCH_LINES)):
+        # Most files need no cleaning, which is quicker to see in many lines at once.
+        text = "".join([line for _, line in batch])
+        if not text.isascii() or any(mark in text for mark in "\0\x1b:['"):
+            batch = [(number, _cleaned(line)) for number, line in batch]
+        yield from [pair for pair in batch if pair[1].strip(FILLER)]
 
 
 def read_head(path: Path) -> dict[int, str]:
@@ -84,10 +84,19 @@ def is_yaml(head: dict[int, str]) -> bool:
     return marked and sum(bool(_YAML.match(line)) for line in lines) > 0.8 * len(lines)
 
 
+def _cleaned(line: str) -> str:
+    if not line.isascii() or "\0" in line or "\x1b" in line:
+        line = _NOISE.sub("", line).translate(_TO_ASCII)
+    if stamp := _STAMP.match(line):
+        line = line[stamp.end() :]
+    # Python prints what pyserial read as b'305,0\r\n'.
+    return _BYTES.sub("", line) if line.startswith("b'") else line
+
+
 def _require_text(path: Path) -> None:
     if path.suffix.lower() in (".bag", ".db3", ".mcap"):
         raise UserError(f"{path} is a recording, not a table. Export its topics as CSV.")
-    lines = [line for _, (_, line) in zip(range(_HEAD_LINES), read_lines(path), strict=False)]
+    lines = [line for _, line in islice(read_lines(path), _BATCH_LINES)]
     # A reset leaves NULs in a few lines. UTF-16 and binary files have them throughout.
     if 2 * sum("\0" in line.strip("\0\n") for line in lines) >= max(len(lines), 1):
         raise UserError(f"{path} is not UTF-8 text. Save it as CSV, in UTF-8.")

@@ -121,7 +121,7 @@ class Log:
         return topics
 
     def _numbers(self, frame: Any, places: list[int]) -> Floats:
-        rows = np.empty((len(frame), len(places)))
+        rows = np.empty((len(frame), len(places)), order="F")  # as pandas holds them
         plain = np.array([dtype.kind in "biuf" for dtype in frame.dtypes])[places]
         rows[:, plain] = frame[np.array(places)[plain]].to_numpy(float)
         for at in np.flatnonzero(~plain):
