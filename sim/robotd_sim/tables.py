@@ -29,6 +29,7 @@ _HEAD_LINES = 60
 _LISTED_CHARACTERS = 400
 CHUNK_CELLS = 1 << 19
 FILLER = ' \t\n,;|"'
+_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 DECIMAL_COMMA = re.compile(r",(?<=\d,)(?=\d)")
 
@@ -44,7 +45,7 @@ class Table:
         head: dict[int, str] = {}
         comment = ""
         for number, line in read_lines(self.path):
-            if line[0] == "#":
+            if is_comment(line):
                 comment = comment if head else line[1:]
             elif line.strip(FILLER):
                 head[number] = line
@@ -83,10 +84,14 @@ class Table:
     def _data_lines(self) -> Iterator[str]:
         """Every line, with those that hold no data emptied so that line numbers stay true."""
         for number, line in read_lines(self.path):
-            skip = number < self._start or line[0] == "#" or not line.strip(FILLER)
+            skip = number < self._start or is_comment(line) or not line.strip(FILLER)
             if line.count(self._separator) == len(self.names):  # one more than the header has
                 line = line.rstrip("\n").removesuffix(self._separator) + "\n"
             yield "\n" if skip or line.strip() == self._header else line
+
+
+def is_comment(line: str) -> bool:
+    return line[0] == "#" and not line.startswith(_SPREADSHEET_ERRORS)
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:

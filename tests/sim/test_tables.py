@@ -35,6 +35,11 @@ def test_columns_without_a_header_are_numbered(tmp_path):
     assert table.text().to_dict("list") == {"1": ["1", "3"], "2": ["2", "4"], "3": ["go", "stop"]}
 
 
+def test_a_spreadsheets_error_starts_no_comment(tmp_path):
+    table = table_of(tmp_path, "a,b\n1,2\n#DIV/0!,3\n# paused\n4,5\n")
+    assert table.text()["b"].tolist() == ["2", "3", "5"]
+
+
 def test_text_stays_text(tmp_path):
     table = table_of(tmp_path, 'agent,score\n007,1\nNA,2\n"a, b",3\n')
     assert table.text()["agent"].tolist() == ["007", "NA", "a, b"]

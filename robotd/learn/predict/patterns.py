@@ -104,7 +104,7 @@ def encode(patterns: Patterns) -> None:
             code *= 16
             if axis == 0 or tiling >= _ONE_AXIS_TILINGS:
                 place = places[np.uint32(sources[axis, tiling])]
-                code += np.int32(place * tiles[axis, tiling] + offsets[axis, tiling])
+                code += int(place * tiles[axis, tiling] + offsets[axis, tiling])
         # Knuth's multiplicative hash.
         hashed = np.uint32(code * 2654435761) >> np.uint32(32 - _HASH_BITS)
         patterns.active[tiling] = (tiling << _HASH_BITS) + np.int32(hashed)

@@ -19,7 +19,7 @@ from robotd_sim.logs.layout import (
     least_width,
 )
 from robotd_sim.logs.lines import BROKEN, MESSAGE, Skipped, printed_lines
-from robotd_sim.tables import read_chunks, split_cells
+from robotd_sim.tables import is_comment, read_chunks, split_cells
 
 _MAX_CELL_LINES = 20
 _MAX_TITLE_ROWS = 3
@@ -97,7 +97,7 @@ class Delimited:
 
     def _examine(self, number: int, line: str, is_last: bool) -> str:
         """The line as a row of the full width, or "" if it is none."""
-        if line[0] == "#" or line.split() == self._header.split() or number == self._start:
+        if is_comment(line) or line.split() == self._header.split() or number == self._start:
             return ""
         cells, width = split_cells(line, self._separator), len(self.names)
         while len(cells) > width and not cells[-1]:
@@ -123,10 +123,10 @@ class Delimited:
             return False
         shortest = [min(map(len, column)) for column in zip(*self.sample[:-1], strict=True)]
         lengths = [*map(len, cells), *[0] * self._usual]
-        if has_newline:  # a spreadsheet fills a cut line out with blanks
-            return sum(lengths[place] == 0 < shortest[place] for place in self._numeric) > 1
+        # A spreadsheet fills a cut line out with blanks.
+        blanks = sum(lengths[place] == 0 < shortest[place] for place in self._numeric)
         last = self._numeric[-1]
-        return lengths[last] < shortest[last]
+        return blanks > 1 or (not has_newline and lengths[last] < shortest[last])
 
     def _records(self) -> Iterator[tuple[int, str]]:
         """The lines, with those joined that a quoted cell runs across."""

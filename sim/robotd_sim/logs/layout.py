@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from robotd.errors import UserError
-from robotd_sim.tables import DECIMAL_COMMA, split_cells
+from robotd_sim.tables import DECIMAL_COMMA, is_comment, split_cells
 
 SEPARATORS = "\t;,| "
 _REMEMBERED_CELLS = 1 << 15  # each of the first lines' cells is asked about several times
@@ -44,7 +44,9 @@ def is_word(cell: str) -> bool:
 
 def best_split(head: dict[int, str], wanted: set[str]) -> Split:
     def split(separator: str) -> Split:
-        lines = {n: split_cells(line, separator) for n, line in head.items() if line[0] != "#"}
+        lines = {
+            n: split_cells(line, separator) for n, line in head.items() if not is_comment(line)
+        }
         numbers: Counter[int] = Counter()
         for cells in lines.values():
             numbers[len(cells)] += sum(map(is_number, cells))
