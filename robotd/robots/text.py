@@ -24,6 +24,8 @@ NO_SWITCHES = (
     "It has no bump switches, so nothing stops it at a wall, and it has no bumps to learn from. "
     "If it has rangers, set robot.bump_left and robot.bump_right."
 )
+# A switch stays closed this long. On a fast board, a noisy ranger would make one bump into many.
+_DEBOUNCE_S = 0.05
 _MISSING = "setting robot.{} is missing. `robotd doctor --port PORT` prints settings to start from."
 
 
@@ -65,6 +67,7 @@ class Text(Driver):
             )
         self.cautions = (NEEDS_TIME_OUT, *[NO_SWITCHES] * (self.has_wheels and not self.switches))
         self._has_read = False
+        self._closed_frames = [0, 0]  # for which each side is still to count as closed
         self.lose_place()
 
     def restart(self) -> None:
@@ -79,7 +82,7 @@ class Text(Driver):
         for line in self._lines.read(data):
             bad_before, row = self.columns.bad_lines, self.columns.row(line)
             if row and is_sound(row):
-                frames.append(self.frame(row))
+                frames.append(self._debounce(self.frame(row)))
                 self._has_read = True
             elif self.columns.bad_lines > bad_before:
                 self.skipped_bytes += len(line) + 1
@@ -96,6 +99,12 @@ class Text(Driver):
         )
         clipped = tuple(min(max(row[name], low), high) for name, low, high, _ in self.sensors)
         return Frame(left, right, 0.0, 0.0, clipped)
+
+    def _debounce(self, frame: Frame) -> Frame:
+        held = max(round(_DEBOUNCE_S * self.frame_hz), 1)
+        pairs = zip((frame.bump_left, frame.bump_right), self._closed_frames, strict=True)
+        left, right = self._closed_frames = [held if closed else n - 1 for closed, n in pairs]
+        return frame._replace(bump_left=left > 0, bump_right=right > 0)
 
     def drive(self, left_mm_s: int, right_mm_s: int) -> bytes:
         return self.drive_all((left_mm_s, right_mm_s), [each.rest for each in self.other_outputs])

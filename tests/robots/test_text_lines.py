@@ -94,6 +94,11 @@ def test_values_clip_switches_are_computed_and_bad_lines_make_no_frame():
     assert not board.read(b"0\n")
 
 
+def test_a_fast_boards_switch_does_not_flicker():
+    frames = driver(frame_hz=100).read(b"\n" + b"7.9,50,50\n8.1,50,50\n" * 2 + b"9,50,50\n" * 5)
+    assert [frame.bump_left for frame in frames] == [True] * 7 + [False] * 2
+
+
 def test_labelled_values_go_by_name_and_may_span_lines():
     board = driver(columns={"far": [0, 9], "bump": [0, 1]}, bump_left=None, bump_right=None)
     frames = board.read(b"\nBump:1,ms:nan,Far:3\nfar:4\nvolts:7\nbump:0\n")
