@@ -141,7 +141,7 @@ def dock(hands):
         sitting.daemon.request("freeze")
         while (test := sitting.daemon.status()["task"].get("test") or {}).get("episodes", 0) < 30:
             sitting.reward(10)
-        return f"{test['successes']} of {test['episodes']}"
+        return f"{test['successes']:.0f} of {test['episodes']:.0f}"
 
 
 def mash(hands):
