@@ -22,6 +22,7 @@ import pandas as pd
 from robotd.errors import UserError
 from robotd.learn.arrays import Floats
 from robotd.settings import suggest
+from robotd_sim.cells import NUMBER
 
 MAX_COLUMNS = 2_000
 MAX_LINE = 1 << 20
@@ -30,7 +31,6 @@ _LISTED_CHARACTERS = 400
 CHUNK_CELLS = 1 << 19
 FILLER = ' \t\n,;|"'
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
-_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 DECIMAL_COMMA = re.compile(r",(?<=\d,)(?=\d)")
 
 
@@ -55,12 +55,12 @@ class Table:
             raise UserError(f"{path} is empty.")
         if any("\0" in line for line in head.values()):
             raise UserError(f"{path} is not UTF-8 text. Save it as CSV, in UTF-8.")
-        self._separator = _separator(head.values())
-        self._start, cells = _first_row(head, self._separator)
+        self.separator = _separator(head.values())
+        self._start, cells = _first_row(head, self.separator)
         self._header = head[self._start].strip()
-        if 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells):
+        if 2 * _count_numbers(cells) > len(cells):
             # NumPy writes a header as a comment.
-            self._header, commented = "", split_cells(comment, self._separator)
+            self._header, commented = "", split_cells(comment, self.separator)
             cells = commented if len(commented) == len(cells) else [""] * len(cells)
         self.names = [cell or str(place) for place, cell in enumerate(cells, 1)]
         if len(cells) > MAX_COLUMNS:
@@ -76,17 +76,17 @@ class Table:
 
     def chunks(self, **options: Any) -> Iterator[Any]:
         """DataFrames of a few thousand rows, whose columns are labelled by place."""
-        convert = self._decimal_comma and self._separator != ","
+        convert = self._decimal_comma and self.separator != ","
         commas = DECIMAL_COMMA if convert else None
         width = len(self.names)
-        return read_chunks(self.path, self._data_lines(), self._separator, width, commas, **options)
+        return read_chunks(self.path, self._data_lines(), self.separator, width, commas, **options)
 
     def _data_lines(self) -> Iterator[str]:
         """Every line, with those that hold no data emptied so that line numbers stay true."""
         for number, line in read_lines(self.path):
             skip = number < self._start or is_comment(line) or not line.strip(FILLER)
-            if line.count(self._separator) == len(self.names):  # one more than the header has
-                line = line.rstrip("\n").removesuffix(self._separator) + "\n"
+            if line.count(self.separator) == len(self.names):  # one more than the header has
+                line = line.rstrip("\n").removesuffix(self.separator) + "\n"
             yield "\n" if skip or line.strip() == self._header else line
 
 
@@ -195,14 +195,18 @@ def _separator(lines: Iterable[str]) -> str:
     return max("\t;,| ", key=agreeing)
 
 
+def _count_numbers(cells: list[str]) -> int:
+    return sum(bool(re.fullmatch(NUMBER, cell)) for cell in cells)
+
+
 def _first_row(head: dict[int, str], separator: str) -> tuple[int, list[str]]:
     """The number and cells of the first line that is as wide and as full as the rows below it."""
     rows = {number: split_cells(line, separator) for number, line in head.items()}
     filled = {number: sum(map(bool, cells)) for number, cells in rows.items()}
     usual = statistics.mode(reversed(filled.values()))
-    for number, cells in rows.items():
+    for (number, cells), below in zip(rows.items(), [*rows.values(), []][1:], strict=True):
         # A header may leave an index column unnamed, and a title may have any number of words.
-        unnamed = len(cells) > 2 and not cells[0]
+        unnamed = len(cells) > 2 and "" in cells and (not cells[0] or _count_numbers(below) > 0)
         if filled[number] + unnamed >= usual and (separator != " " or len(cells) == usual):
             return number, cells
     raise AssertionError("some line has the usual width")

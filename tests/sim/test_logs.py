@@ -47,6 +47,14 @@ CLEAN = {
     "IDE": "09:15:02.010 -> " + HEADER + lines("09:15:03.100 -> {0},{1},{2}\n"),
     "Tera Term": "[2024-01-02 10:00:00.123] " + HEADER + lines("[10:00:01.5] {0},{1},{2}\n"),
     "stamp and tab": "10:00:00\t" + HEADER + lines("10:00:01\t{0},{1},{2}\n"),
+    "a stamp that the header names": "ms range volts bump\n" + lines("[{i}00] {0} {1} {2}\n"),
+    "a named stamp, set apart": "time," + HEADER + lines("09:15:03.100 -> {0},{1},{2}\n"),
+    "a remark": lines("range: {0}, volts: {1}, bump: {2}\n").replace("p: 1", "p: 1 BUMP!"),
+    "remarks all round": lines("range: {0} mm, bump: {2} clear, volts: {1}\n")
+    .replace("1 clear,", "1 hit!")
+    .replace("range: 2", "Near! range: 2")
+    .replace("4 mm", "4 mm (far)"),
+    "two units": lines("range: {0} cm / {i}.5 in, volts: {1}, bump: {2}\n"),
     "NULs and noise": b"\0\xff\0" + (HEADER + with_line("\0\0\n\0" + HEADER)).encode(),
     "header after a reset": with_line(HEADER),
     "colours": HEADER + lines("\x1b[0;32m{0},{1},{2}\x1b[0m\n"),
@@ -85,6 +93,7 @@ SKIPPING = {
     "banner, with spaces": ("Log of run\nrange volts bump\n" + lines("{0} {1} {2}\n"), 1),
     "long start-up": ("load:0x3fff0018,len:4\nboot\n" * 2 + "ok\n" * 90 + HEADER + lines(), 1),
     "row of units": (HEADER + "mm,V,-\n" + lines(), 2),
+    "row of one unit": (HEADER + "mm,mm,mm\n" + lines(), 2),
     "message": (HEADER + with_line("turning left\n"), 12),
     "message of the same width": (HEADER + with_line("battery low, 6, volts\n"), 12),
     "message from a digit": (HEADER + with_line("6 volts, low, stopping\n"), 12),
@@ -123,6 +132,8 @@ def test_other_lines_are_skipped_and_named_in_one_note(read, kind):
         (lines("gyro:\t{0}\t{1}\nio: {2}\n"), ["gyro.1", "gyro.2", "io"]),
         (lines("Mag: x= {0} |\ty= {1}\nRot: x= {2} |\ty= 0\n"), ["Mag.x", "Mag.y", "Rot.x"]),
         (lines("Acc X: {0}, Y: {1}\nRot X: 0, Y: {2} rad/s\n"), ["Acc X", "Acc Y", "Rot Y"]),
+        (lines("t: {0} *C\nt: {1} *F\nb: {2}\n"), ["t (*c)", "t (*f)", "b"]),
+        (lines("[{i}00] {0} {1} {2}\n"), ["2", "3", "4"]),
         (lines("d: {0} cm\nd: {1} in\nb: {2}\n"), ["d (cm)", "d (in)", "b"]),
         (
             "linear,x,y,angular,x,y\n" + lines(",{0},{1},,{2},0\n"),
@@ -133,7 +144,7 @@ def test_other_lines_are_skipped_and_named_in_one_note(read, kind):
             ["ranges[0]", "ranges[2]", "bump"],
         ),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_columns_without_a_plain_name_get_one(read, content, names):
     np.testing.assert_array_equal(read(content, names)[0], ROWS)
@@ -191,6 +202,7 @@ def test_a_note_tells_of(read, content, words):
         ("time,topic,value\n" + lines("{i},/a,{0}\n{i},/b,{2}\n"), "value", "(?s)/a, /b.*topic"),
         ("topic,value\n" + lines("/a,{0}\n") + lines("/b,{2}\n"), "/b", "grouped by topic"),
         ("range,bump\n" + lines(), "bump", "names 2 columns, but the rows have 3"),
+        (HEADER + with_line("volts,range,bump\n"), "bump", "line 12 .* in another order"),
         ("a\tb\n1,305\t0\n266\t1\n", "a", "1,305 beside 266, so its comma"),
         ("a;b\n1.305;0\n266;1\n", "a", "1.305 beside 266, so its point"),
         ("a;b\n1.305;0,5\n266;1\n", "a", "1.305 beside 266, so its point"),
@@ -198,7 +210,7 @@ def test_a_note_tells_of(read, content, words):
         ('a,b\n1,"[1, 2]"\n', "b", r"such as b\[0\]"),
         ("1," * 3000 + "\n", "1", "2,000 columns"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_refusal_names_its_cause(read, content, name, words):
     with pytest.raises(UserError, match=words):
@@ -210,3 +222,46 @@ def test_a_wrong_name_among_hundreds_gets_a_short_answer(read):
     with pytest.raises(UserError, match=r"and 6\d\d more") as error:
         read(f"{header}\n{'0,' * 699}0\n", ["bump"])
     assert len(str(error.value)) < 600
+
+
+def test_a_clock_and_a_tab_before_a_decimal_comma(read):
+    rows = read("time\trange\n" + lines("12:00:{i:02}\t{0},5\n"), ["range"])[0]
+    assert rows[:, 0].tolist() == [row[0] + 0.5 for row in ROWS]
+
+
+@pytest.mark.parametrize(("line", "row"), [("ERR,1", [np.nan, 1]), ("ERR,ERR", [np.nan] * 2)])
+def test_a_failed_read_is_a_blank_cell(read, line, row):
+    rows = read("range,bump\n" + with_line(f"{line}\n", "{0},{2}\n"), ["range", "bump"])[0]
+    np.testing.assert_array_equal(rows[10], row)
+
+
+@pytest.mark.parametrize(
+    ("header", "form", "names"),
+    [
+        ("time,what,x\n", "{i},a,{0}\n{i},b,{1}\n", ["a", "b"]),
+        ("time,side,x\n", "{i}.0,a,{0}\n{i}.5,b,{1}\n", ["a", "b"]),
+        ("time,port,x\n", "{i},0,{0}\n{i},1,{1}\n", ["port 0", "port 1"]),
+        ("sensor,x\n", "a,{0}\n" + "b,{1}\n" * 4, ["a", "b"]),
+        ("", "ENC,{0}\n" + "IMU,{1}\n" * 4, ["ENC", "IMU"]),
+        ("", "id:0 x:{0}\nid:1 x:{1}\n", ["id 0", "id 1"]),
+    ],
+)
+def test_signals_that_share_a_column_are_separated(read, header, form, names):
+    content = header + lines(form)
+    ranges, volts = read(content, names)[0].T
+    assert ranges[np.isfinite(ranges)].tolist() == [row[0] for row in ROWS]
+    assert {*volts[np.isfinite(volts)]} == {row[1] for row in ROWS}
+    with pytest.raises(UserError, match="says which signal"):
+        read(content, ["x" if header or ":" in form else "2"])
+
+
+@pytest.mark.parametrize("kind", ["actions", "events", "names"])
+def test_other_text_columns_separate_nothing(read, kind):
+    picks = np.random.default_rng(0).integers(20, size=400)
+    header, keys = {
+        "actions": ("time,action,x,y", [f"arm{pick}" for pick in picks]),
+        "events": ("time,state,x,y", ["hit" if pick == 19 else "go" for pick in picks]),
+        "names": ("time,name,x,value", ["first"] * 200 + ["second"] * 200),
+    }[kind]
+    rows = [f"{i // 3},{keys[i]},{pick**9},{pick**8}" for i, pick in enumerate(picks.tolist())]
+    assert read("\n".join([header, *rows, ""]), ["x"])[0][:, 0].tolist() == (picks**9).tolist()

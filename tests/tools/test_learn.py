@@ -129,6 +129,21 @@ def test_steps_and_spikes_that_recur_are_no_glitches(learn):
     assert predictions["hum@0"][1000:].mean() == pytest.approx(500 / 40, rel=0.3)
 
 
+@pytest.mark.parametrize("period", [500, 1900])
+def test_a_rare_reward_is_learned_and_a_glitch_beside_it_is_not(learn, period):
+    t, rng = np.arange(6000), np.random.default_rng(0)
+    goals = t % period == period - 1
+    log = pd.DataFrame(
+        {"x": t % period, "reward": np.where(goals, 100, -rng.integers(2, size=6000))}
+    )
+    kept = learn(log, "--predict", "reward", "--gamma", "0.8", "--keep-glitches")[0]
+    predictions, printed = learn(log, "--predict", "reward", "--gamma", "0.8")
+    assert "glitch" not in printed and "column x" not in printed
+    assert predictions[4096:].equals(kept[4096:])
+    log.loc[5100, "reward"] = 30561
+    assert "30561 in column reward at row 5,101. " in learn(log, "--predict", "reward")[1]
+
+
 def test_worse_than_a_constant_is_said_with_its_likely_cause(learn):
     log = waves()
     log.loc[100, "range"] = 1e7

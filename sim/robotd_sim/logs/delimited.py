@@ -9,6 +9,7 @@ from typing import Any
 
 from robotd.errors import UserError
 from robotd.robots.text_line import read_line
+from robotd_sim.cells import is_summary
 from robotd_sim.logs.layout import (
     best_split,
     column_names,
@@ -24,13 +25,16 @@ from robotd_sim.tables import is_comment, read_chunks, split_cells
 _MAX_CELL_LINES = 20
 _MAX_TITLE_ROWS = 3
 _LEAST_SAMPLE_ROWS = 10
-_SUMMARIES = ("total", "sum", "mean", "average")
 _DECORATED = re.compile(r"^\s*[(\[{<]|\d ?[^\W\deE]|[%°]")  # with brackets or units
 
 
 class Delimited:
-    def __init__(self, path: Path, head: dict[int, str], wanted: set[str], skipped: Skipped):
-        self._path, self._skipped = path, skipped
+    """`head` has the first lines, in which `stamp` has taken the place of any time stamp."""
+
+    def __init__(
+        self, path: Path, head: dict[int, str], stamp: str, wanted: set[str], skipped: Skipped
+    ) -> None:
+        self._path, self._stamp, self._skipped = path, stamp, skipped
         split, self._decorated = best_split(head, wanted), False
         bare = {number: _undecorated(line) for number, line in head.items()}
         changed = sum(bare[number] != line for number, line in head.items())
@@ -86,7 +90,7 @@ class Delimited:
             if quick and starts_well(line) and not ('"' in line and line.count('"') % 2):
                 rows += 1
                 yield line
-            elif row := self._examine(number, line, is_last=not following):
+            elif row := self._examine(number, line, is_first=not rows, is_last=not following):
                 rows += 1
                 yield row
         if self._skipped.counts[BROKEN] > rows:
@@ -95,7 +99,7 @@ class Delimited:
                 f"rows, from {self._skipped.first(BROKEN)}.\nSave each kind of row in its own file."
             )
 
-    def _examine(self, number: int, line: str, is_last: bool) -> str:
+    def _examine(self, number: int, line: str, is_first: bool, is_last: bool) -> str:
         """The line as a row of the full width, or "" if it is none."""
         if is_comment(line) or line.split() == self._header.split() or number == self._start:
             return ""
@@ -104,13 +108,19 @@ class Delimited:
             cells.pop()
         values = [cells[place] for place in self._numeric if place < len(cells) and cells[place]]
         fits = self._least <= len(cells) <= width
-        words = [*map(is_word, values)]
-        wordy = words[0] and 2 * sum(words) >= len(words) if words else not fits
+        if self.has_header and cells != self.names and sorted(cells) == sorted(self.names):
+            raise UserError(
+                f"line {number:,} of {self._path} names the columns in another order.\n"
+                "Save the rows from there on in their own file."
+            )
+        # Above the first row, words are more likely a banner or units.
+        may_be_row = fits and (not is_first or (self.has_header and any(map(is_number, values))))
+        wordy = _is_message(values, may_be_row) if values else not fits
         if wordy or number < self._start or (not fits and not any(map(is_number, cells))):
             self._skipped.add(MESSAGE, number, line)
         elif not fits or (is_last and self._ends_early(cells, line[-1] == "\n")):
             self._skipped.add(BROKEN, number, line)
-        elif self._numeric[0] == 0 and cells[0].casefold().rstrip(":s") in _SUMMARIES:
+        elif self._numeric[0] == 0 and is_summary(cells[0]):
             self._skipped.add(MESSAGE, number, line)
         else:
             quoted = ['"' + cell.replace('"', "") + '"' for cell in cells]
@@ -134,7 +144,7 @@ class Delimited:
         opens = re.compile(rf'(?:^|[{separator}]) *"[^"]*(?:""[^"]*)*$').search
         closes = re.compile(rf'[^"]*(?:""[^"]*)*"(?:[{separator}]|$)').match
         waiting: deque[tuple[int, str]] = deque()
-        for number, line in printed_lines(self._path):
+        for number, line in printed_lines(self._path, self._stamp):
             if not waiting and '"' not in line:
                 yield number, line
                 continue
@@ -151,6 +161,17 @@ class Delimited:
             else:
                 yield number, line
         yield from waiting
+
+
+def _is_message(values: list[str], may_be_row: bool) -> bool:
+    """Whether the cells in a line's columns of numbers are text, and no row with failed reads.
+
+    A board prints one word for a failed read, as in `ERR,1` or `ERR,ERR`.
+    """
+    words = [*filter(is_word, values)]
+    if not is_word(values[0]) or 2 * len(words) < len(values):
+        return False
+    return not (may_be_row and len({*words}) == 1 < len(values) and words[0][-1] not in ":=")
 
 
 def _undecorated(line: str) -> str:

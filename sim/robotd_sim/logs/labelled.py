@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from robotd.robots.text_line import Reading
+from robotd.robots.text_line import Reading, read_line
 from robotd_sim.logs.labels import read_labelled, stem
 from robotd_sim.logs.lines import BROKEN, MESSAGE, Skipped, printed_lines
 from robotd_sim.tables import CHUNK_CELLS
@@ -18,23 +18,48 @@ Form = tuple[Key, ...]  # of a line
 
 _MAX_FORMS = 2_000
 _RARE = 0.1  # of the commonest form's count
+_ALTERNATING = 0.9  # of a label's uses, whose text differs from that of the use before
+_SAMPLE_ROWS = 400
 
 
 class Labelled:
     """A column for each label. A row may take several lines, and ends when a label comes again."""
 
+    has_header = True
+
     def __init__(self, path: Path, skipped: Skipped) -> None:
         self._path, self._skipped = path, skipped
         counts: Counter[Form] = Counter()
         spellings: dict[Form, tuple[str, ...]] = {}
+        first: list[Reading] = []
+        texts: dict[str, str] = {}
+        changes: Counter[str] = Counter()
+        previous: Form = ()
         for _, line in printed_lines(path):
             if line[0] != "#" and (reading := read_labelled(line)):
                 form = _form(reading)
                 if form in counts or len(counts) < _MAX_FORMS:
                     counts[form] += 1
                     spellings[form] = reading.labels
-        forms = _whole_forms(counts)
-        self.names, self._places = _columns({form: spellings[form] for form in forms})
+                    if form != previous:
+                        changes.update(key for key, text in form if texts.get(key, text) != text)
+                        texts.update(previous := form)
+                if len(first) < _SAMPLE_ROWS:
+                    first.append(reading)
+        units = _units(counts, changes)
+        plain = {form: tuple((key[0], units[key]) for key in form) for form in counts}
+        totals: Counter[Form] = Counter()
+        for form, count in counts.items():
+            totals[plain[form]] += count
+        spelled = {plain[form]: labels for form, labels in spellings.items()}
+        self.names, places = _columns({form: spelled[form] for form in _whole_forms(totals)})
+        self._places = {form: places[plain[form]] for form in counts if plain[form] in places}
+        whole = [*range(len(self.names))]
+        self.sample = [
+            [f"{value:.15g}" for value in reading.values]
+            for reading in first
+            if self._places.get(_form(reading)) == whole
+        ]
 
     def frames(self) -> Iterator[Any]:
         rows: list[list[float]] = []
@@ -67,6 +92,33 @@ def recurring_labels(readings: Iterable[Reading]) -> list[str]:
 
 def _form(reading: Reading) -> Form:
     return tuple(zip(map(str.casefold, reading.labels), map(str.lower, reading.units), strict=True))
+
+
+def _units(counts: Counter[Form], changes: Counter[str]) -> dict[Key, str]:
+    """The unit that each text after a label's number stands for.
+
+    A known unit stands for itself, and so do texts that take turns, as `*C` and `*F` do. Any other
+    is a remark, as in `bump: 1 BUMP!`, and the number has its label's usual unit.
+    """
+    uses: dict[str, Counter[str]] = {}
+    for form, count in counts.items():
+        for label, text in form:
+            uses.setdefault(label, Counter())[text] += count
+    units = {}
+    for label, texts in uses.items():
+        usual = texts.most_common(1)[0][0]
+        in_turn = bool(usual) and changes[label] >= _ALTERNATING * (texts.total() - 1)
+        for text, count in texts.items():
+            cut_short = count == 1 and text != usual and usual.startswith(text)
+            remark = _known_unit(text) or _known_unit(usual) or usual
+            units[label, text] = text if (in_turn and text) or cut_short else remark
+    return units
+
+
+def _known_unit(text: str) -> str:
+    word = text.partition(" ")[0]
+    reading = read_line(f"1 {word}")
+    return word if reading and reading.units == (word,) else ""
 
 
 def _columns(forms: dict[Form, tuple[str, ...]]) -> tuple[list[str], dict[Form, list[int]]]:

@@ -11,7 +11,8 @@ from robotd.robots.text_line import MAX_LINE_CHARACTERS, Reading, read_line
 _AROUND = " \t\n,;|'([{<"
 _SWITCH = re.compile(r"(?<=[:=]) *(?:(true|on|high|yes)|false|off|low|no)\b", re.IGNORECASE)
 _NUMBERS = re.compile(r"(?:[\s,;|(\[]*(?:[-+]?\.?\d[^\s,;|]*|-?(?:nan|inf|ovf)\b))*", re.IGNORECASE)
-_BREAK = re.compile(r"[,;|\t]|  ")
+_BREAK = re.compile(r"[,;|\t]|  |(?<=!) ")
+_LATER_NUMBER = re.compile(r"(?<![\w^.-])([-+]?\d+(?:\.\d+)?)")
 # Without colons, as in `range 305 bump 0` or `Range is 305 mm`.
 _BEFORE_NUMBER = re.compile(r"(?<=[^\W\d])(?: is)? +(?=[-+]?\.?\d)")
 
@@ -37,7 +38,7 @@ def _read_loosely(line: str) -> Reading | None:
     if first.lstrip()[:1].isdecimal():  # as in `1200 range:305`
         first, pieces = "time", [first, *pieces]
     last_unit = _split(pieces[-1])[1]
-    label, heading = first.strip(_AROUND), ""
+    label, heading = first.rpartition("! ")[2].strip(_AROUND), ""
     found: list[tuple[str, float, str]] = []
     for place, piece in enumerate(pieces, 1):
         numbers, rest = _split(piece)
@@ -50,9 +51,13 @@ def _read_loosely(line: str) -> Reading | None:
         if numbers:
             if not label[:1].isalpha() or not (reading := read_line(numbers)):
                 return None
-            units = [*reading.units[:-1], reading.units[-1] or unit.strip(_AROUND + ")]}>")]
+            # More numbers may follow, as in `300 cm / 118.1 in`.
+            unit, *later = (text.strip(_AROUND + ")]}>/") for text in _LATER_NUMBER.split(unit))
+            units = [*reading.units[:-1], reading.units[-1] or unit]
             names = _names(heading + label, len(units))
             found += zip(names, reading.values, units, strict=True)
+            for at, (number, unit) in enumerate(zip(later[::2], later[1::2], strict=True), 1):
+                found.append((f"{heading}{label}.{len(names) + at}", float(number), unit))
         elif not unit and " " in following.strip():  # as in `state: forward bump: 0`
             following = following.split(maxsplit=1)[1]
         elif not unit:  # as in `gyro: x=1 y=2`

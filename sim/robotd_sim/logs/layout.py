@@ -1,20 +1,21 @@
 """Judging from a log's first lines how its rows are separated, and which line is the header."""
 
 import re
+import statistics
 from collections import Counter
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from robotd.errors import UserError
+from robotd_sim.cells import MARKS, NUMBER, decimal_marks, doubtful_thousands
 from robotd_sim.tables import DECIMAL_COMMA, is_comment, split_cells
 
 SEPARATORS = "\t;,| "
 _REMEMBERED_CELLS = 1 << 15  # each of the first lines' cells is asked about several times
 _COMMON = 0.25  # of the rows
-_NUMBER = re.compile(r"[-+]?(?:\d[\d.,]*\d|\d\.?|[.,]\d+)(?:e[-+]?\d+)?|true|false", re.IGNORECASE)
+_VALUE = re.compile(f"{NUMBER}|true|false", re.IGNORECASE)
 _NO_VALUE = re.compile(r"|[-+]?(?:nan|inf|infinity)|n/?a|#n/a|null|none", re.IGNORECASE)
-_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+") for mark in ",."}
 _QUOTED_COMMA = re.compile(r',(?<=\d,)(?=\d+(?:[eE][-+]?\d+)?")')
 _CLEAR_DECIMAL_COMMA = re.compile(r",(?<=\d,)(?=\d)(?:(?!\d{3}\b)|(?<=\b0,))")
 
@@ -34,7 +35,7 @@ class Split(NamedTuple):
 
 @lru_cache(_REMEMBERED_CELLS)
 def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
+    return bool(_VALUE.fullmatch(cell))
 
 
 @lru_cache(_REMEMBERED_CELLS)
@@ -123,25 +124,46 @@ def column_names(header: list[str], rows: list[list[str]]) -> list[str]:
 def decimal_commas(path: Path, split: Split) -> re.Pattern[str] | None:
     """The commas that are decimal marks. A mark that may as well group thousands is refused."""
     columns = [[*filter(is_number, column)] for column in zip(*split.rows(), strict=True)]
-    commas = [cell for column in columns for cell in column if "," in cell]
-    decimal = any(not _GROUPED[","].fullmatch(cell) and "." not in cell for cell in commas)
-    # Semicolons come with decimal commas, and so with points between thousands.
-    points = [cell for column in columns for cell in column if "." in cell]
-    grouping = split.separator == ";" and not commas and all(map(_GROUPED["."].fullmatch, points))
-    mark = "." if decimal or grouping else ","
-    for column in columns:
-        marked = [cell for cell in column if mark in cell]
-        if 0 < len(marked) < len(column) and all(map(_GROUPED[mark].fullmatch, marked)):
-            plain = next(cell for cell in column if mark not in cell)
-            word = "point" if mark == "." else "comma"
-            raise UserError(
-                f"{path} has {marked[0]} beside {plain}, so its {word} "
-                "may be a decimal mark or separate thousands.\n"
-                "Save it without thousands separators, and with commas between the cells."
-            )
+    doubt = doubtful_thousands(columns, split.separator)
+    # A board that prints 7.912,255 has no thousands separators.
+    if doubt and (split.separator != "," or doubt.mark == ","):
+        raise UserError(
+            f"{path} has {doubt.marked} beside {doubt.plain}, so its {MARKS[doubt.mark]} "
+            "may be a decimal mark or separate thousands.\n"
+            "Save it without thousands separators, and with commas between the cells."
+        )
+    if not any("," in cell for column in columns for cell in column):
+        return None if split.separator == "," else _CLEAR_DECIMAL_COMMA
     if split.separator == ",":
-        return _QUOTED_COMMA if decimal else None
-    return DECIMAL_COMMA if commas else _CLEAR_DECIMAL_COMMA
+        return _QUOTED_COMMA if "," in decimal_marks(columns) else None
+    return DECIMAL_COMMA
+
+
+def stamp_cells(written: dict[int, str], head: dict[int, str], wanted: set[str]) -> str:
+    """Cells to put in place of each row's time stamp, if the table counts it as a column.
+
+    `written` has the lines of `head` with their stamps. A terminal stamps the header too, so a
+    header with no stamp, and more names than the rows have cells, names the stamp.
+    """
+    stamped = [number for number in head if head[number] != written[number]]
+    if 2 * len(stamped) < len(head):
+        return ""
+
+    def width(lines: dict[int, str], separator: str) -> int:
+        return statistics.mode(len(split_cells(lines[n], separator)) for n in reversed(stamped))
+
+    for line in (line.removeprefix("#") for n, line in head.items() if line == written[n]):
+        separator = next((each for each in SEPARATORS if each in line.strip()), " ")
+        names = [cell.casefold() for cell in split_cells(line, separator)]
+        if wanted.intersection(filter(is_word, names)):
+            extra = len(names) - (bare := width(head, separator))
+            if extra in (1, width(written, separator) - bare):
+                return f"stamp{separator}" * extra
+    if all(name.isdecimal() for name in wanted):  # columns are counted as the file shows them
+        separator = best_split(head, wanted).separator
+        if width(written, separator) - 1 == width(head, separator) > 1:
+            return f"stamp{separator}"
+    return ""
 
 
 def least_width(split: Split, has_header: bool) -> int:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 
 from robotd.errors import UserError
@@ -53,23 +53,26 @@ class Skipped:
         return [f"read {rows:,} rows, and skipped {' and '.join(kinds)}."] if kinds else []
 
 
-def printed_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Each line that is not blank, with its number. The last may lack its newline."""
+def printed_lines(path: Path, stamp: str | None = "") -> Iterator[tuple[int, str]]:
+    """Each line that is not blank, with its number. The last may lack its newline.
+
+    `stamp` takes the place of a time stamp at the start of a line. With None, that stays.
+    """
     lines = read_lines(path)
     while batch := list(islice(lines, _BATCH_LINES)):
         # Most files need no cleaning, which is quicker to see in many lines at once.
         text = "".join([line for _, line in batch])
         if not text.isascii() or any(mark in text for mark in "\0\x1b:['"):
-            batch = [(number, _cleaned(line)) for number, line in batch]
+            batch = [(number, _cleaned(line, stamp)) for number, line in batch]
         yield from [pair for pair in batch if pair[1].strip(FILLER)]
 
 
-def read_head(path: Path) -> dict[int, str]:
+def read_head(path: Path, stamp: str = "") -> dict[int, str]:
     """The first lines by number, from which the layout is judged."""
     _require_text(path)
     head: dict[int, str] = {}
     size = 0
-    for number, line in printed_lines(path):
+    for number, line in printed_lines(path, stamp):
         head[number], size = line, size + len(line)
         if len(head) >= (_HEAD_LINES if size < _HEAD_CHARACTERS else _LEAST_HEAD_LINES):
             break
@@ -78,17 +81,24 @@ def read_head(path: Path) -> dict[int, str]:
     return head
 
 
+def as_written(path: Path, head: dict[int, str]) -> dict[int, str]:
+    """The lines of `head`, with their time stamps."""
+    last = max(head)
+    return dict(takewhile(lambda pair: pair[0] <= last, printed_lines(path, None)))
+
+
 def is_yaml(head: dict[int, str]) -> bool:
     lines = [line.rstrip() for line in head.values()]
     marked = "---" in lines or "header:" in lines
     return marked and sum(bool(_YAML.match(line)) for line in lines) > 0.8 * len(lines)
 
 
-def _cleaned(line: str) -> str:
+def _cleaned(line: str, stamp: str | None) -> str:
     if not line.isascii() or "\0" in line or "\x1b" in line:
         line = _NOISE.sub("", line).translate(_TO_ASCII)
-    if stamp := _STAMP.match(line):
-        line = line[stamp.end() :]
+    if stamp is not None and (found := _STAMP.match(line)):
+        line = line[found.end() :]
+        line = stamp + line if line.strip() else line
     # Python prints what pyserial read as b'305,0\r\n'.
     return _BYTES.sub("", line) if line.startswith("b'") else line
 

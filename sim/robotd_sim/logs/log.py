@@ -13,8 +13,8 @@ from robotd_sim.logs.clock import Clock, time_columns
 from robotd_sim.logs.delimited import Delimited
 from robotd_sim.logs.labelled import Labelled, recurring_labels
 from robotd_sim.logs.labels import read_labelled
-from robotd_sim.logs.layout import best_split
-from robotd_sim.logs.lines import Skipped, is_yaml, read_head
+from robotd_sim.logs.layout import best_split, stamp_cells
+from robotd_sim.logs.lines import Skipped, as_written, is_yaml, read_head
 from robotd_sim.logs.topics import Topics, has_several, topic_column
 from robotd_sim.tables import MAX_COLUMNS, find_column, numbers
 
@@ -107,12 +107,20 @@ class Log:
                     f"Save the topic with {_EXPORT_YAML}."
                 )
             self._remarks.append(f"{path} is YAML, read by its keys. {_EXPORT_YAML} gives a table.")
+        table: Delimited | Labelled
         if labels and _go_by_labels(head, set(readings), labels, wanted):
-            return Labelled(path, self._skipped)
-        table = Delimited(path, head, wanted, self._skipped)
-        column = topic_column(table)
-        if column is None or not has_several(Delimited(path, head, wanted, Skipped()), column):
-            return table
+            table = Labelled(path, self._skipped)
+            if (column := topic_column(table, wanted)) is None:
+                return table
+        else:
+            if stamp := stamp_cells(as_written(path, head), head, wanted):
+                head = read_head(path, stamp)
+            table = Delimited(path, head, stamp, wanted, self._skipped)
+            column = topic_column(table, wanted)
+            if column is None or not has_several(
+                Delimited(path, head, stamp, wanted, Skipped()), column
+            ):
+                return table
         topics = Topics(path, table, column)
         self._remarks.append(
             f"column {topics.column_name} says which signal each row is of, "

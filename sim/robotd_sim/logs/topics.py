@@ -1,6 +1,9 @@
 """Long tables, with a row for each topic and time, turned into a column for each topic."""
 
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -10,40 +13,89 @@ import pandas as pd
 from robotd.errors import UserError
 from robotd_sim.logs.clock import time_columns
 from robotd_sim.logs.delimited import Delimited
+from robotd_sim.logs.labelled import Labelled
 from robotd_sim.logs.layout import is_word
 from robotd_sim.tables import CHUNK_CELLS, MAX_COLUMNS, numbers
 
 _TOPICS = ("topic", "topic_name", "topic name", "topicname")
-# These say which signal a row is of only beside a column for the value.
-_KEYS = ("name", "sensor", "signal", "channel", "series", "field", "key", "variable", "path", "tag")
+# These may say which signal a row is of, as the cells will show.
+_KEY = re.compile(
+    r"^(?:name|sensor|signal|channel|series|field|key|variable|metric|path|tag)(?:_|$)"
+    r"|(?:^|[_ ])id$"
+)
 _VALUES = ("value", "data", "reading")
+_MOST_KEYS, _FEWEST_TURNS = 50, 4
+_ALTERNATING = 0.9  # of the rows, whose key is the one that usually follows the key above
+_SHARING = 0.1  # of the rows, whose time is that of the row above
+_JUMP = 2.0  # times a column's mean change among the rows of one key
 
 
-def topic_column(table: Delimited) -> int | None:
+def topic_column(table: Delimited | Labelled, wanted: set[str]) -> int | None:
+    """The column that says which signal each row is of, by its name or by how the rows behave.
+
+    A column of modes or actions looks much the same, so it takes two signs to tell.
+    """
     names = [name.casefold().strip("_%") for name in table.names]
-    has_value = any(name in _VALUES for name in names)
-    for place, cells in enumerate(zip(*table.sample, strict=True)):
-        keyed = names[place].split("_")[0] in _KEYS or all(cell[:1] == "/" for cell in cells)
-        if names[place] in _TOPICS or (has_value and keyed and all(map(is_word, cells))):
+    columns, clocks = [*zip(*table.sample, strict=True)], time_columns(table.names)
+    # To ask for another of its columns is to take the table as it stands.
+    has_value = any(name in _VALUES for name in names) and wanted.isdisjoint({*names} - {*_VALUES})
+    for place, keys in enumerate(columns):
+        if names[place] in _TOPICS:
             return place
-    # A board may print kinds of line in turn, as `IMU,1,2,3` and `ENC,4,5,6`.
-    tags = [cells[0] for cells in table.sample]
-    turns = sum(map(str.__ne__, tags, tags[1:]))
-    tagged = all(map(is_word, tags)) and turns > 0.9 * len(tags) > 4 * len({*tags})
-    return 0 if tagged and not table.has_header else None
+        is_text = all(map(is_word, keys))
+        if place in clocks or not (is_text or all(map(str.isdecimal, keys))):
+            continue
+        named = bool(_KEY.search(names[place])) or all(key[:1] == "/" for key in keys)
+        if is_text and named and has_value:
+            return place
+        kinds, turns = len({*keys}), sum(a != b for a, b in pairwise(keys))
+        if names[place] in wanted or kinds > _MOST_KEYS or turns < _FEWEST_TURNS * kinds:
+            continue
+        shared = bool(clocks) and _share_times(columns[clocks[0]], keys)
+        # A board may print kinds of line in turn, as `IMU,1,2,3` and `ENC,4,5,6`.
+        tagged = is_text and place == 0 and not table.has_header
+        alternating = is_text and _in_rotation(keys)
+        if (is_text and shared) or (tagged and alternating):
+            return place
+        fields = (cells for at, cells in enumerate(columns) if at not in (place, *clocks))
+        if (named or shared or tagged or alternating) and _jump_with(keys, [*fields]):
+            return place
+    return None
+
+
+def _in_rotation(keys: Sequence[str]) -> bool:
+    turns = Counter(pair for pair in pairwise(keys) if pair[0] != pair[1])
+    return sum(count for _, count in turns.most_common(len({*keys}))) > _ALTERNATING * len(keys)
+
+
+def _share_times(times: Sequence[str], keys: Sequence[str]) -> bool:
+    """Whether times repeat, but never with the same key."""
+    repeats = sum(a == b for a, b in pairwise(times))
+    return repeats > _SHARING * len(times) and len({*zip(times, keys, strict=True)}) == len(times)
+
+
+def _jump_with(keys: Sequence[str], fields: list[tuple[str, ...]]) -> bool:
+    """Whether most columns jump where the key changes, and move less among one key's rows."""
+    values = pd.DataFrame([numbers(pd.Series(cells)) for cells in fields], columns=range(len(keys)))
+    values, key = values.T, pd.Series(keys)
+    steps = values.diff()
+    varying = (steps < 0).any()  # neither a constant nor a counter
+    jumps = steps[key != key.shift()].abs().mean() > _JUMP * values.groupby(key).diff().abs().mean()
+    return bool(2 * (jumps & varying).sum() > varying.sum())
 
 
 class Topics:
     """A row for each time. It holds all the numbers, since exports come sorted by topic."""
 
-    def __init__(self, path: Path, table: Delimited, column: int) -> None:
+    def __init__(self, path: Path, table: Delimited | Labelled, column: int) -> None:
         self.column_name = table.names[column]
         clocks = [place for place in time_columns(table.names) if place != column]
         fields = [place for place in range(len(table.names)) if place not in (column, *clocks)]
         topics: dict[str, int] = {}
         parts = []
         for frame in table.frames():
-            codes, found = pd.factorize(frame[column].fillna("").astype(str).str.strip())
+            codes, cells = pd.factorize(frame[column].fillna(""))
+            found = [self._name(cell) for cell in cells]
             known = np.array([topics.setdefault(topic, len(topics)) for topic in found], int)
             times = _times(frame[clocks[0]]) if clocks else np.full(len(frame), np.nan)
             parts.append(
@@ -78,6 +130,12 @@ class Topics:
             for topic, place in zip(*np.divmod(pairs, len(fields)), strict=True)
         ] + [table.names[place] for place in clocks[:timed]]
         self._timed = timed
+
+    def _name(self, key: Any) -> str:
+        """A number alone would pass for a column's place, so 2 is `sensor_id 2`."""
+        text = str(key).strip()
+        whole = text.removesuffix(".0")
+        return f"{self.column_name} {whole}" if whole.isdecimal() else text
 
     def frames(self) -> Iterator[Any]:
         steps, signals, values = self._cells

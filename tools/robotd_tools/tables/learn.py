@@ -62,7 +62,9 @@ def learn_log(
     )
     keys = settings.model_dump() | {"blend": True, "inputs": list(map(str, inputs))}
     learner = _Learner(
-        lambda: PredictingSettings(**keys).build(spec, 0).state, len(places), not keep_glitches
+        lambda: PredictingSettings(**keys).build(spec, 0).state,
+        lambda hindsight: Glitches(hindsight, len(asked), not keep_glitches),
+        len(places),
     )
     scores = [Score(gamma, len(asked)) for gamma in gammas]
 
@@ -89,10 +91,12 @@ def learn_log(
 class _Learner:
     """The agent, behind a filter for glitches."""
 
-    def __init__(self, new_state: Callable[[], Any], columns: int, filtered: bool) -> None:
-        self._new_state, self._filtered = new_state, filtered
+    def __init__(
+        self, new_state: Callable[[], Any], new_filter: Callable[[Floats], Glitches], columns: int
+    ) -> None:
+        self._new_state, self._new_filter = new_state, new_filter
         self._state = new_state()
-        self.glitches = Glitches(np.zeros((0, columns)), filtered)
+        self.glitches = new_filter(np.zeros((0, columns)))
 
     def learn(self, batches: Iterator[Floats]) -> Iterator[tuple[Floats, Floats]]:
         """Each batch without its glitches and blanks, and the predictions made at its rows."""
@@ -112,7 +116,7 @@ class _Learner:
         for end in _REVIEW_ROWS:
             rows = self.glitches.filter(batch[len(learned) : end])
             guesses.append(self._tick(rows))
-            self.glitches = Glitches(batch[:end], self._filtered)
+            self.glitches = self._new_filter(batch[:end])
             as_fed, learned = np.vstack([learned, rows]), self.glitches.filter(batch[:end])
             if len(batch) < end:
                 break
