@@ -18,7 +18,7 @@ SPEC = Spec(signals=SIGNALS, actions=("=forward", "stop"), tick_s=1.0)
 START = 1.8e9
 
 
-def night(folder, steps=(), uptime=True):
+def night(folder, steps=(), uptime=True, unplugged=()):
     """It drives for 100 s, waits for 300, and drives for 100. After 600 s off, it drives again.
 
     Each of `steps` is a second of the night, and how far the clock then steps.
@@ -44,6 +44,7 @@ def night(folder, steps=(), uptime=True):
             if second % 50 == 0:
                 battery = {"charge": 1 - second / 2000, "volts": 15.0}
                 status = {"state": state, "tick_s": 1.0, "timing": {}, "battery": battery}
+                status |= {"state": "connecting"} if second in unplugged else {}
                 error = {"disk_error": "full" if second == 450 else None}
                 records.append(Note("status", stamp(second) | status | error))
             if state == "running":
@@ -86,13 +87,13 @@ def test_a_clock_that_steps_changes_no_duration_or_order(tmp_path, steps, uptime
 
 
 def test_gaps_are_drawn_as_gaps(tmp_path):
-    page.write(report_night(night(tmp_path / "log", uptime=False)), tmp_path, "svg")
+    page.write(report_night(night(tmp_path / "log", (), False, (200, 250))), tmp_path, "svg")
     breaks = {}
     for row in csv.DictReader((tmp_path / "figures/night.csv").read_text().splitlines()):
         if not row["value"]:
             breaks.setdefault(row["panel"], []).append(float(row["time"]) - START)
     assert breaks["reward per tick"] == [249.5, 799.5]
-    assert breaks["battery (%)"] == [799.5]
+    assert breaks["battery (%)"] == [200, 799.5]
 
 
 def test_the_csv_has_the_status_of_each_tick(tmp_path):

@@ -46,6 +46,8 @@ def scores(study):
         (["1,503", "801"], "the comma in '1,503'"),
         (["1,503", "2.125"], "the comma in '1,503'"),
         (["1.503", "801"], "the point in '1.503'"),
+        (["-1.503", "-80"], "the point in '-1.503'"),
+        (["1.503", "1801"], [1.503, 1801]),
         (["1,5", "2.5"], "decimal point, but '1,5' has a decimal comma"),
         (["85%", "0.9"], "'85%', in column score, is not a plain number"),
         (["12 ± 3", "14 ± 2"], "'12 ± 3', in column score, is not a plain number"),
@@ -109,7 +111,43 @@ def test_a_column_that_groups_the_runs_is_refused_by_name(read, levels):
 def test_a_column_that_makes_no_difference_is_pooled_with_a_note(read):
     study = read("agent,host,run,score", uneven(("pi", "pc"), effect=0))
     assert study.notes == ["Runs are pooled over host."]
-    assert not read("agent,success,run,score", uneven((1, 0))).notes
+
+
+def same_seeds(column, shuffled=True, lead=5):
+    """Agent a leads at both levels of `column`, but has 17 of its 20 seeds at the worse one."""
+    rng = np.random.default_rng(0)
+    rows = []
+    for agent, easy in (("a", 3), ("b", 17)):
+        for place, seed in enumerate(rng.permutation(20) if shuffled else range(20)):
+            score = lead * (agent == "a") + 100 * (place < easy) + rng.normal()
+            rows.append((agent, seed, 5 if place < easy else 20, round(score, 2)))
+    return f"agent,seed,{column},score", rows
+
+
+@pytest.mark.parametrize("column", ["max_steps", "reward_scale", "success", "level"])
+def test_a_winner_that_pooling_reverses_is_refused_whatever_the_name(read, column):
+    header, rows = same_seeds(column)
+    with pytest.raises(UserError, match=f"the column {column} sorts"):
+        read(header, [*rows, ("b", 20, 40, 50)])  # with a pilot run at a level of its own
+
+
+def test_levels_given_to_blocks_of_seeds_were_planned(read):
+    with pytest.raises(UserError, match="the column time_limit sorts"):
+        read(*same_seeds("time_limit", shuffled=False, lead=0))
+    assert len(read(*same_seeds("level", shuffled=False)).groups) == 4
+
+
+@pytest.mark.parametrize("run", ["{seed}", "{agent}-{seed}"])
+@pytest.mark.parametrize(
+    ("column", "outcome"),
+    [("goals", lambda x: int(x > 1)), ("outcome", lambda x: "wl"[x < 1]), ("level", round)],
+)
+def test_an_outcome_of_the_same_seeds_is_pooled_with_a_note(read, run, column, outcome):
+    runs = [("ab"[i // 20], i % 20, 2 * (i < 20) + NOISE[i]) for i in range(39)]
+    rows = [(a, run.format(agent=a, seed=s), x, outcome(x)) for a, s, x in runs]
+    study = read(f"agent,run,score,{column}", rows)
+    assert [len(group.runs) for group in study.groups] == [20, 19]
+    assert study.notes == [f"Runs are pooled over {column}."]
 
 
 @pytest.mark.parametrize(
@@ -120,6 +158,7 @@ def test_a_column_that_makes_no_difference_is_pooled_with_a_note(read):
         ("agent,k,score", [(a, k, 1) for a in "ab" for k in (10, 20, 30)]),
         ("k,seed,score", [(k, s, 1) for k in "ab" for s in (1, 2)]),
         ("seed,step,k,score", [(1, t, "xy"[t % 2], 1) for t in range(8)]),
+        ("seed,step,k,score", [(1, t, int(t % 3 == 2), 1) for t in range(12)]),
     ],
 )
 def test_other_hidden_groups(read, header, rows):
@@ -147,7 +186,7 @@ CURVES = [(a, s, t, k * t + s) for k, a in enumerate("ab", 1) for s in (1, 2) fo
 
 @pytest.mark.parametrize(
     ("score", "expected"),
-    [("auc", [21, 22]), ("final", [41, 42]), ("last-50%", [103 / 3, 106 / 3])],
+    [("auc", [21, 22]), ("final", [41, 42]), ("last-50%", [31, 32])],
 )
 def test_long_tables(read, score, expected):
     study = read("agent,seed,step,reward", CURVES[::-1], score=score)
@@ -201,6 +240,13 @@ def test_a_blank_is_not_logged_and_a_last_nan_is_a_failure(read):
     [
         (",a,b", [(0, 5, 7), (1, 6, 8)], {"a": [5, 6], "b": [7, 8]}),
         ("a,index,b", [(5, 0.0, 7), (6, 1.0, 8)], {"a": [5, 6], "b": [7, 8]}),
+        ("a,,b", [(5, 0, 7), (6, 1, 8)], {"a": [5, 6], "b": [7, 8]}),
+        ("a,b,", [(5, 7, 0), (6, 8, 1)], {"a": [5, 6], "b": [7, 8]}),
+        (
+            "step,a_8,a_64,b_8,b_64",
+            [(1, 1, 2, 3, 4)],
+            {"a_8": [1], "a_64": [2], "b_8": [3], "b_64": [4]},
+        ),
         ("a,b", [(5, 7), (6, 8), (4, "")], {"a": [5, 6, 4], "b": [7, 8]}),
         ("Seed,a,b", [(42, 5, 7), (7, 6, 8)], {"a": [5, 6], "b": [7, 8]}),
         ("game,a,b", [("x", 5, 7), ("y", 6, 8)], {"x a": [5], "x b": [7], "y a": [6], "y b": [8]}),
@@ -323,3 +369,69 @@ def test_a_logger_that_leaves_most_cells_blank(read):
     rows = [(1, 8, "", ""), ("", 10, 0.1, 4), (2, 10, "", ""), (3, 16, 0.1, ""), ("", 20, 0.1, 6)]
     study = read(header, rows)
     assert scores(study) == {"t": [5]} and not study.notes
+
+
+def test_between_semicolons_a_point_may_mark_thousands(read):
+    with pytest.raises(UserError, match=r"the point in '1\.500'"):
+        read("agent,run,score", [("a", 1, "1.500"), ("b", 1, 2)], ";")
+
+
+def test_a_setting_may_have_a_decimal_comma(read):
+    rows = [("a", seed, lr, 1) for lr in ("0,001", "0,1") for seed in (1, 2)]
+    assert [g.setting["lr"] for g in read("agent,seed,lr,score", rows, ";").groups] == [0.001, 0.1]
+
+
+@pytest.mark.parametrize(("score", "expected"), [("auc", 45), ("last-45%", 75), ("final", 100)])
+def test_a_score_is_the_area_under_uneven_checkpoints(read, score, expected):
+    rows = [("a", 1, step, 100 * (step == 100)) for step in (0, 1, 10, 100)]
+    assert scores(read("agent,seed,step,reward", rows, score=score)) == {"a": [expected]}
+
+
+def test_nan_between_evaluations_is_no_failure(read):
+    rows = [("a", 1, t, "nan" if t % 5 else 7) for t in range(23)]
+    rows += [("a", 2, t, "nan" if t % 5 or t > 15 else 7) for t in range(23)]
+    np.testing.assert_equal(read("agent,seed,step,score", rows).groups[0].scores, [7, np.nan])
+
+
+def test_evaluation_is_preferred_in_a_table_of_steps(read):
+    rows = [("a", 1, step, 3, 8) for step in (1, 2)]
+    assert scores(read("agent,seed,step,reward,eval_reward", rows)) == {"a": [8]}
+    assert scores(read("agent,seed,step,reward,eval_reward", rows[:1])) == {"a": [3]}
+
+
+@pytest.mark.parametrize(("name", "sign"), [("MAE", -1), ("valNLL", -1), ("terrain_arms", 1)])
+def test_lower_is_better_for_errors(read, name, sign):
+    study = read(f"agent,run,{name}", [("a", 1, 5)], measure=name)
+    assert study.sign(study.groups[0].measure) == sign
+
+
+@pytest.mark.parametrize(
+    ("layout", "numbers", "options", "expected"),
+    [
+        ("{}_{}.csv", (64, 256), {}, {"a_64": 1, "a_256": 1, "b_64": 1, "b_256": 1}),
+        ("{}_{}.csv", (42, 123), {"run": "path1"}, {"a": 2, "b": 2}),
+        ("{}_{}.csv", (1, 2, 3, 5), {}, {"a": 4, "b": 4}),
+        ("{}_seed{}.csv", (42, 123), {}, {"a": 2, "b": 2}),
+        ("{}_{}_progress.csv", (1, 2), {}, {"a": 2, "b": 2}),
+        ("run-{}_{}-tag-rollout_ep_rew_mean.csv", (1, 2), {}, {"a": 2, "b": 2}),
+    ],
+)
+def test_numbers_in_paths_are_runs_if_they_count(tmp_path, layout, numbers, options, expected):
+    for agent in "ab":
+        for number in numbers:
+            write(tmp_path / layout.format(agent, number), "Step,Value", [(1, 1), (2, 2)])
+    study = from_tables(tmp_path, Choices(**options))
+    assert {group.agent: len(group.runs) for group in study.groups} == expected
+
+
+def test_sizes_in_a_column_of_names_are_no_runs(read):
+    rows = [(name, step, 1) for name in ("a_64", "a_256") for step in (1, 2)]
+    assert [*scores(read("name,step,score", rows))] == ["a_64", "a_256"]
+
+
+def test_monitors_that_ran_at_different_times_are_not_workers(tmp_path):
+    for n in (1, 2):
+        for seed in (0, 1):
+            monitor(tmp_path / f"nstep_{n}/{seed}.monitor.csv", [n] * 4, start=500 * seed)
+    found = scores(from_tables(tmp_path, Choices()))
+    assert found == {"Maze-v0 nstep_1": [1, 1], "Maze-v0 nstep_2": [2, 2]}

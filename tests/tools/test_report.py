@@ -217,6 +217,19 @@ def test_a_best_setting_at_the_edge_of_its_sweep(values, best, warns):
     assert (f"edge of its sweep for a at n={best}" in said) == warns
 
 
+def test_the_edge_of_a_sweep_that_has_a_word_and_a_blank(tmp_path, report):
+    means = {"0.1": 1, "0.2": 2, "0.4": 3, "auto": 0, "": 0}
+    rows = [f"a,{seed},{lr},{mean + seed / 9}" for lr, mean in means.items() for seed in range(3)]
+    (path := tmp_path / "t.csv").write_text("\n".join(["agent,seed,lr,score", *rows]))
+    report(path)
+    assert "edge of its sweep for a at lr=0.4" in (tmp_path / "t-report/report.html").read_text()
+
+
+def test_a_limit_beyond_all_the_data_is_named_as_that(tmp_path, report):
+    (path := tmp_path / "t.csv").write_text("agent,seed,step,score\na,1,0,30\na,1,9,40")
+    assert "all its data lie above 20" in report(path, "--ylim=:20")
+
+
 def test_a_figure_for_a_paper(tmp_path, report):
     rows = [f"{a},{s},{t},{t + s}" for a in ("=a", "b") for s in (1, 3) for t in (0, 10)]
     (path := tmp_path / "t.csv").write_text("\n".join(["agent,seed,step,score", *rows]))

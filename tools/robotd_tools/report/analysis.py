@@ -95,8 +95,8 @@ def _at_edge(best: Group, settings: list[Group]) -> dict[str, float]:
     """Each number in the best setting that is the lowest or highest tried, and could go further."""
     edges = {}
     for key, value in best.setting.items():
-        tried = [group.setting[key] for group in settings]
-        if all(type(each) in (int, float) for each in tried) and min(tried) < max(tried):
+        tried = [g.setting[key] for g in settings if type(g.setting.get(key)) in (int, float)]
+        if type(value) in (int, float) and min(tried) < max(tried):
             ceiling = 1 if key.rpartition(".")[2] in _SHARES else math.inf
             if value == min(tried) != 0 or value == max(tried) != ceiling:
                 edges[key] = value

@@ -181,7 +181,8 @@ def sensitivity(study: Study, finalists: list[Group]) -> Iterator[Plot]:
             lines.setdefault((best.condition, key), {})[best.agent] = [
                 group
                 for group in settings[best.condition, best.agent]
-                if group.setting | {key: None} == best.setting | {key: None}
+                if key in group.setting
+                and group.setting | {key: None} == best.setting | {key: None}
             ]
     if not lines:
         return

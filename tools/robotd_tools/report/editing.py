@@ -56,9 +56,15 @@ def _add_title(figure: Figure, title: str) -> None:
 def _limits(option: str, text: str, low: float, high: float) -> tuple[float, float]:
     try:
         first, second = text.replace("−", "-").split(":")
-        low, high = float(first or low), float(second or high)
+        limits = float(first or low), float(second or high)
     except ValueError:
-        low = math.nan
-    if not -math.inf < low < high < math.inf:
+        limits = math.nan, math.nan
+    if not all(map(math.isfinite, limits)) or (first and second and limits[0] >= limits[1]):
         raise UserError(f"--{option} takes LOW:HIGH, such as -100:0 or 0:, with LOW below HIGH.")
-    return low, high
+    if limits[0] >= limits[1]:
+        side = f"below {first}" if first else f"above {second}"
+        raise UserError(
+            f"--{option} {text} would leave a panel empty, since all its data lie {side}.\n"
+            "Choose another limit, or give both."
+        )
+    return limits

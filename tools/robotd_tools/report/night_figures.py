@@ -99,7 +99,8 @@ def _broken(line: Floats, gaps: Floats) -> Floats:
         gaps[:, 0].searchsorted(line[:, 0]) == gaps[:, 1].searchsorted(line[:, 0], "right")
     ]
     breaks = np.c_[gaps.mean(1), np.full(len(gaps), np.nan)]
-    points = np.vstack([outside[:: len(outside) // _MAX_POINTS + 1], breaks])
+    kept = np.arange(len(outside)) % (len(outside) // _MAX_POINTS + 1) == 0
+    points = np.vstack([outside[kept | np.isnan(outside[:, 1])], breaks])
     return points[points[:, 0].argsort(kind="stable")].T
 
 

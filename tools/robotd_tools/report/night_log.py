@@ -63,7 +63,13 @@ def read_night(log: Iterable[Part]) -> Night:
             night.end_stop(now)
         elif topic == "status":
             night.tick_s = fields["tick_s"]
-            for label, name, value in _gauges(fields):
+            read = {(label, name): value for label, name, value in _gauges(fields)}
+            # A line breaks where its gauge is not read, as an unplugged robot's battery is not.
+            for label, lines in night.gauges.items():
+                for name, line in lines.items():
+                    if not math.isnan(line[-1][1]):
+                        read.setdefault((label, name), math.nan)
+            for (label, name), value in read.items():
                 night.gauges.setdefault(label, {}).setdefault(name, []).append((now, value))
         elif (kind := fields["kind"]) == "press":
             night.presses.append((now, fields["value"]))
@@ -95,7 +101,8 @@ def _gauges(status: Map) -> Iterator[tuple[str, str, float]]:
     for question, score in list(status.get("verified", {}).items())[: len(COLOURS)]:
         if score["count"]:
             yield "verified error (RMS)", question, score["rmse"]
-    if (charge := (status.get("battery") or {}).get("charge")) is not None:
+    charge = (status.get("battery") or {}).get("charge")
+    if charge is not None and status["state"] != "connecting":  # when it is the last one heard
         yield BATTERY, "", 100 * charge
     for name in ("p50", "p99", "max"):
         if value := status["timing"].get(f"{name}_ms"):

@@ -23,6 +23,7 @@ HUGE = 1e30
 _CRAWL_M = 0.001
 _LOWER_IS_BETTER = re.compile(
     "error|bump|loss|cost|^steps$|regret|r?mse|^(?!.*(score|return|reward)).*norm($|_)"
+    "|(mae|mape|msve|mspbe|nll)(?![a-z])|(?<![a-z])(err|rms)(?![a-z])"
 )
 _LABELS = {
     "reward": "reward per step",

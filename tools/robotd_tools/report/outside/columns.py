@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from robotd.errors import UserError
 from robotd.settings import suggest
 from robotd_tools.report.outside.cells import is_numeric
+from robotd_tools.report.outside.design import is_outcome
+from robotd_tools.report.study import grouped
 from robotd_tools.report.words import listed
 
 ROW = "row"  # in --run or --step, a row's place, for a table that has no such column
@@ -27,6 +29,7 @@ NAMES = {
     "name": "name exp_name experiment experiment_name exp label group",  # of an agent, or a run
     "metric": "metric metric_name tag measure key",
 }
+_SURE_WORLDS = ("world", "task", "env", "environment")  # unlike `level`, which a run may reach
 _SCORES = ("score", "auc", "return", "reward")
 _SCORE_WORDS = {*_SCORES, "scores", "returns", "rewards", "rew", "ret"}
 _TESTED = {"eval", "evaluation", "test"}
@@ -36,7 +39,10 @@ _QUALIFIERS = {
     *("ep", "episode", "episodic", "train", "training", "rollout", "charts"),
 }
 _LESSER_SCORES = ("value", "success_rate", "accuracy", "performance")
+_PLAN_P = 0.05  # levels in an order less likely than this were planned, and are worlds
 _FEWEST_RUNS = 3  # of each value, in a sweep that was designed
+_MISSING_RUNS = 0.2  # of the numbers from an agent's first run to its last
+_ID_DIGITS = 6  # a number this long is a time or a seed, and no setting
 _SEPARATORS = "-_=./ "
 _SEED = re.compile(r"(?<![a-z])(seed|run|trial|rep|s)[-_= ]?(\d+)(?![a-z\d]|\.\d)", re.IGNORECASE)
 _LAST_NUMBER = re.compile(r"(?:^|(?<!\de)[-_ ])()(\d+)$")
@@ -99,6 +105,13 @@ class RunName(NamedTuple):
         return cls(bare, stamp[0] if stamp else "")
 
 
+def count_runs(names: Iterable[RunName]) -> bool:
+    """Whether their numbers count runs, as in ppo_1 and ppo_2, unlike dqn_64 and dqn_256."""
+    bare = (name for name in names if not name.word and 0 < len(name.number) < _ID_DIGITS)
+    counts = ({int(n.number) for n in each} for each in grouped(bare, lambda n: n.stem).values())
+    return all(len(each) >= (1 - _MISSING_RUNS) * (max(each) - min(each) + 1) for each in counts)
+
+
 def words(name: str) -> list[str]:
     """Of a name in any style, without a unit in brackets."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"[(\[].*", "", name))
@@ -129,18 +142,21 @@ def find(name: str, names: Sequence[str]) -> str:
     return found[0]
 
 
-def likely_scores(names: Iterable[str]) -> list[str]:
-    """Of names of columns or of metrics. If there are several, none is clearly the score."""
+def likely_scores(names: Iterable[str], curves: bool = False) -> list[str]:
+    """Of names of columns or of metrics. If there are several, none is clearly the score.
+
+    In a table of `curves`, a plain `reward` beside `eval_reward` is that of training.
+    """
     spelled = {name: words(name) for name in names}
-    for usual in _SCORES:
-        if found := [name for name, each in spelled.items() if each == [usual]]:
-            return found
     found = [
         name
         for name, each in spelled.items()
         if _SCORE_WORDS & {*each} and {*each} <= _SCORE_WORDS | _QUALIFIERS
     ]
     tested = [name for name in found if _TESTED & {*spelled[name]}]
+    for usual in _SCORES[:1] if curves and tested else _SCORES:
+        if plain := [name for name, each in spelled.items() if each == [usual]]:
+            return plain
     lesser = ([n for n, each in spelled.items() if "_".join(each) == s] for s in _LESSER_SCORES)
     return tested or found or next(filter(None, lesser), [])
 
@@ -169,8 +185,10 @@ def find_roles(frame: Any, choices: Choices) -> Roles:
     roles.run = roles.run if choices.run else candidates("run")[:1]
     roles.seed = known_as("seed", [*roles.run, *roles.unused(names)])[:1]
     for name in candidates("name"):
-        numbered = all(RunName.of(each).number for each in frame[name].unique()[:1000])
-        if not (roles.run or choices.run) and (numbered or frame[name].is_unique):
+        parsed = [RunName.of(each) for each in frame[name].unique()[:1000]]
+        numbered = all(each.number for each in parsed)
+        of_runs = (numbered or frame[name].is_unique) and bool(roles.agent or count_runs(parsed))
+        if of_runs and not (roles.run or choices.run):
             roles.run = [name]
         elif not roles.agent:
             roles.agent = [name]
@@ -179,10 +197,26 @@ def find_roles(frame: Any, choices: Choices) -> Roles:
         counts = (name for name in candidates("step") if _counts_up(frame[name]))
         roles.step = [name for name in counts if varies_within(frame, name, run)][:1]
     roles.setting += [name for name in candidates("setting") if _is_swept(frame, name, roles)]
+    if roles.step and roles.score and not choices.measure:
+        numeric = (name for name in roles.unused(names) if is_numeric(frame[name]))
+        roles.score = likely_scores([*roles.score, *numeric], curves=True)
+    if not choices.world:
+        roles.world = [name for name in roles.world if not _was_reached(frame, name, roles)]
     for name in {*names} - {*roles.unused(names)}:
         if f"{name} (2)" in names:
             raise UserError(f"two columns are named {name!r}. Rename one.")
     return roles
+
+
+def _was_reached(frame: Any, name: str, roles: Roles) -> bool:
+    """Whether a number with a world's name, such as `level`, tells how each run went."""
+    cell = [each for each in roles.agent + roles.world + roles.setting if each != name]
+    if name.casefold() in _SURE_WORLDS or not (roles.run and cell and is_numeric(frame[name])):
+        return False
+    runs = frame.drop_duplicates([*cell, *roles.run, name])
+    return varies_within(runs, name, cell) and is_outcome(
+        runs[name], runs.groupby(cell).ngroup(), runs[roles.run[0]], _PLAN_P
+    )
 
 
 def _counts_up(column: Any) -> bool:
@@ -190,7 +224,7 @@ def _counts_up(column: Any) -> bool:
 
 
 def _is_swept(frame: Any, name: str, roles: Roles) -> bool:
-    """Whether a setting's values part an agent's runs: no schedule, and no random search."""
+    """Whether a setting's values separate an agent's runs: no schedule, and no random search."""
     cell = roles.agent + roles.world
     if not (roles.run and varies_within(frame, name, cell)):
         return False

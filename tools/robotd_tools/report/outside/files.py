@@ -17,6 +17,7 @@ from robotd_tools.report.outside.cells import read_numbers
 from robotd_tools.report.outside.columns import (
     Choices,
     RunName,
+    count_runs,
     known_as,
     likely_scores,
     run_columns,
@@ -29,6 +30,8 @@ MAX_FILES = 10_000
 FILE = "file"  # the column that a folder's table gains, beside path1, path2, ...
 _HEAD_BYTES = 4096
 _MONITOR = re.compile(r"[-_.]?monitor$", re.IGNORECASE)
+_TENSORBOARD = re.compile(r"run[-_](.+)-tag-(.+)")  # the name of a chart's download
+_AFTER_NUMBER = re.compile(r"(?<=[-_ ])\d+([-_.]\D+)$")  # as in ppo_1_progress
 _GYM_ID = re.compile(r"[A-Z][a-z][A-Za-z0-9]*-v\d+")
 _MONITOR_COLUMNS = {"r": "return", "l": "length", "t": "time"}
 
@@ -39,6 +42,7 @@ class Source(NamedTuple):
     sha256: str
     monitors: bool  # whether each row is an episode, from Stable-Baselines3
     said: list[str]  # how it was read
+    separator: str
 
 
 class _Monitor(NamedTuple):
@@ -50,10 +54,12 @@ class _File(NamedTuple):
     path: Path  # within the folder
     frame: Any
     header: _Monitor | None
+    separator: str
 
     @property
     def name(self) -> str:
-        return _MONITOR.sub("", self.path.stem)
+        download = _TENSORBOARD.fullmatch(self.path.stem)
+        return download[1] if download else _MONITOR.sub("", self.path.stem)
 
 
 def read_source(source: Path, choices: Choices) -> Source:
@@ -73,16 +79,16 @@ def read_source(source: Path, choices: Choices) -> Source:
         raise UserError("there is a header but no runs.")
     monitors = files[0].header is not None
     if len({file.header is None for file in files}) > 1:
-        raise UserError("some of its tables are monitors, and some are not. Part them.")
+        raise UserError("some of its tables are monitors, and some are not. Separate them.")
     if monitors:
         count, files = len(files), [*_runs(files, choices)]
         if len(files) < count:
             said.append(
                 "Numbered monitors in one folder are taken as the workers of one run "
-                f"(--run {FILE} parts them)."
+                f"(--run {FILE} separates them)."
             )
     frame = _joined(files, choices, said) if source.is_dir() else files[0].frame
-    return Source(frame, names, digest.hexdigest(), monitors, said)
+    return Source(frame, names, digest.hexdigest(), monitors, said, files[0].separator)
 
 
 def _paths(folder: Path) -> list[Path]:
@@ -117,15 +123,17 @@ def _read(path: Path, root: Path, choices: Choices) -> _File:
         seen[name] += 1
         names.append(name + f" ({seen[name]})" * (seen[name] > 1))
     frame = table.text().set_axis(names, axis=1)
+    if (download := _TENSORBOARD.fullmatch(path.stem)) and not known_as("metric", names):
+        frame["tag"] = download[2]
     own = {
         name: _MONITOR_COLUMNS[name.lower()] for name in names if name.lower() in _MONITOR_COLUMNS
     }
     if not {"return", "length"} <= {*own.values()} or likely_scores(names):
-        return _File(path.relative_to(root), frame, None)
+        return _File(path.relative_to(root), frame, None, table.separator)
     frame, columns = frame.rename(columns=own), [*own.values()]
     if len(frame) and frame[columns[-1]].iloc[-1] == "":  # a line that is still being written
         frame = frame[:-1]
-    values = read_numbers(frame, columns, choices.decimal)
+    values = read_numbers(frame, columns, choices.decimal, table.separator)
     frame = frame.assign(**dict(zip(columns, values, strict=True)))
     if not frame["length"].between(1, np.inf, inclusive="left").all():
         raise UserError(f"{path.name} has an episode whose length, l, is not 1 or more.")
@@ -135,7 +143,7 @@ def _read(path: Path, root: Path, choices: Choices) -> _File:
     header = _Monitor(
         float(start[1]) if start else 0.0, world[1] if world and world[1] != "None" else ""
     )
-    return _File(path.relative_to(root), frame, header)
+    return _File(path.relative_to(root), frame, header, table.separator)
 
 
 def _short_names(names: list[str]) -> list[str]:
@@ -150,15 +158,20 @@ def _short_names(names: list[str]) -> list[str]:
 
 def _runs(files: list[_File], choices: Choices) -> Iterator[_File]:
     """Monitors with their steps and their world, and each run's workers as one."""
-    for folder, siblings in grouped(files, lambda file: file.path.parent).items():
+    folders = grouped(files, lambda file: file.path.parent)
+    counted = count_runs(RunName.of(str(folder)) for folder in folders)
+    for folder, siblings in folders.items():
         if not choices.run and all(file.name.isdigit() for file in siblings):
-            whole = pd.concat(map(_timed, siblings)).sort_values("clock", kind="stable")
+            timed = [*map(_timed, siblings)]
+            whole = pd.concat(timed).sort_values("clock", kind="stable")
             starts = {file.header for file in siblings}
             # Workers step together, so in order of time their step counts never go back.
             together = len(starts) > 1 and (whole["own_steps"].diff() < -1).mean() < 0.01
-            if RunName.of(folder.name).number or together:
+            begun = max(header.start for header in starts if header)
+            at_once = begun <= min(each["clock"].max() for each in timed)
+            if together or (at_once and counted and RunName.of(folder.name).number):
                 frame = whole.drop(columns=["clock", "own_steps"])
-                siblings = [_File(folder / "monitor.csv", frame, siblings[0].header)]
+                siblings = [siblings[0]._replace(path=folder / "monitor.csv", frame=frame)]
         for file in siblings:
             # Someone may have joined monitors, with columns to tell them apart.
             texts = [cells for name, cells in file.frame.items() if _tells_runs(name, choices)]
@@ -191,9 +204,27 @@ def _joined(files: list[_File], choices: Choices, said: list[str]) -> Any:
     text = frame.select_dtypes(exclude="number").columns
     frame[text] = frame[text].fillna("")
     has_runs = bool(choices.run or known_as("run", frame) or run_columns(frame))
-    places = pd.DataFrame([_place(file, has_runs, bool(choices.world)) for file in files]).fillna(
-        ""
-    )
+    paths = _path_parts(files)
+    runs = [None if has_runs else _run_part(parts) for parts in paths]
+    numbered = [
+        RunName.of(parts[at])._replace(stem="/".join([*parts[:at], RunName.of(parts[at]).stem]))
+        for parts, at in zip(paths, runs, strict=True)
+        if at is not None
+    ]
+    if not count_runs(numbered):
+        part = f"path{max(at or 0 for at in runs) + 1}"
+        said.append(
+            f"The numbers in {part} do not count 1, 2, 3, so they are taken as settings. "
+            f"If they are seeds, add --run {part}."
+        )
+        runs = [
+            at if at is not None and RunName.of(parts[at]).word else None
+            for parts, at in zip(paths, runs, strict=True)
+        ]
+    places = pd.DataFrame(
+        _place(*each, has_runs, bool(choices.world))
+        for each in zip(files, paths, runs, strict=True)
+    ).fillna("")
     chosen = {name.partition("=")[0].casefold() for name in (*choices.columns(), *choices.only)}
     if choices.world or known_as("world", frame):
         places = places.drop(columns="env_id", errors="ignore")
@@ -204,7 +235,7 @@ def _joined(files: list[_File], choices: Choices, said: list[str]) -> Any:
             shown = "; ".join(f"{name} is {listed(places[name].unique(), 3)}" for name in varying)
             raise UserError(
                 f"its paths differ in several parts: {shown}.\n"
-                "Say which is which with --agent and --world, or keep one value with --only."
+                "Say which is which with --agent, --world and --run, or keep one value with --only."
             )
         named = varying or [name for name in parts if places[name].iloc[0]][:1]
         if named:
@@ -217,19 +248,31 @@ def _joined(files: list[_File], choices: Choices, said: list[str]) -> Any:
     return frame
 
 
-def _place(file: _File, has_runs: bool, has_world: bool) -> dict[str, str]:
+def _path_parts(files: list[_File]) -> list[list[str]]:
+    """Each file's folders and name, without words that follow a number in every name."""
+    endings = {found[1] if (found := _AFTER_NUMBER.search(file.name)) else "" for file in files}
+    ending = endings.pop() if len(endings) == 1 else ""
+    return [[*file.path.parent.parts, file.name.removesuffix(ending)] for file in files]
+
+
+def _run_part(parts: list[str]) -> int | None:
+    """The last that is named as a run, as seed3 is, or else the last that ends in a number."""
+    names = [RunName.of(part) for part in parts]
+    numbered = [(bool(name.word), at) for at, name in enumerate(names) if name.number]
+    return max(numbered)[1] if numbered else None
+
+
+def _place(
+    file: _File, parts: list[str], run_at: int | None, has_runs: bool, has_world: bool
+) -> dict[str, str]:
     """A file's path in parts, without its world's name, and with its run's number set apart."""
-    parts, place = [*file.path.parent.parts, file.name], {FILE: str(file.path)}
-    if not has_runs:
-        names = [RunName.of(part) for part in parts]
-        numbered = [(bool(name.word), at) for at, name in enumerate(names) if name.number]
-        place["run"] = "1"
-        if numbered:
-            run = names[at := max(numbered)[1]]
-            parts[at:] = [run.stem, *(name.stem for name in names[at + 1 :])]
-            place["run"] = run.number
-            if run.word == "seed":
-                place["seed"] = run.number
+    place = {FILE: str(file.path)} | ({} if has_runs else {"run": "1"})
+    if run_at is not None:
+        run = RunName.of(parts[run_at])
+        parts = [*parts[:run_at], *(RunName.of(part).stem for part in parts[run_at:])]
+        place["run"] = run.number
+        if run.word == "seed":
+            place["seed"] = run.number
     world = file.header.world if file.header else ""
     if not (world or has_world) and (found := _GYM_ID.search("/".join(parts))):
         world = place["env_id"] = found[0]

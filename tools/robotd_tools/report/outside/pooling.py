@@ -7,23 +7,15 @@ import pandas as pd
 from scipy import stats
 
 from robotd.errors import UserError
+from robotd_sim.tables import numbers
 from robotd_tools.report.outside.cells import is_numeric
 from robotd_tools.report.outside.columns import ROW, words
+from robotd_tools.report.outside.design import is_outcome
 from robotd_tools.report.words import listed
 
-SUMMARIES = ("total", "sum", "mean", "average", "avg", "median", "std", "sd", "stdev")
-# Words in the names of columns that tell how a run went, and not how it was set up.
-_OUTCOMES = {
-    *("success", "successes", "solved", "failed", "diverged", "state", "status"),
-    *("done", "terminated", "truncated", "time"),
-}
-MEASURED = {
-    *_OUTCOMES,
-    *("score", "scores", "reward", "rewards", "return", "returns", "auc", "accuracy"),
-    *("loss", "error", "cost", "regret", "mse", "rmse", "std", "var", "min", "max"),
-    *("cutoffs", "length", "len", "episodes", "runtime", "duration", "seconds", "fps"),
-}
-_GROUPS_P, _TREND_P = 0.01, 1e-5
+_GROUPS_P, _REVERSAL_P, _PLAN_P, _TREND_P = 0.01, 0.05, 0.001, 1e-5
+_GROUP_RUNS = 3  # a number that most runs share with this many is a level, and no measurement
+_COMPARED_LEVELS = 100
 
 
 def refuse_repeats(rows: Any, extras: Any, key: list[str]) -> None:
@@ -47,33 +39,78 @@ def refuse_repeats(rows: Any, extras: Any, key: list[str]) -> None:
 
 
 def refuse_phases(extras: Any, runs: Any) -> None:
-    """Text that takes turns within a run, such as train and eval, marks two curves."""
+    """Text that changes within a run, such as train and eval, marks two curves.
+
+    So does a flag that is set at regular rows. Any other flag tells how a step or an episode went.
+    """
     for name, column in extras.items():
-        if not (is_numeric(column) or _OUTCOMES & {*words(name)}):
+        is_flag = column.nunique() == 2 and np.isfinite(numbers(column.drop_duplicates())).all()
+        if is_flag:
+            places = runs.groupby(runs).cumcount()[column == column.value_counts().idxmin()]
+            gaps = places.groupby(runs).diff().dropna()
+            if len(gaps) >= _GROUP_RUNS and gaps.min() == gaps.max() > 1:
+                raise _groups(name, column)
+        elif not is_numeric(column):
             levels = column[column != ""].groupby(runs).nunique().max()
             if 1 < levels <= len(runs) / (2 * runs.nunique()):
                 raise _groups(name, column)
 
 
-def pooled_columns(extras: Any, cells: Any, scores: Any, named_runs: bool) -> list[str]:
-    """The columns that sort an agent's runs into groups which make no difference.
+def pooled_columns(extras: Any, runs: Any, named_runs: bool) -> list[str]:
+    """The columns that sort an agent's runs into groups, and over which it is safe to pool.
 
-    One that does make a difference is refused. So is any, unless the table names its runs.
-    Each argument has a row for each run.
+    `runs` has the `world`, `group`, `run` and `score` of each row of `extras`. A column is refused
+    if another agent wins within its levels, or if it bears on the scores and may have been planned.
     """
-    residuals, pooled = _residuals(scores, cells), []
+    cells, pooled = runs["group"], []
+    residuals = _residuals(runs["score"], cells)
     for name, column in extras.items():
         counts, within = column.value_counts(), column.groupby(cells).nunique()
         if within.max() < 2 or len(counts) > len(column) / 2 or "seed" in words(name):
             continue
-        numeric, repeats = is_numeric(column), within.sum() < len(column)
-        measured = repeats and {*words(name)} & (MEASURED if numeric else _OUTCOMES)
-        by_design = not measured and (not numeric or counts.min() >= 2 + named_runs)
-        if by_design and (not named_runs or _matters(column, cells, residuals)):
+        if _reverses(column, runs):
             raise _groups(name, column)
-        if repeats and (by_design or not numeric):
+        # Without names for the runs, levels that each agent has alike may be what names them.
+        alike = column.groupby(cells).value_counts().groupby(level=1).agg(["nunique", "size"])
+        if not named_runs and (alike == [1, len(within)]).all(axis=None):
+            raise _groups(name, column)
+        if is_numeric(column) and 2 * counts[counts >= _GROUP_RUNS].sum() <= len(column):
+            continue
+        outcome = named_runs and is_outcome(column, cells, runs["run"], _PLAN_P)
+        if not outcome and _matters(column, cells, residuals):
+            raise _groups(name, column)
+        if within.sum() < len(column):
             pooled.append(name)
     return pooled
+
+
+def _reverses(column: Any, runs: Any) -> bool:
+    """Whether one agent clearly leads within the column's levels, and trails when they are pooled.
+
+    This is Simpson's paradox. The lead is that of a two-way analysis of variance of the pair.
+    """
+    common = column.isin(column.value_counts().index[:_COMPARED_LEVELS])
+    known = runs.assign(level=column)[np.isfinite(runs["score"])]
+    for _, world in known.groupby("world"):
+        cells = world[common[world.index]].groupby(["group", "level"])["score"]
+        n, means, variances = (
+            cells.agg(how).unstack().fillna(0) for how in ("size", "mean", "var")
+        )
+        pooled = world.groupby("group")["score"].mean()[n.index].to_numpy()
+        n, means = n.to_numpy(), means.to_numpy()
+        freedom = (n - 1).clip(0)
+        squares, freedom = (variances.to_numpy() * freedom).sum(1), freedom.sum(1)
+        for a in range(1, len(n)):
+            with np.errstate(all="ignore"):
+                weights = np.nan_to_num(n[a] * n[:a] / (n[a] + n[:a]))
+                lead = (weights * (means[a] - means[:a])).sum(1) / weights.sum(1)
+                df = freedom[a] + freedom[:a]
+                error = np.sqrt((squares[a] + squares[:a]) / df / weights.sum(1))
+                p = 2 * stats.t.sf(np.abs(lead) / (error + 1e-9 * np.abs(means).max()), df)
+            pairs = len(n) * (len(n) - 1) / 2
+            if ((lead * (pooled[a] - pooled[:a]) < 0) & (p < _REVERSAL_P / pairs)).any():
+                return True
+    return False
 
 
 def refuse_trend(cells: Any, scores: Any) -> None:
@@ -112,5 +149,6 @@ def _groups(name: str, column: Any) -> UserError:
     return UserError(
         f"the column {name} sorts the rows into groups ({listed(column.unique(), 4):.200}), and "
         f"pooling them could name the wrong winner.\nSay what it is, as in --world {name!r}. "
-        "The others are --agent, --setting, --run and --step, or else --only or --pool."
+        "The others are --agent, --setting, --run, --step and --only. If it only tells how a run "
+        f"went, add --pool {name!r}."
     )

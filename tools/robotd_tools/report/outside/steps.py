@@ -28,13 +28,9 @@ def curves_of(rows: Any, score: Score, episodes: bool) -> Curves:
     are joined by straight lines. Agents are compared over the steps that they all cover.
     """
     starts = np.flatnonzero(np.diff(rows["id"], prepend=-1))
-    runs, failed = [], []
-    for x, y in zip(
-        *(np.split(rows[c].to_numpy(), starts[1:]) for c in ("step", "value")), strict=True
-    ):
-        logged = y[~np.isnan(y)]
-        failed.append(not len(logged) or np.isinf(logged[-1]))
-        runs.append((x[np.isfinite(y)], y[np.isfinite(y)]))
+    xs, ys = (np.split(rows[name].to_numpy(), starts[1:]) for name in ("step", "value"))
+    runs = [(x[np.isfinite(y)], y[np.isfinite(y)]) for x, y in zip(xs, ys, strict=True)]
+    failed = _failures(ys)
     spans = rows[np.isfinite(rows["value"])].groupby(["group", "id"])["step"].agg(["min", "max"])
     if spans.empty:
         raise UserError("no run has a score.")
@@ -52,7 +48,8 @@ def curves_of(rows: Any, score: Score, episodes: bool) -> Curves:
     steps = np.unique(np.concatenate([x for x, _ in runs]))
     steps = np.union1d(steps[(start <= steps) & (steps <= end)], [start, end])
     if not episodes and (start == end or _shared(steps, runs)):
-        widths = np.gradient(steps) if len(steps) > 1 else np.ones(1)
+        edges = np.concatenate([[start], (steps[:-1] + steps[1:]) / 2, [end]])
+        widths = np.diff(edges) if start < end else np.ones(1)
         points = Points(steps, widths, end, averaged=False)
         values = np.array([np.interp(steps, x, y) if len(x) else steps * np.nan for x, y in runs])
     else:
@@ -60,6 +57,9 @@ def curves_of(rows: Any, score: Score, episodes: bool) -> Curves:
         points = Points((edges[:-1] + edges[1:]) / 2, np.diff(edges), end)
         values = np.array([_means(x, y, edges, episodes) for x, y in runs])
     scores = points.mean(values, score.share)
+    if not points.averaged and 0 < (last := score.share * (end - start)) < end - start:
+        # The share may begin between two checkpoints.
+        scores = np.hstack([_means(steps, y, np.array([end - last, end]), False) for y in values])
     for run, (x, y) in enumerate(runs):
         if failed[run]:
             values[run, points.at > (x[-1] if len(x) else -np.inf)] = scores[run] = np.nan
@@ -81,6 +81,24 @@ def curves_of(rows: Any, score: Score, episodes: bool) -> Curves:
     if count := (skipped & ~np.repeat(failed, np.diff(starts, append=len(rows)))).sum():
         notes.append(f"Skipped, in runs that carried on: {count:,} values that are not numbers.")
     return Curves(points, values, scores, notes)
+
+
+def _failures(runs: list[Floats]) -> list[bool]:
+    """Whether each run ends in values that are not numbers, which are infinite here.
+
+    Some loggers write nan for a step that they did not score. Such a run has failed only if its
+    last stretch of them is clearly longer than the stretches between scores.
+    """
+    logged = [y[~np.isnan(y)] for y in runs]
+    stretches = [np.diff(np.flatnonzero(np.r_[True, np.isfinite(y), True])) - 1 for y in logged]
+    between = np.concatenate([each[1:-1] for each in stretches])
+    longest = 2 * between.max() - between.min() if len(between) else 0
+    # Where most scores follow one another, a nan is no mere gap.
+    sparse = [2 * np.count_nonzero(each[1:-1]) > len(each) - 2 for each in stretches]
+    return [
+        len(each) == 1 or each[-1] > longest * is_sparse
+        for each, is_sparse in zip(stretches, sparse, strict=True)
+    ]
 
 
 def _shared(steps: Floats, runs: list[tuple[Floats, Floats]]) -> bool:

@@ -1,6 +1,7 @@
 """From a table's rows to a study's runs."""
 
 import contextlib
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 
 from robotd.errors import UserError
 from robotd.settings import suggest
+from robotd_sim.cells import in_thousands, is_summary
 from robotd_tools.report.outside import pooling
 from robotd_tools.report.outside.cells import read_numbers
 from robotd_tools.report.outside.columns import (
@@ -63,7 +65,7 @@ def _study(title: str, source: Source, choices: Choices, score: Score) -> Study:
     if roles.score[1:]:
         raise no_score(list(frame), roles.score)
     frame, measure = _one_metric(frame, roles, choices)
-    rows = _rows(frame, roles, choices, title)
+    rows = _rows(frame, roles, choices, title, source.separator)
     extras = frame.loc[rows.index, roles.unused(frame)]
     constant = {name: str(cells.iloc[0]) for name, cells in extras.items() if cells.nunique() == 1}
     extras = extras.drop(columns=[*constant])
@@ -81,7 +83,7 @@ def _study(title: str, source: Source, choices: Choices, score: Score) -> Study:
         pooling.refuse_phases(extras.loc[rows.index], rows["id"])
     steady = [name for name, cells in extras.items() if _is_steady(cells, rows)]
     pooled = pooling.pooled_columns(
-        extras.loc[firsts.index, steady], firsts["group"], scores, named
+        extras.loc[firsts.index, steady], firsts.assign(score=scores), named
     )
     if not named:
         pooling.refuse_trend(firsts["group"], scores)
@@ -141,15 +143,15 @@ def _one_metric(frame: Any, roles: Roles, choices: Choices) -> tuple[Any, str]:
         if not (found := matching(choices.measure, metrics)):
             hint = suggest(choices.measure, metrics, 20)
             raise UserError(f"there is no column or {named[0]} {choices.measure!r}. {hint}")
-    elif len(found := likely_scores(metrics) or metrics) > 1:
+    elif len(found := likely_scores(metrics, bool(roles.step)) or metrics) > 1:
         raise no_score([], found)
     return frame[frame[named[0]] == found[0]].drop(columns=named), found[0].casefold()
 
 
-def _rows(frame: Any, roles: Roles, choices: Choices, title: str) -> Any:
+def _rows(frame: Any, roles: Roles, choices: Choices, title: str, separator: str) -> Any:
     """The `world`, `agent`, `setting`, `run`, `value` and perhaps `step` of each row."""
     rows = pd.DataFrame({role: _names(frame, getattr(roles, role)) for role in (*_CELL, "run")})
-    numbers = read_numbers(frame, roles.score + roles.step, choices.decimal)
+    numbers = read_numbers(frame, roles.score + roles.step, choices.decimal, separator)
     rows = rows.assign(**dict(zip(("value", "step"), numbers, strict=False)))
     if not roles.agent:
         rows["agent"] = _agents_in(rows["run"], roles, title)
@@ -167,7 +169,7 @@ def _rows(frame: Any, roles: Roles, choices: Choices, title: str) -> Any:
     for role in ("agent", "world", "run"):
         codes, names = pd.factorize(rows[role])
         plain = pd.Series(names).str.normalize("NFKC").str.casefold().str.rstrip(".:")
-        summary = plain.isin(pooling.SUMMARIES).to_numpy()[codes]
+        summary = plain.map(is_summary).to_numpy(bool)[codes]
         if role != "run":
             again = f"spells its {role} almost as an earlier row does. Spell them alike or apart"
             problems.append((plain.duplicated().to_numpy()[codes], again))
@@ -261,7 +263,8 @@ def _add_groups(
 
 
 def _setting(cell: str) -> Any:
+    number = cell if re.fullmatch(in_thousands("."), cell) else cell.replace(",", ".")
     for kind in (int, float):
         with contextlib.suppress(ValueError):
-            return kind(cell)
+            return kind(number)
     return cell

@@ -8,22 +8,31 @@ import numpy as np
 import pandas as pd
 
 from robotd.errors import UserError
+from robotd_sim.cells import is_summary
 from robotd_tools.report.outside.cells import BLANK, is_numeric
 from robotd_tools.report.outside.columns import (
     Choices,
     Roles,
     RunName,
+    count_runs,
     find,
     no_score,
     run_columns,
     words,
 )
-from robotd_tools.report.outside.pooling import MEASURED, SUMMARIES
 from robotd_tools.report.words import listed
 
 # Weights & Biases heads a chart's columns "RUN - METRIC", and adds a band and a step to each.
 _CHART = re.compile(r"(?:\w+: )?(.+) - (.+)")
 _NOT_SCORES = re.compile(r".*(__MIN|__MAX| - _step)|wall.?time|time.?stamp", re.IGNORECASE)
+# Words in the names of columns that each hold a measure, and not an agent's scores.
+_MEASURES = {
+    *("success", "successes", "solved", "failed", "diverged", "state", "status"),
+    *("done", "terminated", "truncated", "time"),
+    *("score", "scores", "reward", "rewards", "return", "returns", "auc", "accuracy"),
+    *("loss", "error", "cost", "regret", "mse", "rmse", "mae", "std", "var", "min", "max"),
+    *("cutoffs", "length", "len", "episodes", "runtime", "duration", "seconds", "fps"),
+}
 # A column with no name is named for its place.
 _INDEX = re.compile(r"\d+|index|id|unnamed: 0", re.IGNORECASE)
 
@@ -44,7 +53,7 @@ def lengthen(frame: Any, roles: Roles, choices: Choices) -> tuple[Any, Choices, 
                 f"column {index} ({listed(frame[index], 3)}) may hold runs, steps, worlds or "
                 f"agents. Say which, as in --run {index!r}."
             )
-    series = [n for n in unused if is_numeric(frame[n]) and n.casefold() not in SUMMARIES]
+    series = [n for n in unused if is_numeric(frame[n]) and not is_summary(n)]
     if len(numbered := run_columns(series)) > len(series) / 2 or (numbered and roles.score):
         frame = frame.drop(columns=[*{*series, *roles.score} - {*numbered}])  # means and spreads
         series = numbered
@@ -55,7 +64,7 @@ def lengthen(frame: Any, roles: Roles, choices: Choices) -> tuple[Any, Choices, 
     elif choices.measure and not choices.wide:
         find(choices.measure, list(frame))
     else:
-        measures = [{*words(name)} & MEASURED for name in series]
+        measures = [{*words(name)} & _MEASURES for name in series]
         shared = sorted(set.intersection(*measures)) if series else []
         if len(series) < 2 or (any(each - {*shared} for each in measures) and not choices.wide):
             raise no_score(list(frame), [])
@@ -96,5 +105,5 @@ def _are_runs(heads: Any, roles: Roles) -> bool:
     if roles.run or not all(name.number for name in names):
         return False
     stems = {name.stem for name in names}
-    of_several = bool(roles.step) and 1 < len(stems) <= len(names) / 2
+    of_several = bool(roles.step) and 1 < len(stems) <= len(names) / 2 and count_runs(names)
     return all(name.word for name in names) or of_several
