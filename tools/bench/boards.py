@@ -54,13 +54,13 @@ def ranger_life(behaviour, seed, frame_hz=20):
     return *counted, np.diff(touching).clip(0).sum(), np.hypot(np.diff(x), np.diff(y)).sum() / 1000
 
 
-def arm_errors(minutes, seed):
+def arm_errors(seed, *more):
     """In degrees, at the end of each target's time."""
     with tempfile.TemporaryDirectory() as folder, Emulator("arm", "pen", seed, PACE) as emulator:
         Path(folder, "arm.toml").write_text(ARM_FILE)
         flags = "--config", Path(folder, "arm.toml"), "--port", emulator.port, "--seed", seed
-        with Daemon(folder, *flags) as daemon:
-            until_tick(daemon, minutes * TICKS_PER_MINUTE)
+        with Daemon(folder, *flags, *more) as daemon:
+            until_tick(daemon, 5 * TICKS_PER_MINUTE)
             daemon.request("freeze")
             frozen_at = daemon.status()["ticks"]
             # A few more, since a target may come twice running.
@@ -92,9 +92,10 @@ if __name__ == "__main__":
         lives = (ranger_life(each, SEEDS[0], frame_hz) for each in ("explore", "auto"))
         figure = "; ".join(f"{bumps} bumps in {metres:.0f} m" for bumps, metres, *_ in lives)
         row(f"One life at {frame_hz} lines a second: `explore`; `auto`", figure)
-    for minutes in (2, 5):
-        errors = [arm_errors(minutes, seed) for seed in SEEDS]
-        what = f"One servo, after {minutes} minutes, {len(SEEDS)} lives: mean error, in degrees"
+    short = "--set", "agent.controller.gamma=0.5", "--set", "agent.controller.n=2"
+    for name, flags in (("by default", ()), ("with the short horizon", short)):
+        errors = [arm_errors(seed, *flags) for seed in SEEDS]
+        what = f"One servo, {name}, {len(SEEDS)} lives of 5 minutes: mean error, in degrees"
         row(what, spread([each.mean() for each in errors], ".1f", max))
         for near_deg in (5, 10):
             reached = [np.mean(each <= near_deg) for each in errors]
