@@ -144,6 +144,7 @@ class RobotAgent(AgentOfParts):
             allowed,
             controller.understands_vectors,
             controller.freezes_itself,
+            controller.acts_at_random,
             bool(task) and not hears.compiled_for(controller.state),
             caution if settings.caution is None else settings.caution,
             horizon,

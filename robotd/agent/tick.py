@@ -47,6 +47,7 @@ class Control(NamedTuple):
     allowed: NDArray[np.bool_]  # the actions that the scripts will let it take
     understands_vectors: bool
     freezes_itself: bool
+    acts_at_random: bool
     presses_are_reward: bool  # in a task, if it has no better use for them
     caution: float
     horizon: float  # the most that a value can be, in largest rewards
@@ -212,7 +213,8 @@ def _decide(core: Core, transition: Transition, sound: bool, proposed: int, valu
     # A task's presses are for its controller, unless the robot is following a lesson.
     press *= state.behaviour == TEACH or not core.scripts.has_task
     listen(core.teacher, table.values, judged, shown, press, age_s, core.rng)
-    if frozen and not control.freezes_itself and len(values) and proposed != VECTOR:
+    takes_best = frozen and not (control.freezes_itself or control.acts_at_random)
+    if takes_best and len(values) and proposed != VECTOR:
         proposed = epsilon_greedy(core.values, 0.0, core.rng)
     note_outcome(core.scripts, asked, applied if asked >= 0 else -1, _advanced(core, applied))
     side, bumped = table.derived[LAST_SIDE], table.derived[BUMP_ANY] != 0

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from robotd.learn.arrays import Arrays, Floats
+from robotd.learn.control.policy import greedy
 from robotd.learn.jit import Method, kernel_with
 from robotd.learn.part import Part
 from robotd.learn.spec import APPLIED, ASKED, CUT, NEXT, VECTOR, Action, Outcome, Spec
@@ -77,6 +78,7 @@ class Agent(Part):
     frozen = False
     # Whether its tick knows of `freeze`. If not, it is told of cuts, and its best action is taken.
     freezes_itself = False
+    acts_at_random = False  # whatever its values, and so when frozen too
 
     def tick(
         self,
@@ -115,9 +117,16 @@ class Agent(Part):
             signals, float(reward), int(flow), indices[0], indices[1], outputs, bool(driven)
         )
         action = self._tick(self.state, transition)
-        if held_back and len(self.state.values) and action != VECTOR:
-            return int(self.state.values.argmax())
+        if held_back and len(self.state.values) and action != VECTOR and not self.acts_at_random:
+            return self._best(action)
         return outputs[NEXT].tolist() if action == VECTOR else action
+
+    def _best(self, proposed: int) -> int:
+        values = self.state.values
+        if hasattr(self.state, "rng"):
+            return greedy(values, self.state.rng)
+        # A user's class breaks its own ties.
+        return proposed if values[proposed] == values.max() else int(values.argmax())
 
     def learn(self) -> None:
         """As `learns`."""

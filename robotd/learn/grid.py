@@ -10,7 +10,7 @@ from pydantic import Field
 from robotd.errors import SettingsError
 from robotd.learn.agent import Agent, AgentSettings, Transition, bounded, tick, ticks
 from robotd.learn.arrays import Arrays, Floats, Scalars, constant, scalars
-from robotd.learn.control.policy import best
+from robotd.learn.control.policy import greedy
 from robotd.learn.jit import inline, kernel
 from robotd.learn.part import Fit, Part
 from robotd.learn.spec import APPLIED, ASKED, CUT, NEXT, VECTOR, Spec
@@ -22,6 +22,7 @@ _MAX_ACTIONS = 1024  # as many as the widest layer of a network
 class OnGrid(NamedTuple):
     agent: Any  # the state of one whose actions are the rows of `vectors`
     freezes_itself: bool
+    acts_at_random: bool
     points: int  # along each output
     vectors: Floats  # [action, output], from every output's low end to every output's high end
     values: Floats  # empty, since the agent's own are not those of the world's named actions
@@ -61,6 +62,7 @@ class GridAgent(Agent):
         state = OnGrid(
             discrete.state,
             discrete.freezes_itself,
+            discrete.acts_at_random,
             points,
             constant(discrete.spec.vectors),
             np.zeros(0),
@@ -95,10 +97,8 @@ def _tick(state: OnGrid, transition: Transition) -> int:
     asked, applied = _nearest(state, outputs[ASKED]), _nearest(state, outputs[APPLIED])
     flow = CUT if held_back else flow
     action = tick(state.agent, Transition(signals, reward, flow, asked, applied, outputs, driven))
-    if held_back:
-        top = best(values)[0]
-        for each in range(len(values) - 1, -1, -1):
-            action = each if values[each] == top else action
+    if held_back and not state.acts_at_random:
+        action = greedy(values, state.agent.rng)
     # Nobody else sees these values, so the vector must show that they have diverged.
     sound = bounded(values)
     for output in range(outputs.shape[1]):

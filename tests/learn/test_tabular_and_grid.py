@@ -84,6 +84,18 @@ def test_a_vector_counts_as_the_nearest_point_and_a_frozen_agent_gives_its_best(
     assert finer.fit(agent) == Fit.NONE and finer.meaning() != agent.meaning()
 
 
+@pytest.mark.parametrize(
+    "spec", [ARM, Spec(ARM.signals, tuple("abcdefghi"))], ids=["grid", "named"]
+)
+@pytest.mark.parametrize(("kind", "choices"), [("random", 9), ("greedy", 8)])
+def test_a_frozen_agent_breaks_ties_at_random_and_random_stays_random(spec, kind, choices):
+    agent, first = build(spec, kind), 0 if spec.actions else [-2.0, 10.0]
+    agent.tick([0], -1.0, first, GOES_ON)
+    agent.freeze(True)
+    assert len({str(agent.tick([0], 5.0, first, GOES_ON)) for _ in range(200)}) == choices
+    assert agent.arrays()["values"].sum() == -1
+
+
 def test_values_that_diverge_behind_a_grid_are_seen():
     agent = build(ARM)
     agent.arrays()["weights"][:] = 1e13

@@ -51,7 +51,9 @@ class _EstimateSettings(DiscreteSettings):
             now=scalars(steps=0, leader=0, rival=math.inf),
         )
         _restart_estimates(state, seed)
-        return Agent(state, spec.actions)
+        agent = Agent(state, spec.actions)
+        agent.acts_at_random = self.kind == "random"
+        return agent
 
 
 class GreedySettings(_EstimateSettings):
