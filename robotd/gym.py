@@ -6,6 +6,7 @@ The daemon runs in a process of its own (`daemon/remote.py`), so no learner can 
 import contextlib
 import math
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -30,6 +31,7 @@ from robotd.settings import suggest
 MAX_EPISODE_STEPS = 6400  # ten minutes of a Create's ticks
 _LOG_STEPS = 400  # a logarithmic signal is linear under 1/400 of its range, as for the actor-critic
 _EXIT_S = 30.0  # for the daemon's last checkpoint
+_TAKEN = re.compile("is using|in use")  # in errors about a state folder, a socket or a port
 
 Observation = NDArray[Any]
 
@@ -39,6 +41,12 @@ class TaskEnv(gymnasium.Env[Observation, Any]):
 
     def __init__(self, spec: Spec, continuous: bool, inputs: Sequence[str] | None) -> None:
         known = spec.signal_names
+        if inputs is not None and not len(inputs):
+            raise SettingsError("inputs is empty. Leave it out to observe every signal.")
+        if continuous not in (True, False):
+            raise SettingsError(f"continuous is True or False, not {continuous!r:.60}.")
+        if not continuous and len(spec.actions) < 2:
+            raise SettingsError("this robot has no named action but stop. Use continuous=True.")
         self.inputs = spec.expand([inputs] if isinstance(inputs, str) else inputs or known)
         for name in {*self.inputs} - {*known}:
             hint = suggest(name, [*spec.groups, *known])
@@ -106,7 +114,8 @@ class TaskEnv(gymnasium.Env[Observation, Any]):
     def _checked(self, action: Any) -> Action:
         given = np.ravel(action)
         if not self._continuous:
-            if given.size == 1 and given.dtype.kind in "iu" and 0 <= given[0] < len(self.actions):
+            is_number = given.size == 1 and given.dtype.kind in "biuf"
+            if is_number and given.item() in range(len(self.actions)):
                 return int(given[0])
             names = ", ".join(self.actions)
             raise UserError(f"an action is an index into ({names}), not {action!r:.60}.")
@@ -185,12 +194,28 @@ class _DaemonProcess:
             )
         daemon = cls._running.get(message)
         if daemon is None or daemon._process.poll() is not None:
-            daemon = cls._running[message] = cls(message)
+            try:
+                daemon = cls._running[message] = cls(message)
+            except UserError as error:
+                raise type(error)(cls._for_a_script(str(error))) from None
         return daemon
+
+    @classmethod
+    def _for_a_script(cls, error: str) -> str:
+        """The daemon's advice is for its command line."""
+        cause = error.partition("\n")[0]
+        others = any(each._process.poll() is None for each in cls._running.values())
+        if others and _TAKEN.search(cause):
+            return (
+                f"{cause}\nThis script has another environment open, with other keywords. Call "
+                "its close() first, or give each robot its own port, state_dir and pub."
+            )
+        return error.replace("--state-dir", "state_dir").replace("--pub", "pub")
 
     def __init__(self, settings: bytes) -> None:
         self.users: weakref.WeakSet[RobotEnv] = weakref.WeakSet()
         self.driver = self._number = 0  # the `id` of the user that reset last, and its request
+        self._maker = os.getpid()
         self._line, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         # The daemon knows of this process's death by the socket, which no child may keep open.
         os.register_at_fork(after_in_child=self._line.close)
@@ -211,6 +236,8 @@ class _DaemonProcess:
         self.spec, self.ctl = TypeAdapter(Spec).validate_python(greeting["spec"]), greeting["ctl"]
 
     def ask(self, command: str, action: Action | None = None) -> Map:
+        if os.getpid() != self._maker:
+            raise UserError("only the process that made this environment can use it, not a fork.")
         self._number += 1
         try:
             return self._exchange(msgpack.packb([self._number, command, action]))

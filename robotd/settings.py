@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import json
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -43,6 +44,20 @@ def read_toml(path: Path) -> Table:
         raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise SettingsError(f"{path} is not valid TOML: {error}.") from None
+
+
+def toml_value(value: object) -> str:
+    """On one line. TOML has no None, so a key with that value is left out."""
+    if isinstance(value, dict):
+        pairs = (
+            f"{toml_value(key)}={toml_value(item)}"
+            for key, item in value.items()
+            if item is not None
+        )
+        return "{" + ",".join(pairs) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(toml_value, value)) + "]"
+    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 
 def override(table: Table, assignments: Iterable[str]) -> None:

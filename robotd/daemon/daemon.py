@@ -27,7 +27,6 @@ from robotd.robots.holds import CRASH_WINDOW_S, MANUAL, PAUSED, Holds
 PATIENCE_S = 0.002
 _LAST_TICK_S = 1.0  # the wait, at exit, for a tick that is under way
 _SLOW_TICK_S = 5.0
-FROZEN = "Frozen: it neither learns nor explores, until `robotd ctl thaw`."
 
 
 class Daemon:
@@ -131,6 +130,11 @@ class Daemon:
             "rollbacks": self._rollbacks.count,
             "disk_error": self.store.error,
         }
+
+    @property
+    def frozen_text(self) -> str:
+        way_out = ", until `robotd ctl thaw`" * ("thaw" not in self.refusals)
+        return f"Frozen: it neither learns nor explores{way_out}."
 
     def event(self, kind: str, text: str, **fields: object) -> None:
         message = self.sockets.stamp("event") | {"kind": kind, "text": text, **fields}
@@ -252,7 +256,7 @@ class Daemon:
             self.pause("the learner keeps diverging: lower its step size, or load or forget")
         if fault := life.agent.fault():
             ordered = chosen
-            self.pause(fault)
+            self._hold_for(fault)
         signals = step.signals.tolist()
         if act:
             self.world.act(ordered)
@@ -283,6 +287,9 @@ class Daemon:
         if life.agent.learns_later:
             self.agent_thread.begin(life, None)
 
+    def _hold_for(self, fault: str) -> None:
+        self.pause(fault)
+
     def _await_signals(self) -> None:
         if (awaited := self.outside.awaited()) != self._awaited:
             self._awaited = awaited
@@ -300,7 +307,8 @@ class Daemon:
         if free and self.frozen != self.life.agent.frozen:
             self.life.freeze(self.frozen)
             self._status_due, self._cut = 0.0, self._cut or not self.frozen
-            self.event(*(("freeze", FROZEN) if self.frozen else ("thaw", "It learns again.")))
+            text = self.frozen_text if self.frozen else "It learns again."
+            self.event("freeze" if self.frozen else "thaw", text)
         if free and self.abandoning:
             self.abandoning, self._cut = False, True
             if self.life.abandon_episode():

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 
 from robotd.agent.kinds import agent_settings
 from robotd.agent.task import reset
+from robotd.agent.task.episodes import RESET_FAILED
 from robotd.daemon.log import checkpoint, migration
 from robotd.daemon.log.records import Header, Note, Tick
 from robotd.errors import SettingsError, UserError
@@ -178,6 +179,13 @@ class Life:
         """Whether a task's reset script chose the agent's last action."""
         task = getattr(self.agent, "task", None)
         return bool(task and task.state.now["resets"][0])
+
+    def mistake_in_task(self) -> str:
+        """The last tick's fault, without its advice, unless moving the robot could cure it."""
+        task = getattr(self.agent, "task", None)
+        if not (fault := self.agent.fault()) or (task and task.state.now["fault"] == RESET_FAILED):
+            return ""
+        return f"{fault.rpartition('. ')[0]}."
 
     def abandon_episode(self) -> bool:
         """Drop a task's unfinished episode, and begin its reset. False if there was none."""

@@ -18,7 +18,7 @@ from robotd.daemon.requests import Requests
 _FROZEN_S = 2.0
 _WATCHDOG_S = 0.25
 _MAX_WAIT_S = 0.05
-_HUNG_S = 60.0  # an agent's tick, after which systemd is left to restart the daemon
+HUNG_S = 60.0  # an agent's tick, after which systemd or a trial restarts the daemon
 # A flood of requests is read no faster than this, so that it leaves the processor to the robot.
 _REQUEST_GAP_S = 0.001
 
@@ -67,7 +67,7 @@ def loop(daemon: Daemon, over: Callable[[], object]) -> None:
         elif sockets.requests in ready:
             requests.handle(sockets.requests.recv_multipart())
             requested = now
-        if now - pinged > _WATCHDOG_S and daemon.agent_thread.busy_s < _HUNG_S:
+        if now - pinged > _WATCHDOG_S and daemon.agent_thread.busy_s < HUNG_S:
             notify("WATCHDOG=1")
             pinged = now
         last = now

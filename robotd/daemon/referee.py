@@ -5,7 +5,8 @@ Both Gymnasium environments take their agent, and what they say of each tick, fr
 
 from robotd.agent.kinds import agent_settings
 from robotd.agent.task.settings import TaskSettings, doing
-from robotd.body.signals import LEFT, RIGHT
+from robotd.body.description import WHEELS, is_wheelless
+from robotd.body.signals import LEFT, RIGHT, STOP
 from robotd.client import Map
 from robotd.learn.agent import AgentSettings
 from robotd.learn.spec import Action, Outcome, Spec, Step
@@ -15,6 +16,9 @@ from robotd.settings import Table
 _KEPT = ("inputs", "questions", "question_sets", "replay", "predictor")
 _CLEAR_DEG = 45.0  # of turning with the bumper open, which in a corner leaves it facing out
 _LONGEST_TURN_S = 15.0  # for a robot that is wedged
+_STILL_MM_S, _STILL_DEG_S = 5.0, 2.5  # about a count of a Create's encoders in a tick
+_SETTLED_S = 0.25  # of stillness, by when safety's smoothed speed allows a turn after a reverse
+_LONGEST_SETTLING_S = 2.0  # for encoders that jitter
 
 
 def referee_settings(task: TaskSettings | None, agent: Table) -> AgentSettings:
@@ -26,22 +30,34 @@ def referee_settings(task: TaskSettings | None, agent: Table) -> AgentSettings:
     return agent_settings(doing(task, kept | idle))
 
 
-class TurnAway:
-    """The script that ends a reset which has left the robot against a wall.
+class EndOfReset:
+    """The script that follows a task's reset: it turns the robot off any wall, and lets it settle.
 
-    A learner that dithers uses up the allowance for reversing, so that no reset can back it off.
-    It would then dither against the bumper until the robot is held as stuck.
+    Wheels that still rolled would have their travel charged to the next episode's first action.
     """
 
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
         self._turn: int | None = None
-        self._clear_deg = self._turned_s = 0.0
+        self._clear_deg = self._turned_s = self._stood_s = self._still_s = 0.0
 
     def move(self, step: Step) -> Action | None:
         """The next action, or None once an episode can begin."""
+        if is_wheelless(self._spec):
+            return None
         signals = dict(zip(self._spec.signal_names, step.signals, strict=True))
-        touching = signals.get("bump_left") or signals.get("bump_right")
+        if (turn := self._turn_away(signals)) is not None:
+            self._still_s = 0.0
+            return turn
+        if self._has_settled(signals):
+            return None
+        others = self._spec.vector(step.applied)[len(WHEELS) :]  # stay where the reset put them
+        return [0.0, 0.0, *map(float, others)] if len(others) else STOP
+
+    def _turn_away(self, signals: Map) -> int | None:
+        """A learner that dithers uses up the allowance for reversing, so that no reset can back it
+        off. It would then dither against the bumper until the robot is held as stuck."""
+        touching = signals["bump_left"] or signals["bump_right"]
         if self._turn is None:
             if not touching:
                 return None
@@ -50,6 +66,18 @@ class TurnAway:
         self._turned_s += self._spec.tick_s
         clear = self._clear_deg >= _CLEAR_DEG and not touching
         return None if clear or self._turned_s > _LONGEST_TURN_S else self._turn
+
+    def _has_settled(self, signals: Map) -> bool:
+        tick_s = self._spec.tick_s
+        moving = (
+            signals["left_mm_s"]
+            or signals["right_mm_s"]
+            or abs(signals["forward_mm"]) > _STILL_MM_S * tick_s
+            or abs(signals["turn_deg"]) > _STILL_DEG_S * tick_s
+        )
+        self._still_s = 0.0 if moving else self._still_s + tick_s
+        self._stood_s += tick_s
+        return self._still_s >= _SETTLED_S or self._stood_s > _LONGEST_SETTLING_S + 2 * tick_s
 
 
 def verdict(step: Step, outcome: Outcome | None, spec: Spec) -> Map:

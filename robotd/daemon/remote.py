@@ -17,17 +17,20 @@ import msgpack
 from robotd.client import MAX_MESSAGE_BYTES, Map
 from robotd.daemon.agent_thread import Ticked
 from robotd.daemon.daemon import Daemon
-from robotd.daemon.live import LiveWorld
 from robotd.daemon.log.records import pack
 from robotd.daemon.loop import loop, stop_on_signals
-from robotd.daemon.referee import TurnAway, referee_settings, verdict
+from robotd.daemon.referee import EndOfReset, referee_settings, verdict
 from robotd.daemon.settings import DaemonSettings
 from robotd.daemon.startup import UNATTENDED, serial_world, started
 from robotd.errors import SettingsError, UserError
 from robotd.files import state_folder
 from robotd.learn.spec import CUT, Action, Step
 from robotd.robots.holds import MANUAL, Holds
+from robotd.robots.serial_robot import SerialRobot
 from robotd.settings import Table, check, read_toml
+
+# The daemon's settings that only `robotd run` has a use for.
+_UNUSED = ("steps", "pace", "world_seed", "agent_seed")
 
 
 class RemoteDaemon(Daemon):
@@ -35,6 +38,8 @@ class RemoteDaemon(Daemon):
 
     To the robot that is a late agent, so its wheels stop after one more tick.
     """
+
+    world: SerialRobot
 
     def __init__(self, line: socket.socket, *rest: Any) -> None:
         self._line = line
@@ -47,16 +52,17 @@ class RemoteDaemon(Daemon):
         self._reset_begun = False
         self._interrupted = "the environment has not been reset"  # or "" during an episode
         super().__init__(*rest)
-        self._turn_away = TurnAway(self.life.spec)
+        self._end_of_reset = EndOfReset(self.life.spec)
         self.descriptors.append(line.fileno())
 
     def between_ticks(self) -> None:
         super().between_ticks()
         self._listen()
+        self.world.allow_undocking(self._command == "reset")
         obstacle = self._obstacle()
         if self._command == "reset":
             if not (obstacle or self._reset_begun):
-                self.abandoning, self._turn_away = True, TurnAway(self.life.spec)
+                self.abandoning, self._end_of_reset = True, EndOfReset(self.life.spec)
             self._reset_begun = not obstacle
         elif not self._interrupted:
             self._interrupted = obstacle
@@ -84,11 +90,17 @@ class RemoteDaemon(Daemon):
         life, outcome = self.life, self.life.agent.outcome()
         self._unlogged, self._unanswered = (step, ticked), True
         self._reset_move = ticked.chosen if life.resetting else None
+        if mistake := life.mistake_in_task():
+            self._interrupted = mistake
+            if self._command:
+                self._reply({"error": mistake, "in_settings": False})
+            self._release(act=False)
+            return
         trouble = life.agent.fault() or "the predictions diverged" * life.rolled_back
         if self._command == "reset":
             ready = self._reset_begun and not (self.abandoning or life.resetting or step.driven)
             if ready and not trouble:
-                self._reset_move = self._turn_away.move(step)
+                self._reset_move = self._end_of_reset.move(step)
                 self._cut |= self._reset_move is not None  # which keeps it out of the episode
                 if self._reset_move is None:
                     self._interrupted = ""
@@ -103,6 +115,11 @@ class RemoteDaemon(Daemon):
                 self._interrupted = "the episode is over" * bool(episode)
         if trouble or not act:
             self._release(act)
+
+    def _hold_for(self, fault: str) -> None:
+        """A mistake in the task is raised in the script. A hold would outlast its mending."""
+        if not self.life.mistake_in_task():
+            super()._hold_for(fault)
 
     def _order(self, chosen: Action) -> Action:
         action, self._action = self._action, None
@@ -150,6 +167,8 @@ def _send(line: socket.socket, message: Map) -> None:
 def _settings(keywords: Table) -> DaemonSettings:
     """The environment's keywords, over the settings file that `config` names."""
     config, port, robot = (keywords.pop(key, None) for key in ("config", "port", "robot"))
+    for key in keywords.keys() & _UNUSED:
+        raise SettingsError(f"robotd/Robot-v0 takes no `{key}`. It steps when your script does.")
     file = read_toml(Path(config).expanduser()) if config else {}
     table = {"state_dir": state_folder("gym")} | file | keywords
     if "world" in table:
@@ -166,9 +185,10 @@ def _serve(line: socket.socket) -> None:
     settings = _settings(msgpack.unpackb(line.recv(MAX_MESSAGE_BYTES)))
     place, open_robot = serial_world(settings.robot or {}, settings.task)
 
-    def open_world(holds: Holds) -> LiveWorld:
+    def open_world(holds: Holds) -> SerialRobot:
         robot = open_robot(holds)
         robot.whole_ticks = True
+        robot.allow_undocking(False)
         return robot
 
     agent, new = referee_settings(settings.task, settings.agent), partial(RemoteDaemon, line)

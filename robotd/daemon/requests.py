@@ -83,7 +83,7 @@ _ARGUMENTS: dict[str, tuple[Callable[[Any], object], str]] = {
     ),
     "wheels": (
         lambda speeds: isinstance(speeds, list) and all(map(_is_number, speeds)),
-        "a list of finite numbers, such as [120, 200]",
+        "a list of finite numbers, one for each wheel or other output",
     ),
     "values": (
         lambda values: (

@@ -10,6 +10,9 @@ from robotd.body.signals import Range, SignalName
 from robotd.client import DEFAULT_PUB
 from robotd.settings import Settings, Table
 
+# In the state folder of a trial's life: the settings that it lived under.
+LIFE_SETTINGS = "life.toml"
+
 
 def _endpoint(endpoint: str) -> str:
     if not endpoint.startswith(("tcp://", "ipc://")) or endpoint.startswith("ipc://@"):

@@ -13,7 +13,7 @@ from pathlib import Path
 from robotd import __version__
 from robotd.agent.task.settings import TaskSettings
 from robotd.client import Map, runtime_folder
-from robotd.daemon.daemon import FROZEN, Daemon
+from robotd.daemon.daemon import Daemon
 from robotd.daemon.life import Life
 from robotd.daemon.live import LiveWorld, Simulated
 from robotd.daemon.log.records import Tick
@@ -54,6 +54,7 @@ def started(
     behaviour: str | None = None,
     *,
     holds_folder: Path | None = None,
+    refusals: dict[str, str] | None = None,
     new_daemon: Callable[..., Daemon] = Daemon,
 ) -> Iterator[Daemon]:
     """A daemon that is ready for its loop. `place` is the robot's or world's settings.
@@ -107,6 +108,7 @@ def started(
             about = {"world": place, "status": status}
             daemon = new_daemon(life, world, holds, outside, store, sockets, about, say)
             stack.callback(daemon.agent_thread.close)
+            daemon.refusals = refusals or {}
             for warning in warnings:
                 daemon.event("warning", warning)
             _carry_on_holding(daemon, recovered, behaviour)
@@ -114,7 +116,7 @@ def started(
                 idle = f"The task's controller does not drive in {daemon.behaviour}."
                 daemon.event("warning", f"{idle} `robotd ctl behaviour auto` lets it.")
             if daemon.frozen:
-                daemon.event("warning", FROZEN)
+                daemon.event("warning", daemon.frozen_text)
             daemon.event(
                 "start",
                 f"Running from tick {life.ticks}, publishing on {settings.pub}, state in {folder}.",

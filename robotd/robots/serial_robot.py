@@ -148,6 +148,10 @@ class SerialRobot:
     def wait(self, reason: str) -> None:
         self._supervisor.wait(reason)
 
+    def allow_undocking(self, allowed: bool) -> None:
+        """Whether `leave_dock_at` applies. A person's `resume` undocks regardless."""
+        self._supervisor.may_undock = allowed
+
     def remember_stop(self) -> None:
         self._stops.remember()
 

@@ -80,6 +80,7 @@ class Supervisor:
         self._age = self._low_frames = self._strain = self._tries = 0
         self._grounded_frames = self._set_down_frames
         self._in_task, self._visit_frames = in_task, 0
+        self.may_undock = True  # by itself, once charged
 
     @property
     def mode(self) -> Mode:
@@ -208,7 +209,7 @@ class Supervisor:
             self._holds[STUCK] = "it could not back off the dock. Move it, and resume"
         enough = self._settings.leave_dock_at
         charged = enough and frame.battery and frame.battery.charge >= enough
-        free = self._holds.keys() <= {PARKED} and not self._waiting
+        free = self._holds.keys() <= {PARKED} and not self._waiting and self.may_undock
         if charged and self.state == "docked" and free:
             return "undocking", "the battery is charged"
         return "docked", self._holds.get(STUCK, "it is on its charger. Resume to leave")

@@ -8,16 +8,26 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from robotd.body.description import Description
 from robotd.body.signals import STOP
 from robotd.client import Map
 from robotd.daemon.life import Life
-from robotd.daemon.referee import TurnAway, referee_settings, verdict
+from robotd.daemon.referee import EndOfReset, referee_settings, verdict
 from robotd.errors import UserError
 from robotd.gym import MAX_EPISODE_STEPS, Observation, TaskEnv
 from robotd.learn.spec import CUT, Action, Step
 from robotd.robots.holds import Holds
+from robotd.settings import check
 from robotd_sim.live import PacedWorld
-from robotd_sim.worlds.kinds import world_settings
+from robotd_sim.worlds.arena import ArenaSettings
+from robotd_sim.worlds.physics import SENSORS
+
+
+class _Settings(ArenaSettings):
+    def robot(self) -> Description:
+        """With a task, a Create has its dock's signals in any room, as a real one does."""
+        robot, real = super().robot(), SENSORS[self.sensors][0]
+        return robot._replace(senses_dock=real.senses_dock) if self.task else robot
 
 
 class ArenaEnv(TaskEnv):
@@ -36,8 +46,8 @@ class ArenaEnv(TaskEnv):
     ) -> None:
         if isinstance(settings.get("task"), Path):
             settings["task"] = str(settings["task"])
-        self._settings = world_settings(settings | {"kind": "arena"})
-        self._task = getattr(self._settings, "task", None)
+        self._settings = check(_Settings, settings | {"kind": "arena"}, "world")
+        self._task = self._settings.task
         self._life: Life | None = None  # the task's referee
         self._chosen: Action = STOP  # by the referee
         continuous = bool(self._task) if continuous is None else continuous
@@ -54,12 +64,12 @@ class ArenaEnv(TaskEnv):
             self._world = PacedWorld(self._settings, seed, 0, Holds(Path(os.devnull)))
             self._life = Life(self._referee, self._spec, seed + 1) if self._task else None
             return self._verdict(self._tick(STOP))
-        first, turn_away = self._chosen if self._life.resetting else STOP, TurnAway(self._spec)
+        first, end = self._chosen if self._life.resetting else STOP, EndOfReset(self._spec)
         self._life.abandon_episode()
         step = self._tick(first, cut=True)
         while self._life.resetting:
             step = self._tick(self._chosen)
-        while (move := turn_away.move(step)) is not None:
+        while (move := end.move(step)) is not None:
             step = self._tick(move, cut=True)
         return self._verdict(step)
 
@@ -74,7 +84,7 @@ class ArenaEnv(TaskEnv):
             self._chosen = life.tick(step._replace(flow=CUT) if cut else step)
             if fault := life.agent.fault():
                 self._life = None
-                raise UserError(f"{fault.partition('. ')[0]}.")
+                raise UserError(f"{fault.rpartition('. ')[0]}.")
         return step
 
     def _verdict(self, step: Step) -> Map:

@@ -17,6 +17,7 @@ from robotd.daemon.log.replay import reproduce
 from robotd.errors import SettingsError, UserError
 from robotd_sim.emulator import Emulator
 from robotd_sim.emulator.create import CAPACITY_MAH
+from text_boards import ARM
 from waiting import wait_until
 
 ROBOT, ARENA = "robotd.gym:robotd/Robot-v0", "robotd_sim.gym:robotd/Arena-v0"
@@ -126,12 +127,13 @@ def test_episodes_end_and_are_interrupted_and_the_log_replays(emulator, home):
 @pytest.mark.filterwarnings("error")
 def test_the_robot_passes_check_env_and_has_the_arenas_spaces(emulator, home):
     (home / "task.toml").write_text('reward = "turn_deg"\ncutoff_s = 0.5')
-    keywords = {"task": home / "task.toml", "continuous": False, "inputs": ["lights", "bump"]}
+    keywords = {"task": home / "task.toml", "continuous": False}
     with make(emulator, home, **keywords) as env:
         check_env(env.unwrapped)
         arena = gymnasium.make(ARENA, **keywords)
         assert arena.observation_space == env.observation_space
-        assert arena.observation_space.shape == (7,) and arena.action_space == env.action_space
+        assert arena.observation_space.shape == (26,) and arena.action_space == env.action_space
+        assert arena.unwrapped.inputs == env.unwrapped.inputs
         for each in (env, arena):
             each.reset()
             steps = [each.step(each.unwrapped.actions.index("left")) for _ in range(6)]
@@ -143,15 +145,63 @@ def test_the_robot_passes_check_env_and_has_the_arenas_spaces(emulator, home):
             other.reset()
             assert "another" in env.step(0)[-1]["interrupted"]
         env.reset()
+        with pytest.raises(UserError, match=r"its close\(\) first"):
+            make(emulator, home)
     assert not local_daemons()
+
+
+def test_it_leaves_the_dock_only_while_a_reset_waits(emulator, home):
+    robot = emulator.robot
+    robot.finds_dock_s, robot.charge_mah = 0.5, 0.1 * CAPACITY_MAH
+    with make(emulator, home) as env:
+        request = Controller(env.unwrapped.ctl).request
+        wait_until(lambda: request("status")["state"] == "docked")
+        robot.charge_mah = 0.97 * CAPACITY_MAH
+        with standing(emulator, 100):
+            pass
+    with make(emulator, home) as env:
+        with standing(emulator, 100):
+            pass
+        env.reset()
+        assert not robot.on_dock
+
+
+def test_a_faulty_reward_raises_and_leaves_no_hold(emulator, home):
+    with make(emulator, home, task={"reward": "1 / (left_mm_s - 250)"}) as env:
+        for _ in range(2):
+            env.reset()
+            with pytest.raises(UserError, match="left_mm_s = 250"):
+                env.step([1, -1])
+        assert not Controller(env.unwrapped.ctl).request("status")["holds"]
+    assert not reproduce(home / "gym").differences
+    with (
+        make(emulator, home, task={"reward": "1 / bump"}) as env,
+        pytest.raises(UserError, match="bump = 0"),
+    ):
+        env.reset()
+
+
+@pytest.mark.parametrize("on_robot", [True, False])
+def test_a_reset_leaves_the_robot_at_rest(emulator, home, on_robot):
+    with make(emulator, home) if on_robot else gymnasium.make(ARENA, task="mover") as env:
+        env.reset(seed=0)
+        assert until_over(env, [1, 1])[0]
+        env.reset()
+        assert env.step([0, 0])[1] == 0
+        until_over(env, [1, 1])
+        env.reset()
+        assert env.step([0.4, -0.4])[-1]["applied"] == pytest.approx([0.4, -0.4])
 
 
 SCRIPT = """
 import os, sys, time, gymnasium
 env = gymnasium.make(sys.argv[1], port=sys.argv[2], pub=sys.argv[3], task="mover")
-if not (child := os.fork()):
+if not os.fork():
+    try:
+        env.reset()
+    except Exception as error:
+        print(os.getpid(), error, flush=True)
     time.sleep(100)
-print(child, flush=True)
 env.reset()
 try:
     while True:
@@ -168,8 +218,9 @@ while True:
 def test_ctrl_c_loses_no_order_and_a_kill_ends_the_daemon(emulator, home):
     command = [sys.executable, "-c", SCRIPT, ROBOT, emulator.port, f"ipc://{home}/pub"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as script:
-        child = int(script.stdout.readline())
+        child, error = script.stdout.readline().split(maxsplit=1)
         try:
+            assert b"not a fork" in error
             until_moving(emulator)
             wait_frames(emulator, 9)
             script.send_signal(signal.SIGINT)
@@ -183,7 +234,7 @@ def test_ctrl_c_loses_no_order_and_a_kill_ends_the_daemon(emulator, home):
             assert emulator.wheels == (0, 0)
         finally:
             script.kill()
-            os.kill(child, signal.SIGKILL)
+            os.kill(int(child), signal.SIGKILL)
     assert logged(home / "state" / "robotd" / "gym", "event")[-1]["kind"] == "exit"
 
 
@@ -195,7 +246,6 @@ def test_a_reset_turns_the_robot_off_a_wall(emulator, home, on_robot):
         assert until_over(env, [1, 1])[0]
         signals = env.reset()[1]["signals"]
         assert not signals["bump_left"] + signals["bump_right"]
-        assert signals["left_mm_s"] == -signals["right_mm_s"] != 0
         terminated, _, steps = until_over(env, [1, 1])
         assert terminated and steps > 3
     if on_robot:  # the turn is part of no episode
@@ -207,10 +257,32 @@ def test_bad_settings_are_explained(emulator, home):
         make(emulator, home, statedir="x")
     with pytest.raises(SettingsError, match="module:name"):
         make(emulator, home, task={"reward": len})
+    with pytest.raises(SettingsError, match="takes no `steps`"):
+        make(emulator, home, steps=5)
+    with pytest.raises(SettingsError, match="inputs is empty"):
+        gymnasium.make(ARENA, task="wall", inputs=[])
     with pytest.raises(SettingsError, match="Did you mean lights"):
         gymnasium.make(ARENA, task="wall", inputs=["light"])
     with pytest.raises(SettingsError, match="forward_mm"):
         gymnasium.make(ARENA, task={"reward": "forward"})
+
+
+def test_an_arm_has_only_continuous_actions(home):
+    with Emulator("arm") as arm:
+        keywords = {"robot": ARM, "task": {"reward": "-abs(angle - target)"}}
+        with pytest.raises(SettingsError, match="no named action"):
+            make(arm, home, continuous=False, **keywords)
+        with make(arm, home, **keywords) as env:
+            env.reset()
+            assert env.step([1])[-1]["signals"]["servo.sent"] > 90
+
+
+def test_with_no_task_the_arena_has_no_dock_and_takes_any_whole_number():
+    env = gymnasium.make(ARENA, room="pen")
+    assert env.reset(seed=0)[0].shape == (16,)
+    assert [env.step(each)[-1]["applied"] for each in (1.0, True, np.float32([2]))] == [1, 1, 2]
+    with pytest.raises(UserError, match="an index"):
+        env.step(1.5)
 
 
 @pytest.mark.filterwarnings("error")

@@ -1,10 +1,12 @@
 import json
+import shutil
+import sys
 
 import numpy as np
 import pytest
 
 import robotd_sim
-from daemons import live, logged, robotd, standing, stepped
+from daemons import ROBOTD, live, logged, robotd, standing, stepped
 from robotd.client import Refused
 from robotd.errors import SettingsError, UserError
 from robotd_sim.emulator import Emulator
@@ -70,6 +72,13 @@ def test_a_trial_outlasts_kills_a_pause_and_a_charge(home):
         trial.kill_and_run_again()
         trial.finish()
 
+        shutil.copytree(trial.out / "lives" / "0-0", home / "keep")
+        flags = ["--port", emulator.port, "--pub", f"ipc://{home}/pub", "--steps", 3]
+        kept = robotd("run", "--state-dir", home / "keep", *flags)
+        assert kept.returncode == 0 and "robotd ctl thaw" in kept.stderr, kept.stderr
+        assert not list((home / "keep").glob("saved/before-settings*")), kept.stderr
+    assert "thaw" not in trial.errors.read_text()
+
     lives, tests = robotd_sim.load(trial.out), robotd_sim.load(trial.out / "test")
     starts = []
     for index in range(2):
@@ -84,6 +93,7 @@ def test_a_trial_outlasts_kills_a_pause_and_a_charge(home):
             assert tests.read(index).means[run, 1, 0] == pytest.approx(np.mean(rewards[120:150]))
             (freeze,) = [e["time"] for e in logged(folder, "event") if e["kind"] == "freeze"]
             assert ticks[119]["time"] <= freeze <= ticks[120]["time"]
+            assert index == 0 or len({tick["next_action"] for tick in ticks[120:150]} - {None}) > 2
             starts.append((ticks[0]["time"], index))
     assert [index for _, index in sorted(starts)] in ([0, 1, 1, 0], [1, 0, 0, 1])
     assert "0:00:56 of robot time left" in trial.errors.read_text()
@@ -94,6 +104,50 @@ def test_a_trial_outlasts_kills_a_pause_and_a_charge(home):
     assert [agent["runs"] for agent in summary["agents"] + summary["test"]["agents"]] == [2] * 4
     with pytest.raises(UserError, match="cannot be repeated"):
         robotd_sim.repeat(trial.out, 0)
+
+
+TROUBLED_AGENTS = """
+import pathlib, time
+
+class Hangs:
+    def __init__(self, spec, seed):
+        self.ticks = 0
+
+    def tick(self, signals, reward, applied, flow):
+        self.ticks += 1
+        if self.ticks == 30 and not pathlib.Path("hung").exists():
+            pathlib.Path("hung").touch()
+            time.sleep(1000)
+        return 1
+
+class Diverges(Hangs):
+    values = [0] * 5
+
+    def tick(self, signals, reward, applied, flow):
+        self.ticks += 1
+        self.values = [1e20 * (self.ticks > 30)] * 5
+        return 1
+"""
+IMPATIENT = """
+import robotd_sim.trial.life, robotd_tools.cli
+robotd_sim.trial.life.HUNG_S = 3
+robotd_tools.cli.main()
+"""
+
+
+def test_a_hang_is_a_crash_and_a_diverged_life_is_explained(home, monkeypatch):
+    monkeypatch.chdir(home)
+    (home / "troubled.py").write_text(TROUBLED_AGENTS)
+    agents = 'agents = { a.kind = "troubled:Hangs", b.kind = "troubled:Diverges" }'
+    with Emulator("create2", "pen", pace=8) as emulator:
+        trial = Trial(home, emulator, f"runs = 1\nsteps = 40\n{agents}")
+        trial.command[: len(ROBOTD)] = [sys.executable, "-c", IMPATIENT]
+        with trial:
+            trial.finish()
+    assert trial.errors.read_text().count("The agent hung") == 1
+    assert robotd_sim.load(trial.out).read(0).table["steps"] == 40
+    frozen = robotd("report", trial.out).stdout.partition("The frozen test")[2]
+    assert "count at the worst score" in " ".join(frozen.split())
 
 
 def test_plans(home):

@@ -2,6 +2,7 @@
 
 import contextlib
 import multiprocessing
+import signal
 import sys
 import threading
 import time
@@ -16,18 +17,22 @@ from robotd.agent.task.settings import TaskSettings
 from robotd.daemon.daemon import Daemon
 from robotd.daemon.live import LiveWorld
 from robotd.daemon.log.records import Note, Tick
-from robotd.daemon.loop import loop, stop_on_signals
-from robotd.daemon.settings import DaemonSettings
-from robotd.daemon.startup import serial_world, started
+from robotd.daemon.loop import HUNG_S, loop, stop_on_signals
+from robotd.daemon.settings import LIFE_SETTINGS, DaemonSettings
+from robotd.daemon.startup import UNATTENDED, serial_world, started
 from robotd.errors import SettingsError, UserError, printable
 from robotd.robots.holds import Holds
-from robotd.settings import check
+from robotd.settings import Table, check, toml_value
 from robotd_sim.runner.results import Condition
 from robotd_sim.trial.scores import Scores
 
 _TELL_EVERY_S = 60.0
 _RETRY_S = 1.0
-_REFUSED = ("behaviour", "freeze", "thaw", "load", "forget")
+_LONGEST_START_S = 1800  # with room for a small computer to compile the learner
+_REFUSALS = dict.fromkeys(
+    ("behaviour", "freeze", "thaw", "load", "forget"),
+    "a trial is under way, and that would spoil it. It can be paused, or driven.",
+)
 _FINISHED, _STOPPED, _FAILED = b"finished", b"stopped", b"failed: "
 
 
@@ -43,7 +48,7 @@ class Life(NamedTuple):
 
 
 def live(life: Life) -> bool:
-    """False if its process crashed. Raises KeyboardInterrupt if that was told to exit.
+    """False if its process crashed or hung. Raises KeyboardInterrupt if that was told to exit.
 
     With a process for each life, nothing that an agent's module keeps can pass to the next.
     """
@@ -55,6 +60,9 @@ def live(life: Life) -> bool:
     try:
         outcome = ours.recv_bytes()
     except EOFError:
+        process.join()
+        if process.exitcode == -signal.SIGALRM:
+            say("The agent hung, which counts as a crash.")
         return False
     finally:
         ours.close()
@@ -73,6 +81,8 @@ def say(text: str) -> None:
 def _as_child(life: Life, parent: Connection, parents_end: Connection) -> None:
     parents_end.close()
     stop = stop_on_signals()
+    # An alarm then kills this process, whatever holds it up, and the guard stops the wheels.
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
 
     def stop_with_parent() -> None:
         parent.poll(None)  # it sends nothing, so this is its end closing
@@ -91,14 +101,46 @@ def _run_daemon(life: Life, stop: threading.Event) -> bool:
     """Whether the life is over."""
     world, settings = life.condition.world_settings, life.settings
     task = check(TaskSettings, world["task"]) if world["task"] else None
-    place, open_robot = serial_world((settings.robot or {}) | world["robot"], task)
+    robot = (settings.robot or {}) | world["robot"]
+    place, open_robot = serial_world(robot, task)
     agent, open_world = agent_settings(life.condition.agent_settings), _patiently(open_robot, stop)
     with started(
-        settings, agent, life.seed, place, open_world, holds_folder=life.holds_folder
+        settings,
+        agent,
+        life.seed,
+        place,
+        open_world,
+        holds_folder=life.holds_folder,
+        refusals=_REFUSALS,
     ) as daemon:
+        (daemon.store.folder / LIFE_SETTINGS).write_text(_settings_text(life, robot), "utf-8")
         course = _Course(life, daemon)
-        loop(daemon, lambda: course.over or stop.is_set())
+
+        def over() -> bool:
+            left_s = HUNG_S - daemon.agent_thread.busy_s
+            signal.setitimer(signal.ITIMER_REAL, max(left_s, 1e-3))  # 0 would disarm it
+            return course.over or stop.is_set()
+
+        loop(daemon, over)
+        signal.alarm(_LONGEST_START_S)  # for the last checkpoint
     return not stop.is_set()
+
+
+def _settings_text(life: Life, robot: Table) -> str:
+    """With these, `robotd run` carries on from the life's state folder."""
+    world, agent = life.condition.world_settings, life.condition.agent_settings
+    tables = {
+        "robot": {key: robot[key] for key in robot if key not in ("port", *UNATTENDED)},
+        "signals": world["signals"],
+        "task": world["task"],
+        "agent": (agent | {"task": None}) if world["task"] else agent,
+    }
+    lines = [f"agent_seed = {life.seed}"]
+    for name, table in tables.items():
+        given = {key: value for key, value in (table or {}).items() if value is not None}
+        lines += [f"\n[{name}]"] * bool(given)
+        lines += [f"{toml_value(key)} = {toml_value(value)}" for key, value in given.items()]
+    return "\n".join(lines) + "\n"
 
 
 def _patiently(
@@ -110,12 +152,15 @@ def _patiently(
         told = ""
         while True:
             try:
-                return open_robot(holds)
+                robot = open_robot(holds)
             except UserError as error:
                 if (why := str(error).partition("\n")[0]) != told:
                     say(f"Waiting for the robot: {(told := why)}")
                 if isinstance(error, SettingsError) or stop.wait(_RETRY_S):
                     raise
+            else:
+                signal.alarm(_LONGEST_START_S)
+                return robot
 
     return open_world
 
@@ -127,8 +172,7 @@ class _Course:
         self._life, self._daemon, self._header = life, daemon, daemon.life.header()
         self._closing = self.over = False
         self._tell_at = 0.0
-        reason = "a trial is under way, and that would spoil it. It can be paused, or driven."
-        daemon.refusals, daemon.on_record = dict.fromkeys(_REFUSED, reason), self._take
+        daemon.on_record = self._take
         self._steer()
 
     def _take(self, record: Tick | Note) -> None:

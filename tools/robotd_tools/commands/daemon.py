@@ -52,12 +52,17 @@ def run(
     from robotd.agent.kinds import agent_settings
     from robotd.agent.task.settings import doing
     from robotd.daemon.loop import loop, stop_on_signals
+    from robotd.daemon.settings import LIFE_SETTINGS
     from robotd.daemon.startup import serial_world, started
 
     flags: dict[str, Any] = {"robot.port": port, "robot.kind": robot, "world.kind": world}
     flags |= {"seed": seed, "steps": steps, "pace": pace}
     flags |= {"state_dir": state_dir, "pub": pub, "ctl": ctl}
     settings, world_seed, agent_seed = read_settings(config, sets, flags, task)
+    folder = settings.state_dir if settings.world is None else None
+    if folder and (lived := folder / LIFE_SETTINGS).is_file():
+        typer.echo(printable(f"This is a trial's life, whose settings are in {lived}."), err=True)
+        settings, world_seed, agent_seed = read_settings(config, sets, flags, task, under=lived)
     chosen = settings.task
     if settings.world is not None:
         from robotd_sim.live import PacedWorld
@@ -234,13 +239,20 @@ def read_settings(
     flags: dict[str, Any],
     task: str | None,
     usual_task: dict[str, Any] | None = None,
+    under: Path | None = None,
 ) -> tuple["DaemonSettings", int, int]:
-    """The file's settings under --set and then `flags`, and the world's and the agent's seeds."""
+    """The file's settings under --set and then `flags`, and the world's and the agent's seeds.
+
+    Whatever tables the file lacks, and keys of `[robot]`, come from the file `under`.
+    """
     from robotd.daemon.settings import DaemonSettings
     from robotd.settings import check, override, read_toml
     from robotd_sim.runner.seeds import run_seeds
 
-    table = read_toml(config) if config else {}
+    given, base = (read_toml(path) if path else {} for path in (config, under))
+    table = base | given
+    if isinstance(base.get("robot"), dict) and isinstance(given.get("robot"), dict):
+        table["robot"] = base["robot"] | given["robot"]
     if task:
         table["task"] = task
     elif usual_task:

@@ -1,6 +1,5 @@
 """Offline experiments."""
 
-import json
 import math
 import re
 import shlex
@@ -131,13 +130,14 @@ def repeat(
     sets: _Sets = None,
 ) -> None:
     """Do one run of an experiment again, and compare it with its row."""
+    from robotd.settings import toml_value
     from robotd_sim.runner import pool as runner
     from robotd_sim.runner.results import read_row, row_settings
 
     if watch:
-        same = [f"{key}={_toml(value)}" for key, value in row_settings(folder, row).items()]
+        same = [f"{key}={toml_value(value)}" for key, value in row_settings(folder, row).items()]
         with tempfile.TemporaryDirectory() as blank:
-            daemon.run(sets=[*same, f"state_dir={_toml(blank)}", *(sets or [])], pace=pace)
+            daemon.run(sets=[*same, f"state_dir={toml_value(blank)}", *(sets or [])], pace=pace)
         return
     if sets:
         raise SettingsError("--set changes the daemon's settings, so it needs --watch.")
@@ -147,15 +147,6 @@ def repeat(
     if not all(old == new or math.isclose(float(old), float(new)) for _, old, new in rows):
         raise UserError("the run went differently: the code, the CPU or a data file has changed.")
     print("The same. Add --watch to follow it in `robotd monitor`.")
-
-
-def _toml(value: object) -> str:
-    if isinstance(value, dict):
-        pairs = (f"{_toml(key)}={_toml(item)}" for key, item in value.items() if item is not None)
-        return "{" + ",".join(pairs) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(_toml, value)) + "]"
-    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 
 @app.command()

@@ -34,6 +34,7 @@ def report_study(
     brief = list(_brief(study, found))
     if (test := study.test) and test.results:
         test.lower, summary["test"] = study.lower, None
+        test.notes.clear()  # so far, they repeat those of the learning
         budget = f"{test.results.edges[-1]:,} {test.unit}"
         brief.append(f"The frozen test, {budget} at the end of each life:")
         try:
@@ -41,8 +42,8 @@ def report_study(
         except UserError as error:  # such as a success rate, if no episode finished
             brief.append(str(error))
         else:
-            brief += _standings(test, tested)
-            summary["test"] = {"score": _score(test), **vars(tested)}
+            brief += [*_standings(test, tested), *test.notes]
+            summary["test"] = {"score": _score(test), "notes": test.notes, **vars(tested)}
             del summary["test"]["finalists"]
     return Report(study.title, brief, details, summary)
 
