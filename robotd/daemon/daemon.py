@@ -5,22 +5,21 @@ import math
 import time
 from collections.abc import Callable
 
-from robotd.agent.task.part import episode_text
 from robotd.client import Map
 from robotd.daemon.agent_thread import AgentThread, Ticked
 from robotd.daemon.jobs import Job, Jobs
 from robotd.daemon.lesson_backups import LessonBackups
 from robotd.daemon.life import Life
 from robotd.daemon.live import LiveWorld, Simulated
-from robotd.daemon.log.records import Note, Tick
 from robotd.daemon.log.store import Store
 from robotd.daemon.outside import Outside
 from robotd.daemon.override import Override
+from robotd.daemon.publisher import Publisher
 from robotd.daemon.rollbacks import Rollbacks
 from robotd.daemon.sockets import Sockets
 from robotd.daemon.timing import Timing
 from robotd.errors import UserError
-from robotd.learn.spec import CUT, PRESS_DELAY_S, Action, Step
+from robotd.learn.spec import CUT, Action, Step
 from robotd.robots.holds import CRASH_WINDOW_S, MANUAL, PAUSED, Holds
 
 # Nearly every tick is done within this, which is all that a frame may be kept waiting.
@@ -43,7 +42,9 @@ class Daemon:
     ) -> None:
         """`about` has the world's settings, for the log, and `status` keys that never change."""
         self.life, self.world, self.store, self.sockets = life, world, store, sockets
-        self.holds, self.outside, self._about, self._say = holds, outside, about, say
+        self.holds, self.outside, self._about = holds, outside, about
+        self.publisher = Publisher(sockets, store, life.header(), say)
+        self.event = self.publisher.event
         self.agent_thread, self.jobs = AgentThread(), Jobs()
         self.steps = 0
         # The agent hears of a change in either once it is between ticks.
@@ -52,19 +53,15 @@ class Daemon:
         self.override = Override()
         self.abandoning = False  # the episode under way is to be dropped, once between ticks
         self.refusals: dict[str, str] = {}  # why each of these requests is not taken
-        self.on_record: Callable[[Tick | Note], object] = lambda record: None  # ticks and events
         self.descriptors: list[int] = []  # that wake the loop, besides the world's
-        self._header, self._agent_status = life.header(), life.agent.status()
+        self._agent_status = life.agent.status()
         self._cut = store.end is None
         self._next: Step | None = None  # it waits for the last tick's learning
         self._timing, self._rollbacks = Timing(), Rollbacks()
         self._backups = LessonBackups(life, store, self.checkpoint, self.event)
-        self._warned: set[str] = set()
         self._awaited = ""
         self._holds_error: str | None = None
         self._disk_error: str | None = None
-        self._status_due = self._logged_at = 0.0
-        self._logged_steps = 0
         self._stable_at = time.monotonic() + CRASH_WINDOW_S
         self._await_signals()
         self.jobs.add(self._try_checkpoint())
@@ -85,12 +82,12 @@ class Daemon:
         while self.world.events:
             event = self.world.events.pop(0)
             self.event(**event)
-            self._status_due = 0.0
+            self.publisher.hasten_status()
             if event["kind"] == "state":
                 self.override.release()
             if event.get("save") and not self.jobs.full:
                 self.jobs.add(self._try_checkpoint())
-        if self.holds.unsaved and (not self._holds_error or time.monotonic() >= self._status_due):
+        if self.holds.unsaved and (not self._holds_error or self.publisher.status_is_due):
             self._save_holds()
         if time.monotonic() > self._stable_at:
             self._stable_at = math.inf
@@ -104,9 +101,9 @@ class Daemon:
             self._work()
             self._begin(0)
         elif self.agent_thread.busy_s > _SLOW_TICK_S:
-            self._warn_once(f"The agent is taking over {_SLOW_TICK_S:g} s for a tick.")
-        if time.monotonic() >= self._status_due:
-            self._publish_status()
+            self.publisher.warn_once(f"The agent is taking over {_SLOW_TICK_S:g} s for a tick.")
+        if self.publisher.status_is_due:
+            self.publisher.status(self.status(), self.steps)
 
     def status(self) -> Map:
         life = self.life
@@ -135,14 +132,6 @@ class Daemon:
     def frozen_text(self) -> str:
         way_out = ", until `robotd ctl thaw`" * ("thaw" not in self.refusals)
         return f"Frozen: it neither learns nor explores{way_out}."
-
-    def event(self, kind: str, text: str, **fields: object) -> None:
-        message = self.sockets.stamp("event") | {"kind": kind, "text": text, **fields}
-        self.sockets.publish("event", message)
-        self.store.append(record := Note("event", message))
-        self.on_record(record)
-        if kind not in ("press", "episode", "abandon"):
-            self._say(text)
 
     def pause(self, reason: str) -> None:
         self.holds[PAUSED] = reason
@@ -183,7 +172,7 @@ class Daemon:
         life.keep_behaviour(self.life.behaviour)
         life.freeze(self.life.agent.frozen)
         self.life, self._cut, self.store.end = life, True, None
-        self._header = life.header()
+        self.publisher.header = life.header()
         self._backups.watch(life)
         yield from self._try_checkpoint()
         return backup
@@ -193,7 +182,7 @@ class Daemon:
         about = {"started": self.sockets.started, "world": self._about["world"]}
         written = self.store.begin(self.life, about | {"world_arrays": arrays}, name)
         # Each part of the log opens with a status, so that it can be read alone.
-        self._status_due = self._logged_at = 0.0
+        self.publisher.hasten_status(logged=True)
         yield written
 
     def finish(self) -> None:
@@ -208,7 +197,7 @@ class Daemon:
         while self.jobs.work():
             time.sleep(0.005)
         if error := self.store.error:
-            self._say(f"The latest learning could not be saved: {error}.")
+            self.publisher.say(f"The latest learning could not be saved: {error}.")
 
     @property
     def _is_between_ticks(self) -> bool:
@@ -257,31 +246,11 @@ class Daemon:
         if fault := life.agent.fault():
             ordered = chosen
             self._hold_for(fault)
-        signals = step.signals.tolist()
         if act:
             self.world.act(ordered)
         self._timing.acted(began, step.waited_s > 0)
         self.steps += step.flow != CUT
-
-        stamp = self.sockets.stamp("tick")
-        predictions, values = life.answers()
-        inputs = signals, float(step.reward), step.applied, int(step.flow)
-        answers = chosen, ordered, predictions, values, step.asked, step.waited_s
-        outcome = life.agent.outcome()
-        of_task = outcome.reward if outcome else None, bool(outcome and outcome.in_reset)
-        rest = *inputs, *answers, *of_task, bool(fault), step.driven
-        record = Tick(stamp["seq"], stamp["time"], life.ticks, *rest)
-        fields = record.fields(self._header)
-        self.sockets.publish("tick", stamp | fields)
-        self.store.append(record, took_s)
-        self.on_record(record)
-        if life.agent.set_names:
-            message = self.sockets.stamp("questions")
-            self.sockets.publish("questions", message | life.questions_message(message["seq"]))
-        if value := fields["sensors"].get("human_reward"):
-            self.event("press", f"Reward {value:+g}.", value=value, credited_s=PRESS_DELAY_S)
-        if outcome and outcome.episode:
-            self.event("episode", episode_text(outcome.episode), **outcome.episode)
+        self.publisher.tick(life, step, chosen, ordered, took_s)
         if backup := self._backups.due():
             self.jobs.add(backup)
         if life.agent.learns_later:
@@ -301,12 +270,14 @@ class Daemon:
         """
         free = self._is_between_ticks and (wait or self.life.marked.is_set())
         if self._behaviour_untold and free and (name := self.behaviour):
-            self._behaviour_untold, self._status_due = False, 0.0
+            self._behaviour_untold = False
+            self.publisher.hasten_status()
             self.life.set_behaviour(name)
             self.event("behaviour", f"The behaviour is now {name}.", name=name)
         if free and self.frozen != self.life.agent.frozen:
             self.life.freeze(self.frozen)
-            self._status_due, self._cut = 0.0, self._cut or not self.frozen
+            self._cut |= not self.frozen
+            self.publisher.hasten_status()
             text = self.frozen_text if self.frozen else "It learns again."
             self.event("freeze" if self.frozen else "thaw", text)
         if free and self.abandoning:
@@ -321,16 +292,11 @@ class Daemon:
         if not 0.25 < self._timing.rested_s / self.life.spec.tick_s < 1.5:
             self.jobs.work()
 
-    def _warn_once(self, text: str) -> None:
-        if text not in self._warned:
-            self._warned.add(text)
-            self.event("warning", text)
-
     def _try_checkpoint(self) -> Job:
         with contextlib.suppress(OSError):  # `store.error` tells of it
             yield from self.checkpoint()
         if names := self.life.agent.unsaved:
-            self._warn_once(
+            self.publisher.warn_once(
                 f"A restart will lose the agent's {', '.join(names)}, which robotd cannot save. "
                 "Give its class an arrays() method that returns what it learns."
             )
@@ -348,12 +314,3 @@ class Daemon:
                 # A pause is also marked on the robot's port, which needs no disk.
                 self.pause(self.holds.get(PAUSED, "a hold could not be saved"))
                 self.event("warning", f"Warning: {self._holds_error}")
-
-    def _publish_status(self) -> None:
-        now = time.monotonic()
-        self._status_due = now + 1.0
-        message = self.sockets.stamp("status") | self.status()
-        self.sockets.publish("status", message)
-        if now - self._logged_at > 60 or self.steps - self._logged_steps >= 50:
-            self._logged_at, self._logged_steps = now, self.steps
-            self.store.append(Note("status", message))

@@ -10,8 +10,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from robotd.agent.kinds import agent_settings
-from robotd.agent.task import reset
-from robotd.agent.task.episodes import RESET_FAILED
+from robotd.agent.task.part import TaskPart
 from robotd.daemon.log import checkpoint, migration
 from robotd.daemon.log.records import Header, Note, Tick
 from robotd.errors import SettingsError, UserError
@@ -175,30 +174,24 @@ class Life:
             self.agent.begin_test()
 
     @property
+    def _task(self) -> TaskPart | None:
+        return getattr(self.agent, "task", None)
+
+    @property
     def resetting(self) -> bool:
         """Whether a task's reset script chose the agent's last action."""
-        task = getattr(self.agent, "task", None)
-        return bool(task and task.state.now["resets"][0])
+        return bool(self._task and self._task.resetting)
 
     def mistake_in_task(self) -> str:
         """The last tick's fault, without its advice, unless moving the robot could cure it."""
-        task = getattr(self.agent, "task", None)
-        if not (fault := self.agent.fault()) or (task and task.state.now["fault"] == RESET_FAILED):
+        if not (fault := self.agent.fault()) or (self._task and self._task.reset_failed):
             return ""
         return f"{fault.rpartition('. ')[0]}."
 
     def abandon_episode(self) -> bool:
         """Drop a task's unfinished episode, and begin its reset. False if there was none."""
-        task = getattr(self.agent, "task", None)
-        if not (task and task.settings.episodic) or self.resetting:
-            return False
         self.marked.wait()
-        now, scripted = task.state.now[0], bool(task.settings.reset)
-        if now["over"] or not (now["ticks"] or (now["at_end"] and scripted)):
-            return False
-        now["ticks"], now["gain"], now["resets"] = 0, 0.0, scripted
-        reset.begin(task.state.reset)
-        return True
+        return bool(self._task and self._task.abandon_episode())
 
     def answers(self) -> tuple[list[float], list[float]]:
         """The last tick's named predictions, and its values."""

@@ -234,7 +234,7 @@ def test_a_failing_disk_does_not_stop_the_learner(folder, monkeypatch):
     with stepped(folder) as daemon, contextlib.ExitStack() as full:
         ask(daemon, cmd="save")
         full.callback(resource.setrlimit, resource.RLIMIT_FSIZE, usual)
-        monkeypatch.setattr(daemon, "_say", str)
+        monkeypatch.setattr(daemon.publisher, "say", str)
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, usual[1]))
         live(daemon, 100)
         assert not ask(daemon, cmd="forget")["ok"]

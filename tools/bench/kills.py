@@ -107,7 +107,7 @@ def fuzz_requests(folder):
     with stepped(folder) as daemon:
         requests, replies, slowest_s = Requests(daemon), [], 0.0
         daemon.sockets.reply = lambda frames, reply: replies.append(reply["ok"])
-        daemon._say = str
+        daemon.publisher.say = str
         for _ in range(INPUTS):
             keys = rng.sample(["value", "name", "action", "wheels", "values"], rng.randint(0, 1))
             fields = {"cmd": rng.choice(commands)} | {key: rng.choice(VALUES) for key in keys}

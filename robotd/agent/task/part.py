@@ -80,13 +80,33 @@ class TaskPart(Part):
         )
         self.restore({**before, "babble.now": babble.now.copy()})
 
+    @property
+    def resetting(self) -> bool:
+        return bool(self.state.now["resets"][0])
+
+    @property
+    def reset_failed(self) -> bool:
+        return bool(self.state.now["fault"][0] == episodes.RESET_FAILED)
+
     def begin_test(self) -> None:
         """On being frozen. The episode under way is dropped, since it was not frozen throughout."""
-        state, now = self.state, self.state.now[0]
-        state.progress.test[:] = 0
-        if self.settings.episodic and not now.resets:
-            now.ticks, now.gain, now.resets = 0, 0.0, bool(self.settings.reset)
-            begin(state.reset)
+        self.state.progress.test[:] = 0
+        if self.settings.episodic and not self.resetting:
+            self._drop_episode()
+
+    def abandon_episode(self) -> bool:
+        """Drop an unfinished episode. False if there was none."""
+        now = self.state.now[0]
+        begun = now.ticks or (now.at_end and self.settings.reset)
+        if not self.settings.episodic or self.resetting or now.over or not begun:
+            return False
+        self._drop_episode()
+        return True
+
+    def _drop_episode(self) -> None:
+        now = self.state.now[0]
+        now.ticks, now.gain, now.resets = 0, 0.0, bool(self.settings.reset)
+        begin(self.state.reset)
 
     def outcome(self) -> Outcome:
         now = dict(zip(self._fields, self.state.now[0].item(), strict=True))

@@ -172,7 +172,7 @@ class _Course:
         self._life, self._daemon, self._header = life, daemon, daemon.life.header()
         self._closing = self.over = False
         self._tell_at = 0.0
-        daemon.on_record = self._take
+        daemon.publisher.on_record = self._take
         self._steer()
 
     def _take(self, record: Tick | Note) -> None:
