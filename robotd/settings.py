@@ -113,7 +113,8 @@ def load_object(path: str) -> Any:
     except (ImportError, AttributeError, ValueError) as error:
         raise SettingsError(
             f"cannot load {path}: {error}.\n"
-            "Write it as module:name, without .py. Install the module, or put it on PYTHONPATH."
+            "Write it as module:name, without .py. The module must be in the current folder, "
+            "installed, or on PYTHONPATH."
         ) from None
     except (Exception, SystemExit) as error:  # in a user's own code
         raise SettingsError(f"importing {module} raised {type(error).__name__}: {error}.") from None

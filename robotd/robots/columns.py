@@ -55,6 +55,7 @@ class Columns:
         self._lacking = ""
         self.fault = ""  # what was wrong with the last bad line
         self.bad_lines = 0
+        self.messages = 0  # the bad lines that are only words
 
     @property
     def problem(self) -> str:
@@ -67,7 +68,9 @@ class Columns:
     def row(self, line: str) -> Row | None:
         """The row that `line` completes. If that holds a NaN, the line counts as bad too."""
         if not (reading := read_line(line)):
-            self._blame(line, "is neither a list of numbers nor of name:value")
+            if re.search(r"\w", line.replace("_", "")):  # a rule between frames is no fault
+                self._blame(line, "is neither a list of numbers nor of name:value")
+                self.messages += not re.search(r"\d", line)
             return None
         if not reading.labels and len(reading.values) != len(self._names):
             counts = f"{len(reading.values)} numbers, and there are {len(self._names)} columns"

@@ -30,6 +30,9 @@ Packets = dict[int, int]
 
 class _Create(Driver):
     seek_dock = bytes([Op.SEEK_DOCK])
+    # The greeting holds digits and a line's end, which a text board could take for speeds. This
+    # has neither, and only asks for a stream of the mode.
+    probe = (_FILLER + bytes([Op.START]), bytes([Op.STREAM, 1, _MODE]))
     boots_on_open = False
     if_silent = "Switch it on or wake it (press Clean on a Create 2). Check the cable and --robot."
     if_garbled = "A Create 2 talks at 115200 and a Create 1 at 57600: check --robot and the baud."

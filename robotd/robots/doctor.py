@@ -14,7 +14,7 @@ from robotd.robots.driver import Driver
 from robotd.robots.findings import HELD, Finding, finding, frame_rate
 from robotd.robots.health import NOT_CHARGING, should_be_charging
 from robotd.robots.kinds import TEXT
-from robotd.robots.link import HANDSHAKE_S, Link
+from robotd.robots.link import TEXT_HANDSHAKE_S, Link
 from robotd.robots.settings import SerialSettings
 from robotd.robots.text import Text
 from robotd.robots.wiring import Ask, check_wiring, frames
@@ -58,14 +58,16 @@ def _examine_robot(
     """`driver` is None for a text board that has no settings yet."""
     baud, heard = settings.baud or Driver.baud, None
     if unknown or settings.kind == TEXT:
-        heard = listening.listen(port, baud, listening.WAIT_S if unknown else HANDSHAKE_S)
+        heard = listening.listen(port, baud, listening.WAIT_S if unknown else TEXT_HANDSHAKE_S)
         if unknown and heard.is_line_protocol:
             settings = settings.model_copy(update={"kind": "line", "baud": heard.baud})
             driver = settings.driver()
         elif unknown and heard.is_text_board:
             driver = None
     if driver and not isinstance(driver, Text):
-        yield from _examine_driver(port, settings, driver, ask)
+        yield from _examine_driver(
+            port, settings, driver, ask, guessed=unknown and bool(driver.probe)
+        )
         return
     assert heard
     yield _opens(port)
@@ -85,14 +87,15 @@ def _examine_robot(
             link.open()
             _take_mark(link)
             yield from check_wiring(link, ask)
+            yield text_doctor.echo(driver)
 
 
 def _examine_driver(
-    port: str, settings: SerialSettings, driver: Driver, ask: Ask | None
+    port: str, settings: SerialSettings, driver: Driver, ask: Ask | None, guessed: bool
 ) -> Iterator[Finding]:
     with closing(Link(driver, port, settings.baud)) as link:
         try:
-            link.open()
+            link.open(guessed)
         except UserError as error:
             yield False, "robot" if link.port else "port", str(error)
             return

@@ -57,6 +57,8 @@ class Driver(ABC):
     has_wheels = True
 
     greeting: tuple[bytes, ...] = ()  # sent with a pause between, to start the frames
+    probe: tuple[bytes, ...] = ()  # a Create's: goes first if the kind of robot was only guessed
+    prints_text = False  # it is a text board
     seek_dock = b""
     wakes_on_rts = False
     boots_on_open = True  # as an Arduino does: it is sent nothing until it has spoken, or for 2 s
@@ -95,6 +97,9 @@ class Driver(ABC):
     def acknowledge(self, reward: float) -> bytes:
         """A light or a beep in answer to a person's press."""
         return b""
+
+    def sent(self, command: bytes) -> None:  # noqa: B027
+        """These bytes have just gone out."""
 
     def restart(self) -> None:  # noqa: B027
         """Forget the stream so far: what follows answers a new greeting."""

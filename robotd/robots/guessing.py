@@ -24,7 +24,7 @@ _NO_RANGER = re.compile("speed|vel|enc|tick|count|pwm|motor|wheel|light|ldr|back
 _SIDE = {"left": re.compile("left|(^|_)l($|_)"), "right": re.compile("(?<!b)right|(^|_)r($|_)")}
 _TAKEN = {*(signal.name for signal in (*LEADING, *TRAILING)), *DERIVED} - {*SWITCH_COLUMNS}
 _FANS = {1: ["front"], 2: ["left", "right"], 3: ["left", "front", "right"]}
-_MM_PER = {"mm": 1, "cm": 10, "m": 1000}
+_MM_PER = {"mm": 1, "cm": 10, "m": 1000, "in": 25.4, "inch": 25.4, "inches": 25.4}
 _FAR_MM, _NEAR_MM = 2000, 80  # a ranger's range, and what counts as a bump
 _MOST_M, _MOST_CM = 5, 450  # that small rangers read
 _USUAL_TOPS = (1, 10, 100, 255, 1023, 4095, 65535)
@@ -60,6 +60,8 @@ def first_settings(port: str, baud: int, rate_hz: float, layout: Layout, rows: l
     unused = {name for name, values in seen.items() if not values or _is_clock(values)}
     used = [name for name in seen if name not in unused | _TAKEN]
     switches = [n for n in used if {*seen[n]} <= {0, 1} and (_SWITCH.search(n) or not layout.named)]
+    if not layout.named and _is_silent_sonar(switches, used, seen):
+        switches = []
     rangers = [name for name in used if name not in switches and min(seen[name]) >= -1]
     if layout.named:
         rangers = [name for name in rangers if _RANGER.search(name) and not _NO_RANGER.search(name)]
@@ -81,19 +83,29 @@ def first_settings(port: str, baud: int, rate_hz: float, layout: Layout, rows: l
         "# Guessed: each column's range" + ("." if layout.named else ", and what it is."),
     ]
     for name, values in seen.items():
-        bounds = [0, _FAR_MM // _MM_PER[unit]] if name in rangers else _bounds(name, values)
+        bounds = [0, round(_FAR_MM / _MM_PER[unit])] if name in rangers else _bounds(name, values)
         told = f"seen: {min(values):g} to {max(values):g}" if values else "it gave no number"
         why = "robotd has that name" if name in _TAKEN else "a clock" if values else told
         setting = f"{bounds}  # {told}" if name in used else f'"{IGNORE}"  # {why}'
         lines.append(f"columns.{names[name]} = {setting}")
     closed = [f"not {names[name]}" if min(seen[name]) else names[name] for name in switches]
-    lines += _switch_lines(closed[: len(WHEELS)], [names[name] for name in rangers], unit)
+    sonars = any(min(seen[name]) <= 0 for name in rangers)
+    lines += _switch_lines(closed[: len(WHEELS)], [names[name] for name in rangers], unit, sonars)
     return "\n".join(lines + _command_lines(bool(switches or rangers))) + "\n"
 
 
 def _is_clock(values: Sequence[float]) -> bool:
     steps = [later - value for value, later in itertools.pairwise(values)]
     return len(values) >= _FEWEST_TIMES and 0 < statistics.median(steps) < 2 * min(steps)
+
+
+def _is_silent_sonar(
+    switches: Sequence[str], used: Sequence[str], seen: dict[str, list[float]]
+) -> bool:
+    """A lone 0 among distances. Should it be a switch after all, its 1 is near, and so a bump."""
+    if len(switches) != 1 or any(seen[switches[0]]) or not 1 < len(used) <= max(_FANS):
+        return False
+    return switches[0] in used[1:-1] or _unit(used, seen, "") != "m"
 
 
 def _unit(rangers: Sequence[str], seen: dict[str, list[float]], printed: str) -> str:
@@ -110,8 +122,10 @@ def _bounds(name: str, values: Sequence[float]) -> list[int]:
     return [-top if min(values, default=0) < 0 else 0, top]
 
 
-def _switch_lines(closed: Sequence[str], rangers: Sequence[str], unit: str) -> list[str]:
-    """`closed` has an expression for each real switch."""
+def _switch_lines(
+    closed: Sequence[str], rangers: Sequence[str], unit: str, sonars: bool
+) -> list[str]:
+    """`closed` has an expression for each real switch. `sonars` print 0 or -1 for no echo."""
     if closed:
         return [
             "# Guessed: these are the switches, and nothing is touching them.",
@@ -119,12 +133,15 @@ def _switch_lines(closed: Sequence[str], rangers: Sequence[str], unit: str) -> l
         ]
     if not rangers:
         return []
-    near = f"{_NEAR_MM / _MM_PER[unit]:g}"
+    near = f"{_NEAR_MM / _MM_PER[unit]:.2g}"
     lines = [f"# Guessed: with no switches, a ranger that reads under {near} {unit} is a bump."]
+    lines += ["# Guessed: they are sonars, and 0 or less means no echo."] * sonars
     for side in WHEELS:
         own = _on(side, rangers)
         nearest = f"min({', '.join(own)})" if len(own) > 1 else own[0]
-        lines.append(f'bump_{side} = "{nearest} < {near}"')
+        heard = " or ".join(f"0 < {name} < {near}" for name in own)
+        is_near = heard if sonars else f"{nearest} < {near}"
+        lines.append(f'bump_{side} = "{is_near}"')
     return lines
 
 

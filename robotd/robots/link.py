@@ -11,14 +11,24 @@ from collections.abc import Callable
 import serial
 
 from robotd.errors import SettingsError, UserError
-from robotd.robots import stop_marks
+from robotd.robots import oi, stop_marks
 from robotd.robots.columns import prints_numbers
 from robotd.robots.driver import Driver, Frame
 from robotd.robots.guard import BEAT_S, REVERSING_TIMEOUT_S, TIMEOUT_S, Guard, halt
-from robotd.robots.port import BOOT_S, RESET_S, PortInUse, hears_text_board, open_port
+from robotd.robots.port import (
+    BOOT_S,
+    RESET_S,
+    TEXT_BOARD,
+    THREE_LINES_S,
+    PortInUse,
+    hears_text_board,
+    open_port,
+    set_label,
+)
 
 SILENCE_S = 0.25
 HANDSHAKE_S = 4.0
+TEXT_HANDSHAKE_S = 8.0  # a sketch may calibrate its sensors first
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.04, 1.0
 _SLOWEST_MODE_CHANGE_S = 0.2
 _HEALTHY_S = 2.0  # of frames, after which the next loss is retried promptly again
@@ -30,7 +40,7 @@ _KEPT_BYTES = 2048
 _NOISE_BYTES = 32  # that a robot may put on the line as it is switched on
 _TEXT_BOARD = (
     "{0} prints lines of numbers, so it is no Create 2.\n"
-    "Give its settings with --config. `robotd doctor --port {0}` prints some to start from."
+    "Give its settings with --config. `robotd doctor --robot text --port {0}` prints some."
 )
 
 
@@ -53,7 +63,8 @@ class Link:
         self.up = False
         self._frames_at_loss = 0
         self._retry_s = _FIRST_RETRY_S
-        self._greeting = deque(driver.greeting or [b""])
+        self._probing = False  # until a robot that was only guessed to be a Create answers as one
+        self._start_greeting()
         self._due_at = self._pulsed_at = time.monotonic()
         self._heard_at: float | None = None
         self._opened_at = self._waking_until = 0.0
@@ -64,18 +75,22 @@ class Link:
     def open(self, guessed: bool = False) -> Frame:
         """Shake hands, stop the robot if it moves, and return its first frame.
 
-        If the kind of robot was only `guessed`, a text board is refused as soon as it is heard.
+        If the kind of robot was only `guessed`, a text board is refused as soon as it is heard,
+        and until then gets no more than the driver's probe.
         """
-        deadline = time.monotonic() + HANDSHAKE_S
+        began = time.monotonic()
         while not self.port:
             try:
                 self._open_port()
             except PortInUse:  # a dead daemon's guard keeps the lock until the wheels have stopped
-                if time.monotonic() > deadline - HANDSHAKE_S + 0.5:
+                if time.monotonic() > began + 0.5:
                     raise
                 time.sleep(BEAT_S)
-        if guessed and hears_text_board(self.port.fileno()):
+        if guessed and hears_text_board(self.port.fileno(), THREE_LINES_S):
             raise SettingsError(_TEXT_BOARD.format(self.path))
+        self._probing = guessed and bool(self.driver.probe)
+        self._start_greeting()
+        deadline = time.monotonic() + (TEXT_HANDSHAKE_S if self.driver.prints_text else HANDSHAKE_S)
         while not (frames := self._receive()):
             if guessed and prints_numbers(self._unframed):  # it has booted since
                 raise SettingsError(_TEXT_BOARD.format(self.path))
@@ -86,6 +101,7 @@ class Link:
                 raise (SettingsError if garbled else UserError)(self._diagnosis())
             self._retry_s = min(self._retry_s, _SLOWEST_MODE_CHANGE_S)
             self.wait()
+        set_label(self.port.fileno(), TEXT_BOARD, self.driver.prints_text)
         self.rest()
         return frames[-1]
 
@@ -138,7 +154,7 @@ class Link:
         if self.frames - self._frames_at_loss > _HEALTHY_S * self.driver.frame_hz:
             self._retry_s = _FIRST_RETRY_S
         self._frames_at_loss = self.frames
-        self._greeting = deque(self.driver.greeting or [b""])
+        self._start_greeting()
         self._due_at = time.monotonic() + self._retry_s
         self._retry_s = min(2 * self._retry_s, _LAST_RETRY_S)
         self.reconnects += self.up
@@ -167,17 +183,22 @@ class Link:
                 self._send(self._brake() if self.frames else b"")
             return []
         if self._greeting:
+            if self._probing:  # whatever it says is a clue to what it is
+                self._unframed = (self._unframed + data)[-_KEPT_BYTES:]
             if now >= self._due_at:
                 self._greet(now)
             return []
-        if frames := self.driver.read(data):
+        if not self._probing and (frames := self.driver.read(data)):
             self.frames += len(frames)
             self.up, self._heard_at, self._unframed = True, now, b""
             self._on_dock, self._waking_until = frames[-1].rests_on_dock, 0.0
             return frames
         self._unframed = (self._unframed + data)[-_KEPT_BYTES:]
-        if now < self._waking_until and now >= self._due_at:
-            self._greeting = deque(self.driver.greeting)
+        if self._probing and oi.holds_frames(self._unframed):
+            self._probing, self._unframed = False, b""
+            self._start_greeting()
+        elif now < self._waking_until and now >= self._due_at:
+            self._start_greeting()
         elif now - self._heard_at > SILENCE_S:
             self.lose(self._diagnosis().replace("\n", " ").rstrip("."))
         return []
@@ -199,6 +220,11 @@ class Link:
             self.lose(f"{self.path} was unplugged")
         return data
 
+    def _start_greeting(self) -> None:
+        self._greeting = deque(
+            self.driver.probe if self._probing else self.driver.greeting or [b""]
+        )
+
     def _greet(self, now: float) -> None:
         if not self.port:
             self._retry_s = _FIRST_RETRY_S  # it may be driving, and can be stopped only once back
@@ -211,7 +237,7 @@ class Link:
             return
         asleep = self.driver.wakes_on_rts and self._retry_s > _FIRST_RETRY_S
         if asleep and self.may_wake and self._pulse(self.port, now):
-            self._greeting = deque(self.driver.greeting)
+            self._start_greeting()
             self._due_at, self._waking_until = now + _WAKES_FROM_S, now + _WAKES_UNTIL_S
             return
         self._send(self._greeting.popleft())
@@ -246,6 +272,7 @@ class Link:
     def _send(self, command: bytes) -> bool:
         if not self.port or self._booting:
             return False
+        self.driver.sent(command)
         try:
             return os.write(self.port.fileno(), command) == len(command)
         except OSError:

@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import re
 import select
 import termios
 import time
+from collections import Counter
 from typing import NamedTuple
 
 import serial
@@ -13,15 +15,24 @@ from robotd.errors import UserError
 from robotd.robots import oi, stop_marks
 from robotd.robots.columns import TextLines, is_text, keeps_to_numbers
 from robotd.robots.line import Lines
-from robotd.robots.port import BOOT_S, RESET_S, open_port
+from robotd.robots.port import (
+    BOOT_S,
+    EMULATOR,
+    RESET_S,
+    TEXT_BOARD,
+    has_label,
+    open_port,
+    set_label,
+)
 from robotd.robots.text_line import read_line
 
 LISTEN_S = 2.0
-WAIT_S = BOOT_S + 1.0  # for a board to boot, and to set up its sensors
+WAIT_S = BOOT_S + 3.0  # for a board to boot, and to set up its sensors
 _SETTLE_S = 0.3  # a banner is over by then, and so is any backlog
 _BAUDS = (115200, 9600, 57600, 38400, 19200, 230400, 250000, 460800, 921600)
 _ENOUGH_BYTES, _TRY_BAUD_S = 64, 0.6
 _FEWEST_LINES = 5  # in a second, of a board that prints no numbers. A charging Create prints one.
+_CHARGING = "bat:"  # how that line begins
 
 
 class Heard(NamedTuple):
@@ -30,6 +41,7 @@ class Heard(NamedTuple):
     opening: list[str]  # the lines before it had settled
     lines: list[tuple[float, str]]  # the rest, and when each came
     marked: bool  # by `robotd stop`
+    emulated: bool = False
 
     @property
     def is_line_protocol(self) -> bool:
@@ -39,7 +51,10 @@ class Heard(NamedTuple):
     def is_text_board(self) -> bool:
         lately = sum(at > self.lines[-1][0] - 1 for at, _ in self.lines)
         keeps_on = lately >= _FEWEST_LINES and self.lines[-1][0] - self.lines[0][0] > LISTEN_S / 2
-        return is_text(self.data) and (keeps_on or keeps_to_numbers([t for _, t in self.lines]))
+        texts = [text for _, text in self.lines if not text.startswith(_CHARGING)]
+        wordings = Counter(re.sub(r"[-\d.\s]", "", text) for text in texts).values()
+        repeats = 2 * sum(count for count in wordings if count > 1) > len(texts)
+        return is_text(self.data) and (keeps_on or repeats or keeps_to_numbers(texts))
 
 
 def listen(path: str, baud: int, wait_s: float = WAIT_S) -> Heard:
@@ -79,13 +94,17 @@ def _hear(port: serial.Serial, wait_s: float) -> Heard:
                 began_at, end = now, now + _SETTLE_S + LISTEN_S
                 data = chunk  # what it sent as it booted may have been at another baud
     settled_at = (began_at or (lines[0][0] if lines else 0.0)) + _SETTLE_S
-    return Heard(
+    heard = Heard(
         port.baudrate,
         data,
         [line for at, line in lines if at < settled_at],
         [(at, line) for at, line in lines if at >= settled_at],
         stop_marks.read_mark(port.fileno()) != stop_marks.UNMARKED,
+        has_label(port.fileno(), EMULATOR),
     )
+    if heard.is_text_board and not heard.is_line_protocol:
+        set_label(port.fileno(), TEXT_BOARD)
+    return heard
 
 
 def _sample(port: serial.Serial) -> bytes:

@@ -13,12 +13,18 @@ import serial
 
 from robotd.errors import UserError
 from robotd.robots.columns import prints_numbers
+from robotd.robots.oi import holds_frames
 
 # Opening its port reboots an Arduino, and a byte in the next second keeps a Mega 2560 in its
 # bootloader. So a board is sent nothing until it has spoken, or for BOOT_S. What arrives within
 # RESET_S was sent before the reboot.
 BOOT_S, RESET_S = 2.0, 0.05
-_THREE_LINES_S = 0.3  # of the slowest text board
+THREE_LINES_S = 0.3  # of the slowest text board
+_KEPT_BYTES = 1024
+# What is known to be on a port. Like a stop's mark, each label is kept in a control character that
+# a raw line never uses, and lasts until a replug.
+TEXT_BOARD, EMULATOR = termios.VEOL, termios.VREPRINT
+_LABELLED = b"\1"
 
 
 class PortInUse(UserError):
@@ -37,15 +43,36 @@ def open_port(path: str, baud: int) -> serial.Serial:
     return port
 
 
-def hears_text_board(descriptor: int) -> bool:
-    """Listen for a moment. Such a board could take the digits in a Create's greeting for speeds."""
+def has_label(descriptor: int, label: int) -> bool:
+    return bool(termios.tcgetattr(descriptor)[6][label] == _LABELLED)
+
+
+def set_label(descriptor: int, label: int, is_so: bool = True) -> None:
+    with contextlib.suppress(termios.error):  # it has been unplugged
+        if has_label(descriptor, label) != is_so:
+            attributes = termios.tcgetattr(descriptor)
+            attributes[6][label] = _LABELLED if is_so else b"\0"
+            termios.tcsetattr(descriptor, termios.TCSANOW, attributes)
+
+
+def overhear(descriptor: int, wait_s: float) -> bytes:
+    """What comes in that time, or until it is plainly a Create's or a text board's."""
     termios.tcflush(descriptor, termios.TCIFLUSH)
-    data, deadline = b"", time.monotonic() + _THREE_LINES_S
-    while data.isascii() and (left_s := deadline - time.monotonic()) > 0:
+    data, deadline = b"", time.monotonic() + wait_s
+    while (left_s := deadline - time.monotonic()) > 0:
         if select.select([descriptor], [], [], left_s)[0]:
             with contextlib.suppress(BlockingIOError):
-                data += os.read(descriptor, 1 << 16)
-    return prints_numbers(data)
+                data = (data + os.read(descriptor, 1 << 16))[-_KEPT_BYTES:]
+        if holds_frames(data) or prints_numbers(data):
+            set_label(descriptor, TEXT_BOARD, prints_numbers(data))
+            break
+    return data
+
+
+def hears_text_board(descriptor: int, wait_s: float) -> bool:
+    """Where a text board was last heard, this also waits for it to boot."""
+    wait_s += (BOOT_S + THREE_LINES_S) * has_label(descriptor, TEXT_BOARD)
+    return wait_s > 0 and prints_numbers(overhear(descriptor, wait_s))
 
 
 def _explain(path: str, error: Exception) -> UserError:

@@ -18,9 +18,9 @@ from robotd.robots.health import Health
 from robotd.robots.holds import STUCK, Holds
 from robotd.robots.link import Link
 from robotd.robots.outputs import Outputs
+from robotd.robots.port import EMULATOR, has_label
 from robotd.robots.reversing import Reversing
 from robotd.robots.settings import SerialSettings as SerialSettings
-from robotd.robots.stop_marks import is_pseudo_terminal
 from robotd.robots.stop_watcher import StopWatcher
 from robotd.robots.supervisor import Supervisor
 
@@ -60,7 +60,7 @@ class SerialRobot:
         self._robot = robot = settings.amend(link.driver.description).slowed_to(task_mm_s)
         link.driver.frame_hz = robot.frame_hz
         self._body, wheeled = frames.new_body(settings, robot)
-        emulated = is_pseudo_terminal(link.path)
+        emulated = link.port is not None and has_label(link.port.fileno(), EMULATOR)
         self._outputs = Outputs(robot, wheeled, by_wall_clock=not emulated)
         self.spec, self._cautions_told = self._outputs.spec, 0
         self._sensors = np.zeros(len(robot.sensors))

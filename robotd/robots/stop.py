@@ -9,16 +9,26 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from robotd.errors import UserError
-from robotd.robots import stop_marks
+from robotd.robots import oi, stop_marks
+from robotd.robots.columns import prints_numbers
 from robotd.robots.driver import Driver, Frame
 from robotd.robots.guard import MODE_CHANGE_S, halt
 from robotd.robots.kinds import TEXT, new_driver
-from robotd.robots.port import BOOT_S, RESET_S, PortInUse, hears_text_board, open_port
+from robotd.robots.port import (
+    BOOT_S,
+    RESET_S,
+    THREE_LINES_S,
+    PortInUse,
+    hears_text_board,
+    open_port,
+    overhear,
+)
 
 _DAEMON_ANSWERS_S = 0.06  # a running daemon reads its port at least every 20 ms
 _LISTEN_S = 0.1
 _FRAMES_TO_SEE_MOTION = 2
 _NEEDS_SETTINGS = "only its settings say how to stop a text board. Give them with --config."
+_TEXT_BOARD = f"this board prints lines of numbers, and {_NEEDS_SETTINGS}"
 
 
 class TextStop(Driver):
@@ -38,27 +48,46 @@ class TextStop(Driver):
 
         if "command" not in self._table:
             raise UserError(_NEEDS_SETTINGS)
+        if isinstance(outputs := self._table.get("outputs"), dict):
+            self._table["outputs"] = {name: _for_rest(each) for name, each in outputs.items()}
         # Twice, since the first may only complete half of another.
         return 2 * command_of(check(CommandSettings, self._table, "robot")).rest
 
 
+def _for_rest(output: Any) -> dict[str, Any]:
+    """A stop goes to rest at once, so any rate will do."""
+    given = output if isinstance(output, dict) else {}
+    return {key: given[key] for key in ("range", "rest") if key in given} | {"rate_per_s": 1}
+
+
 def driver_to_stop(kind: str | None, table: Mapping[str, Any]) -> Driver:
     """`table` has the robot's settings, unchecked."""
-    return TextStop(table) if kind == TEXT else new_driver(kind or "create2")
+    kind = kind or (TEXT if {"command", "columns", "outputs"} & {*table} else "create2")
+    return TextStop(table) if kind == TEXT else new_driver(kind)
 
 
-def stop_and_hold(driver: Driver, path: str, baud: int) -> None:
-    """A person's stop. The mark holds any daemon that has the port, or that opens it later."""
+def stop_and_hold(driver: Driver, path: str, baud: int, guessed: bool = False) -> bool:
+    """A person's stop. The mark holds any daemon that has the port, or that opens it later.
+
+    False if the robot was only `guessed` to be a Create, and nothing answered.
+    """
+    guessed &= bool(driver.probe)
     with _opened(path, baud) as (descriptor, shared):
         stop_marks.set_mark(descriptor, stop_marks.ASKED)
         deadline = time.monotonic() + _DAEMON_ANSWERS_S * shared
         while time.monotonic() < deadline:
             if stop_marks.read_mark(descriptor) == stop_marks.TAKEN:
-                return
+                return True
             time.sleep(0.002)
         if shared:  # a daemon of 0.1 that is still running after an upgrade watches the width
             termios.tcsetwinsize(descriptor, (0, (termios.tcgetwinsize(descriptor)[1] + 1) % 65536))
-        _halt(descriptor, driver, just_opened=not shared)
+        if guessed and hears_text_board(descriptor, 0):
+            raise UserError(_TEXT_BOARD)
+        if _halt(descriptor, driver, just_opened=not shared) or not guessed:
+            return True
+        if not shared and hears_text_board(descriptor, BOOT_S):
+            raise UserError(_TEXT_BOARD)
+        return False
 
 
 def stop_after_exit(driver: Driver, path: str, baud: int, killed: bool) -> None:
@@ -72,23 +101,34 @@ def stop_after_exit(driver: Driver, path: str, baud: int, killed: bool) -> None:
             _halt(descriptor, driver, just_opened=True)
 
 
-def _halt(descriptor: int, driver: Driver, just_opened: bool) -> None:
+def _halt(descriptor: int, driver: Driver, just_opened: bool) -> bool:
+    """False if the driver's probe got no answer."""
     if just_opened and driver.boots_on_open:
         time.sleep(RESET_S)
         termios.tcflush(descriptor, termios.TCIFLUSH)
         select.select([descriptor], [], [], BOOT_S)
     halt(descriptor, b"", driver.release())
     if driver.brake() == driver.release():
-        return
-    if hears_text_board(descriptor):
-        raise UserError(f"this board prints lines of numbers, and {_NEEDS_SETTINGS}")
+        return True
+    answered, frames = True, []
+    if driver.probe:
+        _greet(descriptor, driver.probe[1:])  # `release` has done the first part
+        if prints_numbers(heard := overhear(descriptor, THREE_LINES_S)):
+            raise UserError(_TEXT_BOARD)
+        answered = oi.holds_frames(heard)
+    if answered:
+        _greet(descriptor, driver.greeting)
+        frames = _listen(descriptor, driver)
     # Only `brake` stops a robot that drives itself, but it also ends a docked robot's charging.
-    for greeting in driver.greeting:
-        time.sleep(MODE_CHANGE_S)
-        halt(descriptor, b"", greeting)
-    frames = _listen(descriptor, driver)
     if not (frames and all(frame.rests_on_dock for frame in frames)):
         halt(descriptor, driver.brake(), driver.release())
+    return answered
+
+
+def _greet(descriptor: int, parts: tuple[bytes, ...]) -> None:
+    for part in parts:
+        time.sleep(MODE_CHANGE_S)
+        halt(descriptor, b"", part)
 
 
 def _listen(descriptor: int, driver: Driver) -> list[Frame]:

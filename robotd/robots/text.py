@@ -10,6 +10,7 @@ from robotd.errors import SettingsError
 from robotd.learn.spec import Signal
 from robotd.robots.columns import Columns, Row, TextLines, is_sound, is_text, quote
 from robotd.robots.driver import Driver, Frame, Wheels
+from robotd.robots.echoes import Echoes
 from robotd.robots.text_command import Command
 from robotd.robots.text_settings import IGNORE, CommandSettings, TextSettings
 
@@ -26,6 +27,7 @@ NO_SWITCHES = (
 )
 # A switch stays closed this long. On a fast board, a noisy ranger would make one bump into many.
 _DEBOUNCE_S = 0.05
+ECHOES = "It answers commands with lines such as {}, which are skipped."
 _MISSING = "setting robot.{} is missing. `robotd doctor --port PORT` prints settings to start from."
 
 
@@ -36,6 +38,7 @@ def command_of(settings: CommandSettings) -> Command:
 
 
 class Text(Driver):
+    prints_text = True
     senses_travel = False
     must_time_out = True
     if_silent = "Switch it on, and check the cable. It must print its lines without being asked."
@@ -55,6 +58,7 @@ class Text(Driver):
             if name not in SWITCH_COLUMNS and not isinstance(each, str)
         )
         self.columns = Columns([*settings.columns], settings.columns.keys() - ranges)
+        self.echoes = Echoes(self.frame_hz, self.has_wheels)
         self.switches = {}  # by side, for each side that has one
         for side in WHEELS:
             real = next((name for name in (f"bump_{side}", "bump") if name in ranges), None)
@@ -70,6 +74,10 @@ class Text(Driver):
         self._closed_frames = [0, 0]  # for which each side is still to count as closed
         self.lose_place()
 
+    def sent(self, command: bytes) -> None:
+        if command:
+            self.echoes.expect(command)
+
     def restart(self) -> None:
         self.lose_place()
 
@@ -78,8 +86,11 @@ class Text(Driver):
         self.columns.restart()
 
     def read(self, data: bytes) -> list[Frame]:
-        frames = []
+        frames, echoed = [], self.echoes.example
         for line in self._lines.read(data):
+            if self.echoes.is_answer(line):
+                self.skipped_bytes += len(line) + 1
+                continue
             bad_before, row = self.columns.bad_lines, self.columns.row(line)
             if row and is_sound(row):
                 frames.append(self._debounce(self.frame(row)))
@@ -89,6 +100,8 @@ class Text(Driver):
                 if self._has_read and not self.bad_frames:  # what comes earlier is a banner
                     self.cautions += (f"{self.columns.fault} Lines like it are skipped.",)
                 self.bad_frames += self._has_read
+        if self.echoes.example != echoed:
+            self.cautions += (ECHOES.format(quote(self.echoes.example)),)
         return frames
 
     def frame(self, row: Row) -> Frame:

@@ -1,6 +1,8 @@
 """A text board's command: a template such as "{left} {right}\\n", with expressions for fields."""
 
+import decimal
 import math
+import re
 import string
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,6 +14,7 @@ from robotd.body.expression import Expression, evaluate, parse, places_read
 from robotd.errors import SettingsError
 
 _FEWEST_STEPS = 10  # that whole numbers must leave of a field's range
+_EXACT_DECIMALS = 9  # beyond these, a field's value is floating-point error
 
 
 class _Field(NamedTuple):
@@ -19,6 +22,8 @@ class _Field(NamedTuple):
     source: str
     expression: Expression
     form: str  # as for `format`. With none, or one that ends in d, it is rounded.
+    # Each end of its range, and the nearest number within it that `form` can spell.
+    ends: tuple[tuple[float, float], ...] = ()
 
 
 class Command:
@@ -36,6 +41,7 @@ class Command:
                 raise SettingsError(f"robot.command never sends {name}. Add {{{name}}} to it.")
         self._rests = [each.rest for each in self._inputs]
         self.longest = sum(map(self._try_out, self._fields)) + len(self._end)
+        self._fields = [*map(self._with_ends, self._fields)]
         self.rest = self.fill(self._rests)
 
     def fill(self, values: Sequence[float]) -> bytes:
@@ -45,9 +51,8 @@ class Command:
         if not all(map(math.isfinite, numbers)):
             return self.rest
         pairs = zip(self._fields, numbers, strict=True)
-        return (
-            "".join(f.before + _spell(number, f.form) for f, number in pairs) + self._end
-        ).encode()
+        spelled = (f.before + _spell(_keep_within(number, f), f.form) for f, number in pairs)
+        return ("".join(spelled) + self._end).encode()
 
     def _extremes(self) -> list[list[float]]:
         """All at rest, all at either end, and each at either end by itself."""
@@ -56,9 +61,23 @@ class Command:
         alone = ([*rests[:i], end[i], *rests[i + 1 :]] for end in ends for i in range(len(rests)))
         return [rests, *ends, *alone]
 
+    def _at_extremes(self, field: _Field) -> list[float]:
+        return [evaluate(field.expression, np.array(v, np.float64)) for v in self._extremes()]
+
+    def _with_ends(self, field: _Field) -> _Field:
+        low, high = (round(end(self._at_extremes(field)), _EXACT_DECIMALS) for end in (min, max))
+        lowest = _rounded(low, field.form, decimal.ROUND_CEILING)
+        highest = _rounded(high, field.form, decimal.ROUND_FLOOR)
+        if lowest > highest and low < high:
+            raise SettingsError(
+                f"robot.command: {{{field.source}}} runs from {low:g} to {high:g}, and its format "
+                "can spell no number in that range. Give it more decimals."
+            )
+        return field._replace(ends=((low, lowest), (high, highest)) * (low < high))
+
     def _try_out(self, field: _Field) -> int:
         """Returns the most characters that it takes."""
-        numbers = [evaluate(field.expression, np.array(v, np.float64)) for v in self._extremes()]
+        numbers = self._at_extremes(field)
         if not all(map(math.isfinite, numbers)):
             raise SettingsError(f"robot.command: {{{field.source}}} is not always a number.")
         try:
@@ -98,6 +117,26 @@ def _split(template: str, names: Sequence[str]) -> tuple[list[_Field], str]:
     if fields and not (text or fields[0].before):
         raise SettingsError("robot.command would run into the next one. End it with \\n.")
     return fields, text
+
+
+def _rounded(number: float, form: str, rounding: str) -> float:
+    """To the precision that `form` spells."""
+    if form[-1:] in "dxX":
+        precision = ".0f"
+    else:
+        digits = re.search(r"\.\d+", form)
+        precision = (digits[0] if digits else ".6") + (form[-1] if form[-1] in "eEfF%" else "g")
+    with decimal.localcontext(rounding=rounding):
+        text = format(decimal.Decimal(str(number)), precision)
+    return float(text.replace("%", "e-2"))
+
+
+def _keep_within(number: float, field: _Field) -> float:
+    """So that rounding cannot take it out of its range."""
+    for end, spellable in field.ends:
+        if min(end, spellable) <= round(number, _EXACT_DECIMALS) <= max(end, spellable):
+            return spellable
+    return number
 
 
 def _spell(number: float, form: str) -> str:

@@ -5,16 +5,15 @@ from typing import NamedTuple
 
 from robotd.body.description import FASTEST_HZ, SLOWEST_HZ
 from robotd.errors import UserError
-from robotd.robots import stop_marks
 from robotd.robots.columns import Columns, Row, is_sound, is_text, quote
 from robotd.robots.findings import SETTINGS, Finding, finding, frame_rate
 from robotd.robots.guessing import find_layout, first_settings
 from robotd.robots.health import RATE_TOLERANCE
 from robotd.robots.listening import Heard
-from robotd.robots.text import NEEDS_TIME_OUT, NO_SWITCHES, Text
+from robotd.robots.text import ECHOES, NEEDS_TIME_OUT, NO_SWITCHES, Text
 from robotd.robots.text_line import read_line
 
-_MOST_SKIPPED = 0.1  # the share of lines that may be messages
+_MOST_SKIPPED = 0.1  # the share of lines that may hold numbers and yet be skipped
 
 NOT_CHECKED: tuple[Finding, ...] = (
     (None, "commands", "not checked, since nothing was sent. `--wiring` tests them."),
@@ -56,7 +55,7 @@ def examine_described(port: str, baud: int, driver: Text, heard: Heard) -> Itera
     rows, rate_hz = _read(heard, driver.columns)
     names = ", ".join(sensor.name for sensor in driver.sensors) or "only switches"
     yield True, "model", f"prints text at {baud} baud, with {names}"
-    if rate_hz > driver.frame_hz * (1 + RATE_TOLERANCE) and stop_marks.is_pseudo_terminal(port):
+    if rate_hz > driver.frame_hz * (1 + RATE_TOLERANCE) and heard.emulated:
         yield True, "frame rate", f"{rate_hz:.0f} a second, as from an emulator that runs fast"
     else:
         yield frame_rate(rate_hz, driver.frame_hz)
@@ -74,6 +73,16 @@ def examine_described(port: str, baud: int, driver: Text, heard: Heard) -> Itera
         yield True, "switches", "open"
     elif driver.has_wheels:
         yield None, "switches", NO_SWITCHES
+
+
+def echo(driver: Text) -> Finding:
+    """What came of the wiring test's commands."""
+    echoes = driver.echoes
+    if not echoes.example:
+        return True, "echo", f"none was heard in {echoes.commands} commands"
+    fix = "They look like its sensor lines, so one may pass for a reading. Take that print out."
+    found = ECHOES.format(quote(echoes.example)).rstrip(".")
+    return finding("echo", found, not echoes.look_like_sensors, fix)
 
 
 def _require_lines(port: str, heard: Heard) -> None:
@@ -102,5 +111,5 @@ def _lines(heard: Heard, columns: Columns, rows: list[Row]) -> Finding:
     bad, count = columns.bad_lines, len(heard.lines)
     if not bad:
         return True, "lines", f"all {count} were read"
-    ok = bad <= _MOST_SKIPPED * count and all(map(is_sound, rows))
+    ok = bad - columns.messages <= _MOST_SKIPPED * count and all(map(is_sound, rows))
     return ok, "lines", f"{bad} of {count} would be skipped. {columns.fault}"

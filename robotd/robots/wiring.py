@@ -51,11 +51,16 @@ def check_wiring(link: Link, ask_user: Ask) -> Iterator[Finding]:
             return
         all_moved &= bool(result[0])
         yield result
+    jumps = "".join(
+        f" Then {output.name} will JUMP from {_away(output, MOVE_S):g} to {output.rest:g}, unless "
+        "it is back by then."
+        for output in driver.other_outputs
+    )
     if driver.must_time_out and not all_moved:
         yield None, "time-out", "not checked, since the motors must obey first."
     elif driver.must_time_out and ask(
-        f"Test the board's time-out? It will move, and then get no command for {SILENCE_S:g} s. "
-        "Stand back, and watch."
+        f"Test the board's time-out? It will move, and then get no command for {SILENCE_S:g} s."
+        f"{jumps} Stand back, and watch."
     ):
         yield _time_out(link, ask)
 
@@ -144,11 +149,12 @@ def _time_out(link: Link, ask: Ask) -> Finding:
         return None, "time-out", "not checked, since a switch closed or frames stopped. Try again."
     if late[0].echo is not None:
         stopped, found = all(frame.echo == STILL for frame in late), "it kept its speeds"
-    elif kept_moving(driver.sensors, late):
-        stopped, found = False, "its sensors show that it kept moving"
     else:
         did = "stop" if driver.has_wheels else "go back to rest, or go limp,"
         stopped, found = ask(f"Did it {did} by itself, within a second?"), "it did not stop"
+        if stopped and (names := ", ".join(_moved_only_in(link, late))):
+            stopped = not ask(f"Yet {names} kept changing. Can only the robot's motion do that?")
+            found = f"it kept moving, to judge by {names}"
     fix = (
         "If its cable comes out, nothing will stop it. Have its sketch stop the motors when no "
         "command has come for 250 ms."
@@ -156,15 +162,24 @@ def _time_out(link: Link, ask: Ask) -> Finding:
     return finding("time-out", "it stops by itself" if stopped else found, stopped, fix)
 
 
-def kept_moving(sensors: Sequence[Signal], late: Sequence[Frame]) -> bool:
-    """Whether some reading moves again and again. Medians ignore stray echoes."""
+def _moved_only_in(link: Link, late: Sequence[Frame]) -> list[str]:
+    """A reading that also changes at rest, as a target may, shows nothing."""
+    if not (names := _changing(link.driver.sensors, late)):
+        return []
+    at_rest = list(frames(link, SILENCE_S))[-len(late) :]
+    drifting = _changing(link.driver.sensors, at_rest) if len(at_rest) >= _WINDOWS else []
+    return [name for name in names if name not in drifting]
+
+
+def _changing(sensors: Sequence[Signal], late: Sequence[Frame]) -> list[str]:
+    """The readings that move again and again. Medians ignore stray echoes."""
     readings = np.array([frame.sensors for frame in late])
     medians = [np.median(window, 0) for window in np.array_split(readings, _WINDOWS)]
     # Second differences leave out a steady drift.
     noises = np.median(abs(np.diff(readings, 2, 0)), 0)
     spans = np.array([sensor.high - sensor.low for sensor in sensors])
     moves = abs(np.diff(medians, 1, 0)) > np.maximum(_MOVED_SHARE * spans, _MOVED_NOISES * noises)
-    return bool((moves.sum(0) > 1).any())
+    return [sensor.name for sensor, count in zip(sensors, moves.sum(0), strict=True) if count > 1]
 
 
 def _closed(frame: Frame) -> set[str]:

@@ -16,7 +16,7 @@ from robotd.agent.task.settings import TaskSettings, doing
 from robotd.body.signals import FORWARD
 from robotd.errors import SettingsError, UserError
 from robotd.learn.spec import CUT, GOES_ON
-from robotd.robots import doctor, link, listening, serial_robot, wiring
+from robotd.robots import doctor, link, listening, stop, wiring
 from robotd.robots.findings import SETTINGS
 from robotd.robots.outputs import Outputs
 from robotd.robots.port import PortInUse, open_port
@@ -72,8 +72,48 @@ def test_a_text_board_is_not_greeted_as_a_create():
     assert not heard
 
 
+@pytest.mark.parametrize("command", ["run", "stop", "doctor"])
+def test_a_board_that_is_slow_to_boot_is_sent_nothing_to_read(command, tmp_path, monkeypatch):
+    monkeypatch.setattr(listening, "WAIT_S", 0.1)
+    with Emulator("text", "pen") as emulator:
+        heard, port = overhear(emulator), emulator.port
+        emulator.damage = lambda line: line * (len(heard) > 2)
+        if command == "doctor":
+            assert "--robot text" in examine(emulator, tmp_path)["robot"][1]
+        elif command == "stop":
+            with pytest.raises(UserError, match="prints lines of numbers"):
+                stop.stop_and_hold(stop.driver_to_stop(None, {}), port, 115200, guessed=True)
+        else:
+            with pytest.raises(UserError, match="prints lines of numbers"), opened(port=port):
+                pass
+    assert not re.search(rb"[-+.\w\r\n]", b"".join(heard))
+
+
+def test_the_doctor_refuses_a_missing_folder_at_once(tmp_path):
+    assert "folder is missing" in robotd("doctor", "--out", tmp_path / "no" / "x.toml").stderr
+
+
+@pytest.mark.parametrize(("answer", "ok"), [(b"Got: ", True), (b"", False)])
+def test_the_wiring_test_finds_an_echo(answer, ok, tmp_path):
+    table = {"frame_hz": 20, "columns": {"a": [0, 99], "b": [0, 99]}, "command": RANGERS["command"]}
+    with Emulator("text", "pen") as emulator:
+        emulator.damage = lambda line: b"50 60\n"
+        emulator.robot.receive = lambda data: answer + data
+        found = examine(emulator, tmp_path, table, ask=lambda question: "time-out" not in question)
+    assert (found["echo"][0], "answers commands" in found["echo"][1]) == (ok, True)
+
+
+def test_the_wiring_test_passes_an_arm_whose_target_drifts_and_warns_of_the_jump(tmp_path):
+    with Emulator("arm", "pen") as emulator:
+        emulator.each_frame = lambda: setattr(emulator.robot, "target_deg", emulator.frames % 180)
+        asked = []
+        found = examine(emulator, tmp_path, ARM, lambda question: not asked.append(question))
+    assert found["time-out"][0], found
+    assert "servo will JUMP from 117 to 90" in asked[-2]
+
+
 def test_a_board_that_cannot_be_read_is_quoted_with_no_word_of_a_create(monkeypatch):
-    monkeypatch.setattr(link, "HANDSHAKE_S", 0.8)
+    monkeypatch.setattr(link, "TEXT_HANDSHAKE_S", 0.8)
     with Emulator("text", "pen") as emulator:
         emulator.damage = lambda line: b"12.5,nan,33.0\r\n"
         with pytest.raises(UserError) as error, opened(**RANGERS, port=emulator.port):
@@ -125,8 +165,8 @@ def test_an_output_keeps_to_its_range_and_rate_and_eases_to_rest():
     assert r.robot.servo_deg == 90
 
 
-def test_on_a_real_port_fast_lines_do_not_speed_an_output_up(monkeypatch):
-    monkeypatch.setattr(serial_robot, "is_pseudo_terminal", lambda port: False)
+def test_behind_a_bridge_fast_lines_do_not_speed_an_output_up(monkeypatch):
+    monkeypatch.setattr("robotd_sim.emulator.terminal.set_label", lambda *_: None)
     slow = ARM | {"outputs": {"servo": ARM["outputs"]["servo"] | {"rate_per_s": 10}}}
     with rig(emulated="arm", **slow) as r:
         r.action, began = [180.0], time.monotonic()
@@ -217,8 +257,10 @@ def test_an_arm_learns_and_is_put_at_rest_by_the_guard_and_by_a_stop(home):
         arm.servo_deg, heard = 10, overhear(emulator)
         assert "--config" in robotd("stop", "--port", emulator.port).stderr
         wait_frames(emulator, 5)
-        assert not re.search(rb"\d", b"".join(heard))
-        config.write_text(ARM_FILE.replace("frame_hz = 20", "frame_hz = 'broken'"))
+        assert not heard
+        config.write_text(
+            re.sub('kind = "text"|rate_per_s = 120,', "", ARM_FILE).replace("= 20", "= 'x'")
+        )
         assert robotd("stop", *flags).returncode == 0
         wait_until(lambda: arm.servo_deg == 90)
 

@@ -2,12 +2,14 @@
 
 import math
 import tomllib
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from robotd.errors import SettingsError
+from robotd.robots import echoes
 from robotd.robots.columns import prints_numbers
 from robotd.robots.findings import SETTINGS
 from robotd.robots.listening import Heard
@@ -115,6 +117,80 @@ def test_no_bytes_crash_it(pieces):
     assert all(0 <= value <= 200 for frame in frames for value in frame.sensors)
 
 
+@pytest.fixture
+def converse(monkeypatch):
+    """Each turn takes a frame's time: any command goes out, and then the board's lines come."""
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(echoes, "time", clock)
+
+    def turns(board, *pairs):
+        frames = board.read(b"\n")
+        for command, lines in pairs:
+            board.sent(command.encode())
+            clock.now += 1 / board.frame_hz
+            frames += board.read(f"{lines}\n".encode())
+        return frames
+
+    return turns
+
+
+NO_RANGERS = {"bump_left": None, "bump_right": None}
+SWITCHES = NO_RANGERS | {"columns": {"bump_left": [0, 1], "bump_right": [0, 1]}}
+ONE_SERVO = NO_RANGERS | {"columns": {"angle": [0, 180]}, "command": "{servo}\n", "outputs": SERVO}
+
+
+@pytest.mark.parametrize("frame_hz", [10, 200])
+@pytest.mark.parametrize(
+    ("pressed", "answer"),
+    [
+        ("1,1", "{0} {0}"),
+        ("1 1", "Got: {0} {0}"),
+        ("1 1", "PWM: 0 0"),
+        ("1 1", "{0} {0}"),
+        ("bump_left:1,bump_right:1", "bump_left:{0},bump_right:{0}"),
+    ],
+)
+def test_an_echo_opens_no_switch_and_is_no_frame(pressed, answer, frame_hz, converse):
+    board, speeds = driver(**SWITCHES, frame_hz=frame_hz), [0, 0, 200, 0, 200, 200, 0]
+    turns = [(f"{speed} {speed}\n", f"{answer.format(speed)}\n{pressed}") for speed in speeds]
+    silent = [("0 0\n", answer.format(0))] * 5
+    frames = converse(board, ("", pressed), *turns, *silent)
+    assert [frame[:2] for frame in frames] == [(True, True)] * 8
+    assert "answers commands" in board.cautions[-1]
+
+
+def test_switches_may_truly_read_as_the_command(converse):
+    board, stand = driver(**SWITCHES, frame_hz=10), "0 0\n"
+    turns = [("", "0 0"), *[(stand, "0 0")] * 9, *[(stand, "1 1")] * 9, (stand, "0 0"), ("", "0 0")]
+    closed = [frame.bump_left for frame in converse(board, *turns)]
+    assert (closed, board.echoes.example) == ([False] * 10 + [True] * 9 + [False], "")
+
+
+def test_a_servo_may_report_its_command_but_an_echo_is_found_out(converse):
+    angles = range(90, 180, 3)
+    frames = converse(driver(**ONE_SERVO), ("", "87"), *((f"{a}\n", a) for a in angles))
+    assert [frame.sensors[0] for frame in frames] == [87, *angles]
+    frames = converse(driver(**ONE_SERVO), ("", "20"), *((f"{a}\n", f"{a}\n20") for a in angles))
+    assert {frame.sensors[0] for frame in frames[-20:]} == {20}
+
+
+@pytest.mark.parametrize(
+    ("field", "ends", "sent"),
+    [
+        ("s:.1f", [-1.57, 1.57], b"-1.5 1.5 "),
+        ("s", [10.4, 169.6], b"11 169 "),
+        ("1000 - s * 10:x", [0.04, 9.96], b"3e7 385 "),
+        ("s:.0%", [0.004, 0.996], b"1% 99% "),
+        ("s:.2g", [104, 996], b"1.1e+02 9.9e+02 "),
+        ("s * 1.1:.1f", [-3, 3], b"-3.3 3.3 "),
+    ],
+)
+def test_rounding_keeps_to_the_range(field, ends, sent):
+    outputs = {"s": {"range": ends, "rate_per_s": 1, "rest": ends[0]}}
+    board = driver(**NO_RANGERS, command=f"{{{field}}} ", outputs=outputs)
+    assert board.brake() + board.drive_all((0, 0), ends[1:]) == sent
+
+
 def test_a_command_is_scaled_and_formatted():
     board = driver(command="{{{90 - left * 0.3:03d},{right / 1000:.2f},{right > 0:d}}}")
     assert board.drive(100, 250) == b"{060,0.25,1}"
@@ -172,6 +248,9 @@ def guessed(*arguments, **more):
         ("0.55 1 1", [], ["front_m", "bump_left", "bump_right"], "not bump_left"),
         ("R: 9 cm, L: 700 cm, Volts: 7", [], ["r", "l", "volts"], "l < 8"),
         ("305,419,0", ["v2", "Range, light, bump"], ["range", "light", "bump"], "bump"),
+        ("50,0,33", [], ["left_cm", "front_cm", "right_cm"], "0 < left_cm < 8 or 0 < front_cm < 8"),
+        ("left:-1,right:40", [], ["left", "right"], "0 < left < 8"),
+        ("left: 20.4 in, right: 5 in", [], ["left", "right"], "left < 3.1"),
         ("sonar:30,reward:1", [], ["sonar", "reward"], "sonar < 8"),
     ],
 )
@@ -183,6 +262,16 @@ def test_guessed_settings_fit_the_board_as_they_are(line, opening, columns, bump
     settings.spec(settings.amend(settings.driver().description))
     found = examine_described("p", 115200, settings.driver(), heard(lines))
     assert {topic for ok, topic, _ in found if ok} == {"model", "frame rate", "lines", "switches"}
+
+
+@pytest.mark.parametrize("between", ["-----", "Sensors"])
+def test_what_parts_frames_is_no_fault(between):
+    assert guessed(["Left: 50", "Right: 40", between] * 20, rate_hz=60)[0]["lines"][0]
+
+
+def test_slow_words_are_a_boards_unless_a_create_is_charging():
+    assert heard(["Left 50 Right 30", "Left 5 Right 31"] * 2, rate_hz=1).is_text_board
+    assert not heard(["bat:   min 0  sec 0  mV 16000  mA 1200"] * 4, rate_hz=1).is_text_board
 
 
 def test_the_doctor_quotes_a_nan_and_sends_no_wheel_speeds_to_an_arm():

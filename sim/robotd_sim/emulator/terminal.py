@@ -15,6 +15,7 @@ from typing import Self
 from robotd.errors import SettingsError, UserError
 from robotd.robots.driver import Wheels
 from robotd.robots.kinds import DRIVERS, TEXT
+from robotd.robots.port import EMULATOR, set_label
 from robotd.robots.stop_marks import clear_notes
 from robotd.settings import check, suggest
 from robotd_sim.emulator.board import Board
@@ -90,6 +91,7 @@ class Emulator:
             # The host's end stays open here too, so that hosts can come and go.
             ours, theirs = self._ends = os.openpty()
             tty.setraw(theirs)
+            set_label(theirs, EMULATOR)  # so its outputs may outrun the wall clock
             os.set_blocking(ours, False)
             self.port = str(self.link or os.ttyname(theirs))
             if self.link:

@@ -44,13 +44,15 @@ def stop(port: Port = None, robot: Kind = None, baud: Baud = None, config: Confi
         if not port:
             raise UserError("no daemon answers. To stop a robot without one, give its --port.")
         driver = driver_to_stop(robot, table)
-        stop_and_hold(driver, port, baud or driver.baud)
+        answered = stop_and_hold(driver, port, baud or driver.baud, guessed=not robot)
     except UserError as error:
         if not _pause_daemons(port):
             held = "\nThe next start will wait for `robotd ctl resume`." * noted
             raise type(error)(f"{error}{held}") from None
     else:
         print(f"Told the robot on {printable(port)} to stop, until `robotd ctl resume`.")
+        if not answered:
+            print("No Create 2 answered. Unless it is one, asleep, give --robot or --config.")
 
 
 @app.command()
@@ -78,6 +80,8 @@ def doctor(
 
     if out and out.exists():
         raise UserError(f"{out} already exists. Give --out another name.")
+    if out and not (out.parent.is_dir() and os.access(out.parent, os.W_OK)):
+        raise UserError(f"cannot write {out}: its folder is missing or read-only. Check --out.")
     port, robot, baud, table = _choose(port, robot, baud, config)
     ask = (lambda question: typer.confirm(question, default=None)) if wiring else None
     healthy, settings = True, ""
@@ -137,7 +141,7 @@ def emulate(
         print(emulator.port, flush=True)
         hint = f"Drive it with: robotd run --robot {robot}"
         if robot not in DRIVERS:
-            hint = "Get its settings with: robotd doctor"
+            hint = "Get its settings with: robotd doctor --robot text"
         typer.echo(f"{hint} --port {emulator.port}", err=True)
         while True:
             signal.pause()
