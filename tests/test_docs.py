@@ -15,7 +15,7 @@ from robotd.agent.task.settings import doing
 from robotd.client import Controller, NoDaemon
 from robotd.daemon.outside import Outside
 from robotd.daemon.settings import DaemonSettings
-from robotd.robots.serial_robot import SerialSettings
+from robotd.robots.settings import SerialSettings
 from robotd.settings import check
 from robotd_sim.emulator import Emulator
 from robotd_sim.runner.experiment import plan

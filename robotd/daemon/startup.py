@@ -27,7 +27,8 @@ from robotd.errors import printable
 from robotd.files import state_folder
 from robotd.learn.agent import AgentSettings
 from robotd.robots.holds import MANUAL, PAUSED, Holds
-from robotd.robots.serial_robot import SerialRobot, SerialSettings, open_robot
+from robotd.robots.serial_robot import SerialRobot, open_robot
+from robotd.robots.settings import SerialSettings
 from robotd.robots.stop_marks import SERVICE_NOTES
 from robotd.settings import Table, check
 

@@ -20,7 +20,7 @@ from robotd.robots.link import Link
 from robotd.robots.outputs import Outputs
 from robotd.robots.port import EMULATOR, has_label
 from robotd.robots.reversing import Reversing
-from robotd.robots.settings import SerialSettings as SerialSettings
+from robotd.robots.settings import SerialSettings
 from robotd.robots.stop_watcher import StopWatcher
 from robotd.robots.supervisor import Supervisor
 

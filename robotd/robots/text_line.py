@@ -15,7 +15,10 @@ _TIME_STAMP = re.compile(r"\d\d:\d\d:\d\d(?:[.:]\d+)? ->")
 _AROUND = " \t\r\n,;|()[]{}<>"
 _LABEL = r"[^\W\d][\w .()/%°-]{0,47}"
 # Arduino prints `ovf` for a number that is too large for it.
-_NUMBER = r"[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?|(?:nan|inf|ovf)(?![a-z]))"
+_NUMBER = (
+    r"0x[0-9a-f]{1,16}"
+    r"|[-+]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?|(?:nan|inf|ovf)(?![a-z]))"
+)
 # Any short word is a unit if it touches its number. After a space it could start the next label.
 _UNIT = (
     r"[^\W\d]{1,8}|[ ]?(?:%|°[CF]?|[mc]?m(?:/s[2²]?)?|in(?:ch(?:es)?)?|m?[VAW]|[mµu]?s|deg(?:rees)?"
@@ -54,8 +57,7 @@ def read_line(line: str) -> Reading | None:
         return None
     if _DECIMAL_COMMA.search(text) and (";" in text or "\t" in text):
         return None
-    numbers = (match["number"].lower() for match in found)
-    values = tuple(math.nan if number.endswith("ovf") else float(number) for number in numbers)
+    values = tuple(_value(match["number"].lower()) for match in found)
     return Reading(values, labels, tuple((match["unit"] or "").strip() for match in found))
 
 
@@ -70,6 +72,12 @@ def signal_name(label: str) -> str:
     """`Left (cm)` as `left_cm`."""
     name = re.sub("[^a-z0-9]+", "_", label.lower()).strip("_")
     return (name if name[:1].isalpha() else f"x{name}")[:_LONGEST_NAME]
+
+
+def _value(number: str) -> float:
+    if number.startswith("0x"):
+        return float.fromhex(number)
+    return math.nan if number.endswith("ovf") else float(number)
 
 
 def _bare(line: str) -> str:

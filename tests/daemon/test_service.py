@@ -13,7 +13,7 @@ import pytest
 from daemons import Daemon, robotd
 from robotd.agent.kinds import agent_settings
 from robotd.daemon.settings import DaemonSettings
-from robotd.robots.serial_robot import SerialSettings
+from robotd.robots.settings import SerialSettings
 from robotd.settings import check
 
 SYSTEMD = Path(__file__).parents[2] / "systemd"

@@ -36,6 +36,7 @@ def driver(**changes):
         ("12 cm, 80cm", (12, 80), ()),
         ("Ranges: 12, 80", (12, 80), ()),
         ("\0\0" + "09:15:03.000 -> 308,468", (308, 468), ()),
+        ("flags:0xBD range:0x10", (189, 16), ("flags", "range")),
         ("inf,-inf", (math.inf, -math.inf), ()),
         ("range:303,bump:0", (303, 0), ("range", "bump")),
         ("Range: 305mm, Battery: 7.90V", (305, 7.9), ("Range", "Battery")),

@@ -615,7 +615,8 @@ class InProcess(contextlib.ExitStack):
         from robotd.daemon.requests import Requests
         from robotd.daemon.settings import DaemonSettings
         from robotd.daemon.startup import started
-        from robotd.robots.serial_robot import SerialSettings, open_robot
+        from robotd.robots.serial_robot import open_robot
+        from robotd.robots.settings import SerialSettings
 
         def open_world(holds):
             world = open_robot(serial, holds)

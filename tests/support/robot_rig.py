@@ -8,7 +8,8 @@ from pathlib import Path
 from places import BUMP_LEFT, BUMP_RIGHT
 from robotd.body.signals import FORWARD, LEFT
 from robotd.robots.holds import PAUSED, Holds
-from robotd.robots.serial_robot import SerialSettings, open_robot
+from robotd.robots.serial_robot import open_robot
+from robotd.robots.settings import SerialSettings
 from robotd_sim.emulator import Emulator
 from waiting import wait_until
 
