@@ -183,7 +183,7 @@ def test_tagged_lines_are_not_joined_as_one_signal(read):
         ("ms," + HEADER + lines("{i}00,{0},{1},{2}\n") * 2, "-3.1e+03 at row 33"),
         (HEADER + with_line("ERR,7.5,0\n"), "1 of the cells in column range"),
         (HEADER + with_line("#DIV/0!,7.5,0\n"), "The first is '#DIV/0!'"),
-        ("hex," + HEADER + lines("0x1F,{0},{1},{2}\n"), "column hex was left out"),
+        ("pair," + HEADER + lines("[1 2],{0},{1},{2}\n"), "column pair was left out"),
         (lines("range: {0}\nvolts: {1}\nbump: {2}\n---\n"), "is YAML, read by its keys"),
     ],
     ids=range(6),
