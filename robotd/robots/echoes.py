@@ -7,6 +7,7 @@ switches may truly read `0 0`, and a servo may truly report the angle that it wa
 
 import re
 import time
+from collections import deque
 from dataclasses import dataclass
 
 from robotd.robots.health import RATE_TOLERANCE
@@ -26,14 +27,18 @@ class _Form:
     numbers: Numbers  # of the last line that was believed
     busy_until: float = 0.0  # the time that those lines account for, at the board's rate
     doubted: Numbers | None = None  # a line skipped since then
-    echoes: bool = False  # the last line that was doubted proved false
+    disproved: int = 0  # doubted lines in a row that proved false, with no command unanswered
+
+    @property
+    def echoes(self) -> bool:
+        return self.disproved >= _TIMES_TO_BE_SURE
 
 
 class Echoes:
     def __init__(self, frame_hz: float, has_wheels: bool) -> None:
         self._line_s, self._has_wheels = 1 / (frame_hz * (1 + RATE_TOLERANCE)), has_wheels
         self._forms: dict[object, _Form] = {}
-        self._expected: dict[Numbers, tuple[int, float]] = {}  # how many echoes, and until when
+        self._expected: dict[Numbers, deque[float]] = {}  # the time by which each echo is due
         self._quiet_at = 0.0
         self._answers = self._lookalikes = 0
         self.commands = 0
@@ -44,25 +49,20 @@ class Echoes:
         return self._lookalikes >= _TIMES_TO_BE_SURE
 
     def expect(self, command: bytes) -> None:
-        now, echoes = time.monotonic(), any(form.echoes for form in self._forms.values())
+        self._expire(now := time.monotonic())
         self.commands, self._quiet_at = self.commands + 1, now + _QUIET_S
-        self._expected = {n: due for n, due in self._expected.items() if due[1] > now}
         for line in command.decode().splitlines():
             reading = read_line(line)
             numbers = (
                 reading.values if reading else (*map(float, re.findall(r"-?\d+\.?\d*", line)),)
             )
-            # Until it is seen to echo, a repeated command costs a board one true line at most.
-            earlier = self._expected.get(numbers, (0, now))[0] * echoes
-            self._expected[numbers] = earlier + 1, now + _ECHO_S
+            self._expected.setdefault(numbers, deque()).append(now + _ECHO_S)
 
     def is_answer(self, line: str) -> bool:
         if not (reading := read_line(line)):
             return False
         now, numbers = time.monotonic(), reading.values
-        count, until = self._expected.get(numbers, (0, now))
-        if was_sent := count > 0 and until > now:
-            self._expected[numbers] = count - 1, until
+        was_sent = self._take_expected(numbers, now)
         heading = re.match(r"[^:=]*[:=]", line)
         key = reading.labels, heading and heading[0], frozenset(re.findall(r"[,;|(\[{<]", line))
         if not (form := self._forms.get(key)):
@@ -76,10 +76,11 @@ class Echoes:
             form.doubted = numbers if numbers != form.numbers else form.doubted
             return True
         if form.doubted and not was_sent:
-            form.echoes = form.doubted != numbers
-            if form.echoes:
+            form.disproved = (form.disproved + 1) * (form.doubted != numbers)
+            if form.disproved:
                 self._lookalikes += 1
                 self._count_answer(" ".join(f"{number:g}" for number in form.doubted))
+        if not was_sent or numbers == form.doubted:
             form.doubted = None
         form.numbers = numbers
         form.busy_until = min(max(form.busy_until, now), now + 2 * _BUNCH_S) + self._line_s
@@ -89,7 +90,27 @@ class Echoes:
         """Whether a line that repeats a command is a reading. If not, the next line will tell."""
         if form.busy_until > now + _BUNCH_S:  # there are more lines than frames
             return False
-        return numbers == form.numbers or not (self._has_wheels or form.echoes)
+        if numbers == form.numbers:
+            return True
+        return not form.echoes and (numbers == form.doubted or not self._has_wheels)
+
+    def _take_expected(self, numbers: Numbers, now: float) -> bool:
+        self._expire(now)
+        if not (dues := self._expected.get(numbers)):
+            return False
+        dues.popleft()
+        if not any(form.echoes for form in self._forms.values()):
+            dues.clear()  # so that a repeated command costs a board one true line at most
+        return True
+
+    def _expire(self, now: float) -> None:
+        """A board that echoes answers every command, so an unanswered one clears it."""
+        for dues in self._expected.values():
+            while dues and dues[0] <= now:
+                dues.popleft()
+                for form in self._forms.values():
+                    form.disproved = 0
+        self._expected = {numbers: dues for numbers, dues in self._expected.items() if dues}
 
     def _count_answer(self, line: str) -> None:
         self._answers += 1

@@ -30,9 +30,10 @@ LISTEN_S = 2.0
 WAIT_S = BOOT_S + 3.0  # for a board to boot, and to set up its sensors
 _SETTLE_S = 0.3  # a banner is over by then, and so is any backlog
 _BAUDS = (115200, 9600, 57600, 38400, 19200, 230400, 250000, 460800, 921600)
+_FRAMES_BYTES = 1024  # the latest, which are searched for a Create's frames
 _ENOUGH_BYTES, _TRY_BAUD_S = 64, 0.6
 _FEWEST_LINES = 5  # in a second, of a board that prints no numbers. A charging Create prints one.
-_CHARGING = "bat:"  # how that line begins
+_CHARGING = re.compile(r"bat: +min \d")  # how that line begins
 
 
 class Heard(NamedTuple):
@@ -51,7 +52,9 @@ class Heard(NamedTuple):
     def is_text_board(self) -> bool:
         lately = sum(at > self.lines[-1][0] - 1 for at, _ in self.lines)
         keeps_on = lately >= _FEWEST_LINES and self.lines[-1][0] - self.lines[0][0] > LISTEN_S / 2
-        texts = [text for _, text in self.lines if not text.startswith(_CHARGING)]
+        texts = [text for _, text in self.lines]
+        if any(map(_CHARGING.match, (*self.opening, *texts))):
+            return False
         wordings = Counter(re.sub(r"[-\d.\s]", "", text) for text in texts).values()
         repeats = 2 * sum(count for count in wordings if count > 1) > len(texts)
         return is_text(self.data) and (keeps_on or repeats or keeps_to_numbers(texts))
@@ -88,6 +91,8 @@ def _hear(port: serial.Serial, wait_s: float) -> Heard:
     while chunk := _read(port, end):
         now = time.monotonic()
         data += chunk
+        if oi.holds_frames(data[-_FRAMES_BYTES:]):  # a Create, which may be moving meanwhile
+            break
         for line in reader.read(chunk):
             lines.append((now, line))
             if began_at is None and read_line(line):

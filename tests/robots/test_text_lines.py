@@ -167,6 +167,14 @@ def test_switches_may_truly_read_as_the_command(converse):
     assert (closed, board.echoes.example) == ([False] * 10 + [True] * 9 + [False], "")
 
 
+@pytest.mark.parametrize("frame_hz", [10, 20])
+def test_a_switch_that_bounces_and_reads_as_the_command_closes_a_line_late(frame_hz, converse):
+    board, bounce = driver(**SWITCHES, frame_hz=frame_hz), ["1,1"] + ["0,0"] * 15
+    converse(board, ("", "0,0"), *(("1 1\n", line) for line in bounce * 4))
+    frames = converse(board, *[("1 1\n", "1,1")] * 10)
+    assert [frame.bump_left for frame in frames] == [True] * 9
+
+
 def test_a_servo_may_report_its_command_but_an_echo_is_found_out(converse):
     angles = range(90, 180, 3)
     frames = converse(driver(**ONE_SERVO), ("", "87"), *((f"{a}\n", a) for a in angles))
@@ -272,7 +280,8 @@ def test_what_parts_frames_is_no_fault(between):
 
 def test_slow_words_are_a_boards_unless_a_create_is_charging():
     assert heard(["Left 50 Right 30", "Left 5 Right 31"] * 2, rate_hz=1).is_text_board
-    assert not heard(["bat:   min 0  sec 0  mV 16000  mA 1200"] * 4, rate_hz=1).is_text_board
+    charging = ["bat:   min 0  sec 0  mV 16000  mA 1200", "Flash CRC successful: 0x0 (0x0)"]
+    assert not heard(charging * 4, rate_hz=1).is_text_board
 
 
 def test_the_doctor_quotes_a_nan_and_sends_no_wheel_speeds_to_an_arm():
