@@ -154,3 +154,11 @@ def test_an_experiment_scores_the_tasks_own_reward(tmp_path):
         runs = results.read(condition)
         assert runs.table["auc"] == 96
         assert list(runs.episodes["return"][:2]) == [96, 96]
+
+
+def test_a_frozen_random_controller_stays_random():
+    life = TaskLife({"reward": "forward_mm"}, 0, agent=REFEREE)
+    life.go(0.5)
+    with life.frozen():
+        ticks, _ = life.go(0.2)
+    assert len({*zip(ticks["left_mm_s"], ticks["right_mm_s"], strict=True)}) >= 5

@@ -93,7 +93,6 @@ def test_a_trial_outlasts_kills_a_pause_and_a_charge(home):
             assert tests.read(index).means[run, 1, 0] == pytest.approx(np.mean(rewards[120:150]))
             (freeze,) = [e["time"] for e in logged(folder, "event") if e["kind"] == "freeze"]
             assert ticks[119]["time"] <= freeze <= ticks[120]["time"]
-            assert index == 0 or len({tick["next_action"] for tick in ticks[120:150]} - {None}) > 2
             starts.append((ticks[0]["time"], index))
     assert [index for _, index in sorted(starts)] in ([0, 1, 1, 0], [1, 0, 0, 1])
     assert "0:00:56 of robot time left" in trial.errors.read_text()
