@@ -161,4 +161,4 @@ def test_a_frozen_random_controller_stays_random():
     life.go(0.5)
     with life.frozen():
         ticks, _ = life.go(0.2)
-    assert len({*zip(ticks["left_mm_s"], ticks["right_mm_s"], strict=True)}) >= 5
+    assert all(0.1 < np.mean(ticks["left_mm_s"] == speed) < 0.4 for speed in (200, 150, -150))
