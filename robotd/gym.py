@@ -25,11 +25,10 @@ from pydantic import TypeAdapter
 
 from robotd.client import MAX_MESSAGE_BYTES, Map
 from robotd.errors import SettingsError, UserError
-from robotd.learn.spec import Action, Spec
+from robotd.learn.spec import LOG_STEPS, Action, Spec
 from robotd.settings import suggest
 
 MAX_EPISODE_STEPS = 6400  # ten minutes of a Create's ticks
-_LOG_STEPS = 400  # a logarithmic signal is linear under 1/400 of its range, as for the actor-critic
 _EXIT_S = 30.0  # for the daemon's last checkpoint
 _TAKEN = re.compile("is using|in use")  # in errors about a state folder, a socket or a port
 
@@ -108,7 +107,7 @@ class TaskEnv(gymnasium.Env[Observation, Any]):
         shares = ((np.take(signals, self._places) - self._low) / (self._high - self._low)).clip(
             0, 1
         )
-        spread = np.log1p(_LOG_STEPS * shares) / math.log1p(_LOG_STEPS)
+        spread = np.log1p(LOG_STEPS * shares) / math.log1p(LOG_STEPS)
         return np.array(2 * np.where(self._log, spread, shares) - 1, np.float32)
 
     def _checked(self, action: Any) -> Action:

@@ -5,6 +5,7 @@ import math
 from robotd.agent.choices import available
 from robotd.body.signals import FORWARD, LEFT, RIGHT, STOP
 from robotd.learn.arrays import Floats, Scalars, scalars
+from robotd.learn.control import policy
 from robotd.learn.jit import inner
 from robotd.learn.rng import Rng, uniform
 from robotd.learn.teach.model import TeacherModel, is_taught
@@ -43,7 +44,7 @@ def follow(
         ):
             best = action
     # Standing is never the next best thing, since it would leave the robot stuck at a wall.
-    best = STOP if _is_most_wanted(wanted, STOP) else best
+    best = STOP if wanted[STOP] == policy.best(wanted)[0] else best
     if _offering(following, teacher, best) and available(state.offer, FORWARD, bumped, barred_s):
         return int(state.offer)
     if wanted[best] > _SURE or (is_taught(teacher) and teacher.state[0].silence_s > TEACHER_GONE_S):
@@ -55,14 +56,6 @@ def follow(
     if state.trial_s <= 0 or blamed or not available(state.trial, last, bumped, barred_s):
         state.trial, state.trial_s = _draw(wanted, last, bumped, barred_s, rng), _HOLD_S
     return int(state.trial)
-
-
-@inner
-def _is_most_wanted(wanted: Floats, action: int) -> bool:
-    most = 0.0
-    for chance in wanted:
-        most = max(most, chance)
-    return bool(wanted[action] == most)
 
 
 @inner

@@ -17,6 +17,7 @@ ASKED, APPLIED, NEXT = range(3)
 
 # A person's press is meant for what happened between these many seconds before it.
 PRESS_DELAY_S = (0.2, 0.8)
+LOG_STEPS = 400  # to a network, a logarithmic signal is linear under 1/400 of its range
 
 
 class Signal(NamedTuple):

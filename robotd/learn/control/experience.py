@@ -9,12 +9,11 @@ import numpy as np
 from robotd.learn.arrays import Floats, Scalars, Singles, constant, scalars
 from robotd.learn.jit import inner
 from robotd.learn.rng import Rng, below
-from robotd.learn.spec import CUT, ENDED, Signal
+from robotd.learn.spec import CUT, ENDED, LOG_STEPS, Signal
 
 # A signal's features are running averages at these rates: itself, and about 3 and 20 ticks of it.
 # They show what is coming nearer, and remember what has just slid out of sight.
 RATES = (1.0, 0.3, 0.05)
-_LOG_STEPS = 400  # a logarithmic signal is linear under 1/400 of its range
 # A feature is divided by its standard deviation, or by this share of its span if that is more.
 # A rare event, such as a bump, would otherwise be huge.
 _LEAST_SPREAD = 0.15
@@ -63,7 +62,7 @@ def perceive(experience: Experience, signals: Floats, cut: bool) -> None:
         low, high = ranges[signal, 0], ranges[signal, 1]
         share = min((signals[signal] - low) / (high - low), 1.0) if signals[signal] > low else 0.0
         if ranges[signal, 2]:
-            share = math.log1p(_LOG_STEPS * share) / math.log1p(_LOG_STEPS)
+            share = math.log1p(LOG_STEPS * share) / math.log1p(LOG_STEPS)
         for average in range(len(RATES)):
             feature, rate = average * len(ranges) + signal, 1.0 if cut else RATES[average]
             mean = (1 - rate) * present[feature] + rate * share
