@@ -12,9 +12,11 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, Self
+lazy import asyncio
 
 import msgpack
 import zmq
+lazy from zmq.asyncio import Socket
 
 from robotd.errors import UserError
 
@@ -129,8 +131,6 @@ class Subscriber:
         return iter(self.receive, None)
 
     async def __aiter__(self) -> AsyncIterator[Message]:
-        from zmq.asyncio import Socket
-
         awaitable = Socket.from_socket(self.socket)
         while True:
             self._take(await awaitable.recv_multipart())
@@ -191,8 +191,6 @@ class Controller:
 
     async def ask(self, cmd: str, **arguments: object) -> Map:
         """`request`, for asyncio."""
-        import asyncio
-
         return await asyncio.to_thread(self.request, cmd, **arguments)
 
 
@@ -235,7 +233,7 @@ def listening(path: Path) -> bool:
     return True
 
 
-def _connect(kind: int, endpoint: str, key: Path | str | None) -> "zmq.Socket[bytes]":
+def _connect(kind: int, endpoint: str, key: Path | str | None) -> zmq.Socket[bytes]:
     path = endpoint.removeprefix("ipc://")
     if path != endpoint and listening(Path(path)) and not os.access(path, os.W_OK):
         raise NoDaemon(

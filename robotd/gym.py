@@ -182,10 +182,10 @@ class _DaemonProcess:
     """Environments with the same settings share one, as a port cannot be opened twice. Libraries
     make a second environment to evaluate on, and so does Gymnasium's `check_env`."""
 
-    _running: ClassVar[MutableMapping[bytes, "_DaemonProcess"]] = weakref.WeakValueDictionary()
+    _running: ClassVar[MutableMapping[bytes, _DaemonProcess]] = weakref.WeakValueDictionary()
 
     @classmethod
-    def shared(cls, settings: Map) -> "_DaemonProcess":
+    def shared(cls, settings: Map) -> _DaemonProcess:
         message = msgpack.packb(dict(sorted(settings.items())), default=_plain)
         if len(message) > MAX_MESSAGE_BYTES:
             raise SettingsError(
@@ -258,7 +258,7 @@ class _DaemonProcess:
         raise UserError("the robot's daemon has exited. Make the environment again.")
 
 
-def _end(line: socket.socket, process: "subprocess.Popen[bytes]") -> None:
+def _end(line: socket.socket, process: subprocess.Popen[bytes]) -> None:
     line.close()
     process.terminate()  # it may still be starting, and not listening
     with contextlib.suppress(subprocess.TimeoutExpired):

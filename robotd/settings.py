@@ -6,7 +6,7 @@ import json
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -15,7 +15,6 @@ from robotd.errors import SettingsError
 MAX_FILE_BYTES = 1 << 20
 
 Table = dict[str, Any]
-S = TypeVar("S", bound="Settings")
 
 
 class Settings(BaseModel):
@@ -74,7 +73,7 @@ def override(table: Table, assignments: Iterable[str]) -> None:
                 raise SettingsError(f"--set {key}: {parent} is a value, not a table.")
         try:
             inner[last] = tomllib.loads(f"value = {text}")["value"]
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             inner[last] = text.strip()
 
 
@@ -86,7 +85,7 @@ def suggest(word: object, known: Iterable[str], most: int = 60) -> str:
     return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {listed}."
 
 
-def check(model: type[S], table: Mapping[str, Any], where: str = "") -> S:
+def check[S: "Settings"](model: type[S], table: Mapping[str, Any], where: str = "") -> S:
     """`table` as a `model`. `where` is its dotted place in the file, for messages."""
     try:
         return model.model_validate(table)

@@ -70,7 +70,7 @@ class AgentOfParts(Agent):
     def forget_parts(self, prefixes: tuple[str, ...]) -> None:
         self._forgotten.update(prefix.rstrip(".") for prefix in prefixes)
 
-    def _fit_of(self, name: str, old: "AgentOfParts") -> Fit:
+    def _fit_of(self, name: str, old: AgentOfParts) -> Fit:
         same_goal = self.task.same_goal(old.task) if self.task else not old.task
         same_goal &= "task" not in old._forgotten
         if name in old._forgotten or (name == "controller" and not same_goal):

@@ -57,7 +57,7 @@ class _Answering(Part):
             return Fit.NONE
         return self.features.fit(old.features) if old.tick_s == self.tick_s else Fit.PARTLY
 
-    def _pairs(self, old: "_Answering") -> list[tuple[int, int]]:
+    def _pairs(self, old: _Answering) -> list[tuple[int, int]]:
         """The places, here and in `old`, of the questions that both have."""
         places = {question[1:]: place for place, question in enumerate(old.questions)}
         return [(j, places[q[1:]]) for j, q in enumerate(self.questions) if q[1:] in places]

@@ -11,6 +11,8 @@ from robotd.learn.agent import Agent, AgentSettings
 from robotd.learn.kinds import library_kinds, predictor_kinds
 from robotd.learn.spec import Spec
 from robotd.settings import Table, check_kind
+lazy from robotd.agent.robot_agent import RobotAgent
+lazy from robotd.agent.wheelless import WheellessAgent
 
 _EXPLORE_S, _BABBLE_S = 210.0, 15.0
 
@@ -74,10 +76,6 @@ class RobotSettings(AgentSettings):
         return controller
 
     def new_agent(self, spec: Spec, seed: int) -> Agent:
-        # Both import these settings.
-        from robotd.agent.robot_agent import RobotAgent
-        from robotd.agent.wheelless import WheellessAgent
-
         return (WheellessAgent if is_wheelless(spec) else RobotAgent)(self, spec, seed)
 
 

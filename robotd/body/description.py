@@ -57,7 +57,7 @@ class Description(NamedTuple):
     def frames(self, seconds: float) -> int:
         return max(round(seconds * self.frame_hz), 1)
 
-    def slowed_to(self, speed_mm_s: int | None) -> "Description":
+    def slowed_to(self, speed_mm_s: int | None) -> Description:
         """A task's speed becomes the robot's top speed, so that safety keeps every driver to it."""
         return self._replace(top_speed_mm_s=min(self.top_speed_mm_s, speed_mm_s or MAX_SPEED_MM_S))
 

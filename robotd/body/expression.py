@@ -78,7 +78,7 @@ class _Parser:
         except SyntaxError as error:
             column = (error.offset or len(self._text) + 1) - 1
             self._refuse(column, f"{error.msg.partition('. Perhaps')[0].rstrip('.')}.")
-        except (RecursionError, MemoryError):
+        except RecursionError, MemoryError:
             self._refuse(0, f"it is nested over {MAX_DEPTH} deep.")
         self._value(tree.body, 0)
 

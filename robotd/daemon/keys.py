@@ -3,20 +3,16 @@
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import zmq
+lazy from zmq import auth
+lazy from zmq.auth.thread import ThreadAuthenticator
 
 from robotd.errors import SettingsError, UserError
-
-if TYPE_CHECKING:
-    from zmq.auth.thread import ThreadAuthenticator
 
 
 def make_key(folder: Path, name: str) -> Path:
     """Allow a new client, and return its key file."""
-    from zmq import auth
-
     if not re.fullmatch(r"\w[\w-]{0,63}", name):
         raise UserError(f"{name!r} cannot name a key. Use letters, digits, - and _.")
     key, allowed = folder / f"{name}.client", folder / "allowed"
@@ -39,12 +35,9 @@ def make_key(folder: Path, name: str) -> Path:
 
 
 def require_keys(
-    context: "zmq.Context[zmq.Socket[bytes]]", folder: Path, sockets: "list[zmq.Socket[bytes]]"
-) -> "ThreadAuthenticator":
+    context: zmq.Context[zmq.Socket[bytes]], folder: Path, sockets: list[zmq.Socket[bytes]]
+) -> ThreadAuthenticator:
     """Admit only the allowed keys to the endpoints that `sockets` bind from now on."""
-    from zmq import auth
-    from zmq.auth.thread import ThreadAuthenticator
-
     try:
         _, secret = auth.load_certificate(folder / "daemon.key_secret")
         if not auth.load_certificates(folder / "allowed"):

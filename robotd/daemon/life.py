@@ -73,7 +73,7 @@ class Life:
         life.agent.freeze(header.frozen)
         return life
 
-    def successor(self, settings: AgentSettings, spec: Spec, seed: int) -> "Life":
+    def successor(self, settings: AgentSettings, spec: Spec, seed: int) -> Life:
         """This life if those are its own settings, or else a blank one that may `inherit` it."""
         initial = {"behaviour"}
         same = settings.model_dump(exclude=initial) == self.settings.model_dump(exclude=initial)
@@ -84,17 +84,17 @@ class Life:
         view = migration.kept_view(self.agent, spec) if upgraded else None
         return Life(settings, spec, seed, view)
 
-    def blank(self) -> "Life":
+    def blank(self) -> Life:
         return Life(self.settings, self.spec, self.seed, self.view)
 
-    def as_marked(self) -> "Life":
+    def as_marked(self) -> Life:
         """Another life, as this one was at its last `mark`."""
         twin = self.blank()
         twin.agent.restore(self.good)
         twin.ticks, twin.behaviour = self.ticks, self.behaviour
         return twin
 
-    def inherit(self, old: "Life") -> list[str]:
+    def inherit(self, old: Life) -> list[str]:
         """Take over what fits from a life with other settings, and name what does not."""
         if self.agent.fit(old.agent):
             self.ticks = old.ticks

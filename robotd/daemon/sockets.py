@@ -36,7 +36,7 @@ class Sockets:
             try:
                 local.parent.mkdir(parents=True, exist_ok=True)
                 self._bind(self.requests, self.local, "XDG_RUNTIME_DIR")
-            except (UserError, OSError):
+            except UserError, OSError:
                 if not settings.ctl:
                     raise
                 self.local = settings.ctl
@@ -84,7 +84,7 @@ class Sockets:
         for path in self._files:
             path.unlink(missing_ok=True)
 
-    def _bind(self, socket: "zmq.Socket[bytes]", endpoint: str, flag: str) -> None:
+    def _bind(self, socket: zmq.Socket[bytes], endpoint: str, flag: str) -> None:
         path = Path(endpoint.removeprefix("ipc://")) if endpoint.startswith("ipc:") else None
         umask = os.umask(0o117)
         try:

@@ -185,7 +185,7 @@ class Agent(Part):
         """Drop the last vector, which may be one that diverged."""
         self._outputs[NEXT] = 0.0
 
-    def top_up(self, newer: "Agent", source: "Agent") -> None:
+    def top_up(self, newer: Agent, source: Agent) -> None:
         """Having inherited from `source`, take from `newer` the parts that fit no worse."""
 
     def meanings(self) -> dict[str, str]:

@@ -72,7 +72,7 @@ def _merge(then: Any, learned: Any, fresh: Any) -> Any:
     if (kind == "array" and then[2] != fresh[2]) or (listed and len(then[1]) != len(fresh[1])):
         raise TypeError("resized")
     if listed and len(body) == len(then[1]):
-        return [kind, [*map(_merge, then[1], body, fresh[1])]]
+        return [kind, [*map(_merge, then[1], body, fresh[1], strict=False)]]
     return learned
 
 

@@ -35,18 +35,18 @@ class Features:
             shape = f"{ranges} {tiles} of {tilings}" if names else "bias"
             self.meanings += [f"{shape} {tiling}" for tiling in range(tilings)]
 
-    def fit(self, old: "Features") -> Fit:
+    def fit(self, old: Features) -> Fit:
         mine, theirs = {*self.meanings}, {*old.meanings}
         return Fit.WHOLLY if mine == theirs else Fit.WIDENED if theirs < mine else Fit.PARTLY
 
-    def carry_weights(self, old: "Features", weights: NDArray[Any], into: NDArray[Any]) -> None:
+    def carry_weights(self, old: Features, weights: NDArray[Any], into: NDArray[Any]) -> None:
         """Copy `old`'s weights to the features that mean the same. Features are the last axis."""
         places = self._places(old)[:-1]
         kept = np.flatnonzero(places != self.absent)
         into[..., places[kept]] = weights[..., kept]
         into[..., np.setdiff1d(np.arange(into.shape[-1]), places[kept])] = 0
 
-    def carry_active(self, old: "Features", active: NDArray[Any], into: NDArray[Any]) -> None:
+    def carry_active(self, old: Features, active: NDArray[Any], into: NDArray[Any]) -> None:
         """Translate stored active features of `old`'s. Tilings are the last axis."""
         tilings = {meaning: tiling for tiling, meaning in enumerate(old.meanings)}
         places = self._places(old).astype(into.dtype)
@@ -54,7 +54,7 @@ class Features:
             was = tilings.get(meaning)
             into[..., tiling] = self.absent if was is None else places[active[..., was]]
 
-    def _places(self, old: "Features") -> NDArray[np.intp]:
+    def _places(self, old: Features) -> NDArray[np.intp]:
         """The index here of each of `old`'s features, and of its `absent`."""
         first = dict(zip(self.meanings, self.tiles.first.tolist(), strict=True))
         places = np.full(old.absent + 1, self.absent)

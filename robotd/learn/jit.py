@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, Generic, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
@@ -18,9 +18,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.extending import overload, register_jitable
 
-F = TypeVar("F", bound=Callable[..., Any])
-P = ParamSpec("P")
-R = TypeVar("R")
+type _Function = Callable[..., Any]
 
 
 class _ForLinking(JITCodeLibrary):  # type: ignore[misc]
@@ -57,7 +55,7 @@ _REACHES = {"robotd": {"robotd"}, "robotd_sim": {"robotd", "robotd_sim"}}
 _PACKAGES: set[str] = set()
 
 
-def kernel_with(**options: Any) -> Callable[[F], F]:
+def kernel_with[F: _Function](**options: Any) -> Callable[[F], F]:
     """`kernel` with more numba options, such as `forceinline` or single `fastmath` flags."""
 
     def compile_lazily(function: F) -> F:
@@ -69,24 +67,24 @@ def kernel_with(**options: Any) -> Callable[[F], F]:
     return compile_lazily
 
 
-def kernel(function: F) -> F:
+def kernel[F: _Function](function: F) -> F:
     """Compile and cache a function that Python calls. It cannot allocate."""
     return kernel_with()(function)
 
 
-def inner(function: F) -> F:
+def inner[F: _Function](function: F) -> F:
     """Compile a function into the kernels that call it. From Python it runs as Python."""
     _package(function)
     return cast(F, register_jitable(**_INNER)(function))
 
 
-def inline(function: F) -> F:
+def inline[F: _Function](function: F) -> F:
     """`inner` for a small function on a hot path."""
     _package(function)
     return cast(F, register_jitable(**_INNER, forceinline=True)(function))
 
 
-def shared(function: F) -> F:
+def shared[F: _Function](function: F) -> F:
     """`inner` for kernels, and a `kernel` for Python: for a function that either may call."""
     for_python, for_kernels = kernel(function), inner(function)
 
@@ -100,7 +98,7 @@ def shared(function: F) -> F:
     return cast(F, call)
 
 
-class Method(Generic[P, R]):
+class Method[**P, R]:
     """A function chosen by the class of its first argument, a NamedTuple of arrays.
 
     Kernels call `method.call`, bound to a global name. Unlike jitclasses and functions passed as
@@ -146,7 +144,7 @@ class Method(Generic[P, R]):
             signature, chosen.targetctx.codegen()
         )
 
-    def of(self, state_class: type) -> Callable[[F], F]:
+    def of[F: _Function](self, state_class: type) -> Callable[[F], F]:
         """Register the decorated kernel for states of `state_class`."""
 
         def register(implementation: F) -> F:

@@ -48,8 +48,9 @@ class OwnPart(Part):
         classes = (*module.values(), Spec, Signal, PredictionTask)
         self._classes = {each.__name__: each for each in classes if isinstance(each, type)}
         # Restoring into copies would restore nothing.
+        twice = (dict(instance.arrays()).values() for _ in range(2))
         self._names_arrays = hasattr(instance, "arrays") and all(
-            map(np.may_share_memory, *(dict(instance.arrays()).values() for _ in range(2)))
+            map(np.may_share_memory, *twice, strict=False)
         )
         self._forms = {name: (a.shape, a.dtype) for name, a in self.arrays().items()}
         self._shared = self._packed_class_attributes()

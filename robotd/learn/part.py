@@ -71,11 +71,11 @@ class Part:
                 misfits.append(name)
         return misfits
 
-    def fit(self, old: "Part") -> Fit:
+    def fit(self, old: Part) -> Fit:
         same = type(old.state) is type(self.state) and old.layout == self.layout
         return Fit.WHOLLY if same else Fit.NONE
 
-    def inherit(self, old: "Part") -> list[str]:
+    def inherit(self, old: Part) -> list[str]:
         """Take over what fits from `old`, and name what does not. The rest stays as it is."""
         if not self.fit(old):
             return ["everything learned, since the kind of learner or its features changed"]

@@ -4,6 +4,8 @@ from robotd.errors import SettingsError
 from robotd.robots.create import Create1, Create2
 from robotd.robots.driver import Driver
 from robotd.robots.line import Line
+lazy from robotd.learn.own import load_from_here
+lazy from robotd.settings import suggest
 
 DRIVERS: dict[str, type[Driver]] = {"create2": Create2, "create1": Create1, "line": Line}
 TEXT = "text"  # its driver is built from settings
@@ -13,10 +15,6 @@ def new_driver(kind: str) -> Driver:
     """A shipped driver, or a user's own by its import path."""
     if kind in DRIVERS:
         return DRIVERS[kind]()
-    # NumPy and pydantic are too slow for `robotd stop`.
-    from robotd.learn.own import load_from_here
-    from robotd.settings import suggest
-
     if ":" not in kind:
         raise SettingsError(
             f"there is no robot {kind!r}. {suggest(kind, [*DRIVERS, TEXT])} "

@@ -212,7 +212,7 @@ class Link:
             with contextlib.suppress(BlockingIOError):
                 while len(data) < 1 << 16 and (more := os.read(self.port.fileno(), 1 << 16)):
                     data += more
-        except (OSError, termios.error):
+        except OSError, termios.error:
             self.port.close()
             self.port = None
             self.guard.hold(None)

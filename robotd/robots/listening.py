@@ -76,7 +76,7 @@ def listen(path: str, baud: int, wait_s: float = WAIT_S) -> Heard:
                         if (sample := _sample(port)) and not _is_garbled(sample):
                             return _hear(port, wait_s) if is_text(sample) else heard
             return heard
-        except (OSError, termios.error):
+        except OSError, termios.error:
             raise UserError(f"{path} was unplugged. Check its cable.") from None
 
 

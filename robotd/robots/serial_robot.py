@@ -28,9 +28,7 @@ _MOST_BACKLOG_S = 0.5  # of frames that arrive at once, beyond which they are a 
 _MOST_TO_REST_S = 3.0  # at exit, after which outputs are put at rest at once
 
 
-def open_robot(
-    settings: SerialSettings, holds: Holds, task_mm_s: int | None = None
-) -> "SerialRobot":
+def open_robot(settings: SerialSettings, holds: Holds, task_mm_s: int | None = None) -> SerialRobot:
     """Shake hands without moving, and compile. Raises UserError if there is no such robot.
 
     `task_mm_s` is a task's speed. In a task, an agent that drives on to the dock goes on driving.

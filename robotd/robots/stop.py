@@ -23,6 +23,9 @@ from robotd.robots.port import (
     open_port,
     overhear,
 )
+lazy from robotd.robots.text import command_of
+lazy from robotd.robots.text_settings import CommandSettings
+lazy from robotd.settings import check
 
 _DAEMON_ANSWERS_S = 0.06  # a running daemon reads its port at least every 20 ms
 _LISTEN_S = 0.1
@@ -41,11 +44,6 @@ class TextStop(Driver):
         return []
 
     def drive(self, left_mm_s: int, right_mm_s: int) -> bytes:
-        # These take a second to load, and are not needed if a daemon answers.
-        from robotd.robots.text import command_of
-        from robotd.robots.text_settings import CommandSettings
-        from robotd.settings import check
-
         if "command" not in self._table:
             raise UserError(_NEEDS_SETTINGS)
         if isinstance(outputs := self._table.get("outputs"), dict):

@@ -46,7 +46,7 @@ class BatterySettings(Settings):
     leave_dock_at: float | None = Field(None, gt=0, le=1)
 
     @model_validator(mode="after")
-    def _leave_charged(self) -> "BatterySettings":
+    def _leave_charged(self) -> BatterySettings:
         if self.leave_dock_at is not None and self.leave_dock_at <= self.low_battery:
             raise ValueError("leave_dock_at must be above low_battery.")
         return self

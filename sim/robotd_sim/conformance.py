@@ -35,7 +35,7 @@ def check_agent(table: Table, world: Table | None = None) -> list[str]:
     restored.restore(agent.snapshot())
     for each in (agent, restored):
         each.tick(*stream[0])
-    if not all(map(np.array_equal, _outputs(agent), _outputs(restored))):
+    if not all(map(np.array_equal, _outputs(agent), _outputs(restored), strict=True)):
         raise UserError(
             "a restored agent has other values, so a restart would forget. Keep all that it learns "
             "in attributes of plain data, or in the NumPy arrays that arrays() returns."
@@ -48,7 +48,7 @@ def check_world(table: Table) -> None:
     for one, other in zip(_stream(table, 1), _stream(table, 1), strict=True):
         if not np.isfinite(one[0]).all():
             raise UserError(f"the world gave signals that are not finite: {one[0]}.")
-        if not all(map(np.array_equal, one, other)):
+        if not all(map(np.array_equal, one, other, strict=True)):
             raise UserError(
                 "two worlds with one seed went differently. "
                 "Draw every random number from the seed, and share nothing between instances."

@@ -48,7 +48,7 @@ def test_it_agrees_with_python(text, values):
     got = value(text, *values)
     try:
         expected = eval(text.replace(NAMES[2], "soon"), FUNCTIONS | known)
-    except (ArithmeticError, ValueError):
+    except ArithmeticError, ValueError:
         return
     assert got == pytest.approx(float(expected))
 

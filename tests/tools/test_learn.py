@@ -201,7 +201,7 @@ def test_it_beats_tile_coded_td_on_real_robots(learn, real_data, name, columns):
     tiles = (places[:, :, None] * 8 + np.arange(4) / 4).astype(int).reshape(len(log), -1)
     horde = robotd.Horde(9 * tiles.shape[1], gamma=[0.95] * len(columns))
     actives = tiles + 9 * np.arange(tiles.shape[1])
-    plain = np.array(list(map(horde.step, actives, log[columns].to_numpy())))
+    plain = np.array(list(map(horde.step, actives, log[columns].to_numpy(), strict=True)))
     ours = learn(real_data / name, "--predict", ",".join(columns))[0].to_numpy()
     for place, column in enumerate(columns):
         errors = [late_error(guesses[:, place], log[column], 0.95) for guesses in (ours, plain)]

@@ -92,7 +92,8 @@ def crowd(endpoint):
 
 @contextlib.contextmanager
 def meanwhile(*jobs):
-    processes = [multiprocessing.Process(target=job, args=[where]) for job, where in jobs]
+    fork = multiprocessing.get_context("fork")
+    processes = [fork.Process(target=job, args=[where]) for job, where in jobs]
     for process in processes:
         process.start()
     try:

@@ -23,7 +23,7 @@ SPIN = {"reward": "lamp * turn_deg"}
 
 def each(function, *lists):
     """`function` of every combination, on every core, as [first list, second list, ...]."""
-    with multiprocessing.Pool() as pool:
+    with multiprocessing.get_context("fork").Pool() as pool:
         results = np.array(pool.starmap(function, itertools.product(*lists), 1))
     return results.reshape(*map(len, lists), *results.shape[1:])
 

@@ -20,7 +20,7 @@ def checksum(path: str) -> str:
         raise SettingsError(f"task.reward: {path} is not a function.")
     try:
         source = inspect.getsource(sys.modules[path.partition(":")[0]])
-    except (OSError, TypeError):
+    except OSError, TypeError:
         raise SettingsError(f"task.reward: {path} must be in a Python source file.") from None
     return f"{zlib.crc32(ast.unparse(ast.parse(source)).encode()):08x}"
 

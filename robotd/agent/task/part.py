@@ -54,7 +54,7 @@ class TaskPart(Part):
             self.function = RewardFunction(path, settings.code, names)
             self.ticked = TaskInPython(state, self.function)
 
-    def same_goal(self, old: "TaskPart | None") -> bool:
+    def same_goal(self, old: TaskPart | None) -> bool:
         """Whether values learned for `old` hold for this task."""
         keys = "reward", "code", "ends"
         return old is not None and all(self._scoring[key] == old._scoring[key] for key in keys)

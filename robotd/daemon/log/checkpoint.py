@@ -79,7 +79,7 @@ def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
         try:
             with zipfile.ZipFile(file) as archive:
                 yield archive
-        except (SettingsError, MemoryError):
+        except SettingsError, MemoryError:
             raise
         except Exception as error:  # zipfile, zlib and NumPy each have several ways to object
             raise Damaged(f"{path} is damaged ({error!s:.80}).") from None

@@ -59,7 +59,7 @@ class Clock:
             end = session.last + shift_s
 
     @classmethod
-    def of(cls, path: Path) -> "Clock":
+    def of(cls, path: Path) -> Clock:
         return cls(part for _, part in parts(path))
 
     def parts(self, path: Path) -> Iterator[Part]:

@@ -1,7 +1,7 @@
 """Reading what robotd 0.1 wrote, which is format 1. Nothing is rewritten in place."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +19,7 @@ from robotd.body.signals import (
 )
 from robotd.learn.arrays import Arrays
 from robotd.learn.spec import Action, Signal, Spec
-
-if TYPE_CHECKING:  # export and reports read logs without loading the compiler
-    from robotd.learn.agent import Agent
+lazy from robotd.learn.agent import Agent
 
 # The signals that robots have gained since.
 GAINED = (*TRAILING, *DOCK_SIGNALS)
@@ -67,7 +65,7 @@ def asked_action(applied: Action, last_ordered: Action | None, spec: Spec) -> Ac
     return last_ordered if refused and last_ordered is not None else applied
 
 
-def upgrade_arrays(arrays: Arrays, agent: "Agent") -> Arrays:
+def upgrade_arrays(arrays: Arrays, agent: Agent) -> Arrays:
     """The arrays of a checkpoint, as a snapshot of `agent`, which is blank."""
     if not agent.behaviours:
         return {
@@ -97,7 +95,7 @@ def upgrade_arrays(arrays: Arrays, agent: "Agent") -> Arrays:
     return new | {"controller.alloweds": alloweds, "core.rewards": rewards}
 
 
-def kept_view(agent: "Agent", spec: Spec) -> Spec | None:
+def kept_view(agent: Agent, spec: Spec) -> Spec | None:
     """What to tell an agent that began under 0.1 of today's world, if not `spec` itself.
 
     The robot agent keeps the fan of lights that 0.1 assumed. Any other was built for a fixed list

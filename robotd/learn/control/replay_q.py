@@ -47,7 +47,7 @@ class ReplayQSettings(LinearSettings):
     def new_agent(self, spec: Spec, seed: int) -> Agent:
         return self.on_groups(self.groups(spec), spec, seed)
 
-    def on_groups(self, groups: Sequence[Group], spec: Spec, seed: int) -> "ReplayQAgent":
+    def on_groups(self, groups: Sequence[Group], spec: Spec, seed: int) -> ReplayQAgent:
         tiles, active, _ = self.coder(spec, groups)
         actions = len(spec.actions)
         state = ReplayQ(

@@ -71,13 +71,13 @@ def aligned(*shape: int) -> Singles:
 
 
 def new_activations(net: Mlp, samples: int, fill: float = 1.0) -> Singles:
-    activations = aligned(len(net.sizes), net.sizes.max() + 1, padded(samples))
+    activations = aligned(len(net.sizes), int(net.sizes.max()) + 1, padded(samples))
     activations[...] = fill
     return activations
 
 
 def new_single(net: Mlp) -> Singles:
-    return np.zeros((len(net.sizes), 1, padded(net.sizes.max()) + 1), np.float32)
+    return np.zeros((len(net.sizes), 1, padded(int(net.sizes.max())) + 1), np.float32)
 
 
 @inner

@@ -80,7 +80,7 @@ class PredictorSettings(Settings):
             if largest_ratio > 1:
                 raise SettingsError("swifttd takes no importance ratios. Use another step_size.")
             return new_swift(features, alphas / active, lam, meta_step, self.eta, self.shrink)
-        slots = slots_needed(np.max(gammas, initial=0) * lam * largest_ratio)
+        slots = slots_needed(np.asarray(gammas).max(initial=0) * lam * largest_ratio)
         if self.kind == "td" and self.step_size == "constant" and slots <= MAX_SLOTS:
             return new_window(features, active, alphas, lam, slots, tiled)
         epsilon = self.epsilon or _EPSILONS.get(self.step_size, 1e-8)

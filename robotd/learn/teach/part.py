@@ -31,7 +31,7 @@ class TeacherPart(Part):
             return Fit.NONE
         return self.features.fit(old.features) if is_taught(old.state) else Fit.WHOLLY
 
-    def heard_all(self, other: "TeacherPart") -> bool:
+    def heard_all(self, other: TeacherPart) -> bool:
         mine, theirs = self.state.state[0], other.state.state[0]
         as_long = math.isclose(mine.shown_s, theirs.shown_s, rel_tol=_SLACK)
         return bool(mine.presses == theirs.presses and as_long)

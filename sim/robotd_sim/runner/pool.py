@@ -177,7 +177,7 @@ def _cluster(address: str) -> Iterator[_Pool]:
         # A client given a malformed address hangs as it closes.
         get_address_host_port(address)
         client = Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise UserError(
             f"no Dask scheduler answers at {address}. Give the tcp://HOST:PORT that "
             "`dask scheduler` prints."

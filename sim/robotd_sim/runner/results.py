@@ -111,7 +111,7 @@ def load(folder: str | Path) -> Results:
             raise UserError(f"{folder} was written by a newer robotd. Upgrade to read it.")
         manifest["conditions"] = [Condition(**fields) for fields in manifest["conditions"]]
         return Results(Path(folder), **manifest)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise UserError(f"{folder} holds no experiment. `robotd sim` makes one.") from None
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise UserError(f"{path} is damaged ({error}). Run the experiment afresh.") from None
@@ -144,7 +144,7 @@ def _read_arrays(path: Path, names: Sequence[str]) -> list[NDArray[Any]]:
     try:
         with np.load(path) as arrays:
             return [arrays[name] for name in names]
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
+    except ValueError, KeyError, EOFError, zipfile.BadZipFile:
         raise UserError(f"{path} is damaged. Delete it, and `robotd sim` redoes it.") from None
 
 

@@ -53,7 +53,7 @@ def _gather(module: str, files: dict[str, str], named: bool = False) -> None:
             for name in _imports(tree, found.parent):
                 for end in range(name.count(".") + 1):
                     _gather(".".join(name.split(".")[: end + 1]), files)
-    except (ImportError, ValueError, OSError, SyntaxError):  # a name in a module, or no Python file
+    except ImportError, ValueError, OSError, SyntaxError:  # a name in a module, or no Python file
         pass
 
 

@@ -7,15 +7,26 @@ import os
 import sys
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from robotd.errors import SettingsError, UserError, printable
 from robotd_tools.commands.robot import Kind
-
-if TYPE_CHECKING:
-    from robotd.daemon.settings import DaemonSettings
+lazy from robotd.agent.kinds import agent_settings
+lazy from robotd.agent.task.settings import doing
+lazy from robotd.client import Controller
+lazy from robotd.daemon.keys import make_key
+lazy from robotd.daemon.log import replay as again
+lazy from robotd.daemon.log.export import write_csv, write_mcap
+lazy from robotd.daemon.log.records import parts
+lazy from robotd.daemon.loop import loop, stop_on_signals
+lazy from robotd.daemon.settings import LIFE_SETTINGS, DaemonSettings
+lazy from robotd.daemon.startup import serial_world, started
+lazy from robotd.settings import check, override, read_toml
+lazy from robotd_sim.live import PacedWorld
+lazy from robotd_sim.runner.seeds import run_seeds
+lazy from robotd_sim.worlds.kinds import world_settings
 
 app = typer.Typer()
 
@@ -49,12 +60,6 @@ def run(
     ctl: Annotated[str | None, typer.Option(help="Where else to take requests.")] = None,
 ) -> None:
     """Run the daemon, on a robot or in a simulated world."""
-    from robotd.agent.kinds import agent_settings
-    from robotd.agent.task.settings import doing
-    from robotd.daemon.loop import loop, stop_on_signals
-    from robotd.daemon.settings import LIFE_SETTINGS
-    from robotd.daemon.startup import serial_world, started
-
     flags: dict[str, Any] = {"robot.port": port, "robot.kind": robot, "world.kind": world}
     flags |= {"seed": seed, "steps": steps, "pace": pace}
     flags |= {"state_dir": state_dir, "pub": pub, "ctl": ctl}
@@ -65,9 +70,6 @@ def run(
         settings, world_seed, agent_seed = read_settings(config, sets, flags, task, under=lived)
     chosen = settings.task
     if settings.world is not None:
-        from robotd_sim.live import PacedWorld
-        from robotd_sim.worlds.kinds import world_settings
-
         if chosen and settings.world.get("kind") != "arena":
             raise SettingsError("a task needs a robot, or the arena as its world.")
         simulated = world_settings(
@@ -104,8 +106,6 @@ def ctl(
     CMD is one of: status, pause, resume, reward VALUE, drive ACTION, drive LEFT RIGHT, release,
     signal NAME=VALUE ..., behaviour NAME, freeze, thaw, save [NAME], load NAME, forget.
     """
-    from robotd.client import Controller
-
     arguments = _arguments(cmd, words) if words else {}
     print(json.dumps(Controller(endpoint, key).request(cmd, **arguments), indent=2))
 
@@ -116,8 +116,6 @@ def keys(
     name: Annotated[str, typer.Argument(help="Whom the key is for.")] = "client",
 ) -> None:
     """Make a key that may reach the daemon over TCP."""
-    from robotd.daemon.keys import make_key
-
     key = make_key(folder, name)
     print(f"Start or restart the daemon with: --set keys={folder} --ctl tcp://0.0.0.0:9873")
     print(f"Move {key} to the other machine, and there:")
@@ -136,11 +134,6 @@ def replay(
 
     With --task, --config or --set, train a blank agent with those settings on it instead.
     """
-    from robotd.agent.kinds import agent_settings
-    from robotd.agent.task.settings import doing
-    from robotd.daemon.log import replay as again
-    from robotd.daemon.log.records import parts
-
     if task or config or sets:
         *_, logged = {}, *(part.header.agent for _, part in parts(log, limit=0))
         settings, _, seed = read_settings(config, sets, {}, task, logged.get("task"))
@@ -181,9 +174,6 @@ def export(
     ] = None,
 ) -> None:
     """Write a log's ticks as CSV, or all its messages as MCAP."""
-    from robotd.daemon.log.export import write_csv, write_mcap
-    from robotd.daemon.log.records import parts
-
     parts(log)  # refuses, if there is no log, before `out` is overwritten
     if out is None:
         write_csv(log, sys.stdout)
@@ -240,15 +230,11 @@ def read_settings(
     task: str | None,
     usual_task: dict[str, Any] | None = None,
     under: Path | None = None,
-) -> tuple["DaemonSettings", int, int]:
+) -> tuple[DaemonSettings, int, int]:
     """The file's settings under --set and then `flags`, and the world's and the agent's seeds.
 
     Whatever tables the file lacks, and keys of `[robot]`, come from the file `under`.
     """
-    from robotd.daemon.settings import DaemonSettings
-    from robotd.settings import check, override, read_toml
-    from robotd_sim.runner.seeds import run_seeds
-
     given, base = (read_toml(path) if path else {} for path in (config, under))
     table = base | given
     if isinstance(base.get("robot"), dict) and isinstance(given.get("robot"), dict):
@@ -269,6 +255,6 @@ def read_settings(
     )
 
 
-def _agent_table(settings: "DaemonSettings", usual: dict[str, Any]) -> dict[str, Any]:
+def _agent_table(settings: DaemonSettings, usual: dict[str, Any]) -> dict[str, Any]:
     """An `[agent]` that names no kind amends the usual one."""
     return settings.agent if "kind" in settings.agent else usual | settings.agent

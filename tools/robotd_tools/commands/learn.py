@@ -9,6 +9,12 @@ import typer
 from typer import Argument, Option
 
 from robotd.errors import SettingsError, printable
+lazy from robotd.learn.predict.settings import PredictorSettings
+lazy from robotd.settings import Table as Keys
+lazy from robotd.settings import check, override
+lazy from robotd_sim.logs.log import Log
+lazy from robotd_tools.tables import plot as plotting
+lazy from robotd_tools.tables.learn import learn_log
 
 app = typer.Typer()
 
@@ -39,12 +45,6 @@ def learn(
     ] = None,
 ) -> None:
     """Learn to predict columns of any robot's log, a row at a time."""
-    from robotd.learn.predict.settings import PredictorSettings
-    from robotd.settings import Table as Keys
-    from robotd.settings import check, override
-    from robotd_sim.logs.log import Log
-    from robotd_tools.tables.learn import learn_log
-
     gammas = list(dict.fromkeys(map(_gamma, _split(gamma or ["0.95"], []))))
     keys: Keys = {}
     override(keys, sets or [])
@@ -70,8 +70,6 @@ def learn(
     if any(math.isnan(share) for shares in scores.values() for share in shares):
         print("-: the return is constant there, or the table is too short for this gamma")
     if plot:
-        from robotd_tools.tables import plot as plotting
-
         plotting.plot(predictions, plot)
         if len(predictions) > plotting.MAX_PLOTTED:
             print(f"robotd: --plot drew only the first {plotting.MAX_PLOTTED}.", file=sys.stderr)

@@ -8,8 +8,15 @@ from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
+lazy import matplotlib
 
 from robotd.errors import UserError
+lazy from robotd.daemon.log.records import is_log
+lazy from robotd_sim.runner.results import MANIFEST
+lazy from robotd_tools.report import editing, experiment, page, plotting, study
+lazy from robotd_tools.report.night import report_night
+lazy from robotd_tools.report.outside.columns import Choices
+lazy from robotd_tools.report.outside.table import from_tables
 
 app = typer.Typer()
 
@@ -89,12 +96,6 @@ def report(
         raise UserError(f"{source} is not a plain file. Save the table as one.")
     if not all(all(each.rpartition("=")) for each in rename or []):
         raise UserError("--rename takes OLD=NEW, such as sarsa='Sarsa(λ)'.")
-    import matplotlib
-
-    from robotd.daemon.log.records import is_log
-    from robotd_sim.runner.results import MANIFEST
-    from robotd_tools.report import editing, page, plotting
-
     out = out or (source if source.is_dir() else source.with_name(f"{source.stem}-report"))
     of_tables = agent or (), world or (), setting or (), run, step, measure, pool or (), only or ()
     is_table = not (is_log(source) or (source / MANIFEST).exists())
@@ -104,16 +105,9 @@ def report(
         # Steps that no run scored are NaN, and a browser has the glyphs that Matplotlib lacks.
         warnings.filterwarnings("ignore", "Mean of empty|invalid value|overflow|Glyph")
         if is_log(source):
-            from robotd_tools.report.night import report_night
-
             found = report_night(source)
         else:
-            from robotd_tools.report import experiment, study
-
             if is_table:
-                from robotd_tools.report.outside.columns import Choices
-                from robotd_tools.report.outside.table import from_tables
-
                 runs = from_tables(source, Choices(*of_tables, wide, decimal, paired), score)
             else:
                 runs = study.from_experiment(source, measure, score)

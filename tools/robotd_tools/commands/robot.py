@@ -10,6 +10,15 @@ from typing import Annotated, Any
 import typer
 
 from robotd.errors import SettingsError, UserError, printable
+lazy from robotd import client
+lazy from robotd.files import state_folder
+lazy from robotd.robots.doctor import examine
+lazy from robotd.robots.findings import SETTINGS
+lazy from robotd.robots.kinds import DRIVERS
+lazy from robotd.robots.stop import driver_to_stop, stop_after_exit, stop_and_hold
+lazy from robotd.robots.stop_marks import leave_note
+lazy from robotd_sim.emulator import Emulator
+lazy from robotd_sim.emulator.faults import stage_at_random
 
 app = typer.Typer()
 
@@ -29,9 +38,6 @@ def stop(port: Port = None, robot: Kind = None, baud: Baud = None, config: Confi
     Without a port, hold every robot that you run on this machine. Without a daemon, any robot
     but a Create 2 needs its --robot or --config.
     """
-    from robotd.robots.stop import driver_to_stop, stop_after_exit, stop_and_hold
-    from robotd.robots.stop_marks import leave_note
-
     port, robot, baud, table = _choose(port, robot, baud, config)
     # systemd sets this for the commands that it runs after a service has exited, and no others.
     if result := os.environ.get("SERVICE_RESULT"):
@@ -74,10 +80,6 @@ def doctor(
 
     For a board that prints lines of numbers, print settings to start from.
     """
-    from robotd.files import state_folder
-    from robotd.robots.doctor import examine
-    from robotd.robots.findings import SETTINGS
-
     if out and out.exists():
         raise UserError(f"{out} already exists. Give --out another name.")
     if out and not (out.parent.is_dir() and os.access(out.parent, os.W_OK)):
@@ -124,10 +126,6 @@ def emulate(
     ] = 0,
 ) -> None:
     """Play a robot on a pseudo-terminal, and print its port. SIGUSR1 wakes it."""
-    from robotd.robots.kinds import DRIVERS
-    from robotd_sim.emulator import Emulator
-    from robotd_sim.emulator.faults import stage_at_random
-
     figures = {"frame_hz": frame_hz, "wheel_base_mm": wheel_base_mm}
     given = {name: value for name, value in figures.items() if value is not None}
     emulator = Emulator(robot, room, seed, pace, link, sensors, **given)
@@ -165,8 +163,6 @@ def _choose(
 
 def _pause_daemons(port: str | None) -> bool:
     """Pause the daemons of `port`, which they may have lost, or else all. True if any answered."""
-    from robotd import client
-
     paused = False
     for endpoint in client.local_daemons():
         daemon = client.Controller(endpoint, timeout_s=_PAUSE_TIMEOUT_S)

@@ -9,17 +9,22 @@ import tempfile
 import time
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
+lazy import numpy as np
 
 from robotd.errors import SettingsError, UserError, printable
 from robotd_tools.commands import daemon
 from robotd_tools.commands.robot import Kind
-
-if TYPE_CHECKING:
-    from robotd_sim.runner.results import Results
+lazy from robotd.settings import override, read_toml, toml_value
+lazy from robotd_sim.conformance import check_agent, check_world
+lazy from robotd_sim.runner import pool as runner
+lazy from robotd_sim.runner.results import Results, read_row, row_settings
+lazy from robotd_sim.runner.shipped import experiment_path, shipped
+lazy from robotd_sim.trial.plan import plan_trial
+lazy from robotd_sim.trial.run import run_trial
 
 app = typer.Typer()
 _MOST_ROWS = 40
@@ -45,8 +50,6 @@ def sim(
     show: Annotated[bool, Option("--show", help="Print a shipped one's file, to edit.")] = False,
 ) -> None:
     """Run an experiment: many seeded runs of agents in simulated worlds."""
-    from robotd_sim.runner.shipped import experiment_path, shipped
-
     if listing:
         _print_table([[name, description] for name, description in shipped().items()], left=2)
         return
@@ -60,13 +63,11 @@ def sim(
     if not share or int(share[1]) > int(share[2]):
         raise SettingsError(f"--shard takes I/N, with I from 0 to N-1 or 1 to N, not {shard!r}.")
 
-    from robotd_sim.runner.pool import run
-
     out = out or Path("results") / path.stem
     # Slurm ends a job that is out of time with SIGTERM.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        results = run(
+        results = runner.run(
             path,
             out,
             runs=runs,
@@ -98,11 +99,6 @@ def trial(
     ctl: Annotated[str | None, Option(help="Where else to take requests.")] = None,
 ) -> None:
     """Run an experiment on a real robot, one blank life after another. This MOVES the robot."""
-    from robotd.settings import override, read_toml
-    from robotd_sim.runner.shipped import experiment_path
-    from robotd_sim.trial.plan import plan_trial
-    from robotd_sim.trial.run import run_trial
-
     path = experiment_path(experiment)
     table, out = read_toml(path), out or Path("trials") / path.stem
     flags = {"robot.port": port, "robot.kind": robot, "runs": runs, "pub": pub, "ctl": ctl}
@@ -130,10 +126,6 @@ def repeat(
     sets: _Sets = None,
 ) -> None:
     """Do one run of an experiment again, and compare it with its row."""
-    from robotd.settings import toml_value
-    from robotd_sim.runner import pool as runner
-    from robotd_sim.runner.results import read_row, row_settings
-
     if watch:
         same = [f"{key}={toml_value(value)}" for key, value in row_settings(folder, row).items()]
         with tempfile.TemporaryDirectory() as blank:
@@ -158,9 +150,6 @@ def check(
     """Check that your own agent or world keeps to robotd's interface."""
     if not (agent or world):
         raise SettingsError("give --agent MODULE:CLASS, --world MODULE:CLASS, or both.")
-    from robotd.settings import override
-    from robotd_sim.conformance import check_agent, check_world
-
     tables = {"agent": {"kind": agent}, "world": {"kind": world}}
     override(tables, sets or [])
     if world:
@@ -195,9 +184,7 @@ class _Progress:
         print("\r\x1b[K" * terminal + text, end=end, file=sys.stderr, flush=True)
 
 
-def _summarise(results: "Results") -> None:
-    import numpy as np
-
+def _summarise(results: Results) -> None:
     several_worlds = len({condition.world for condition in results.conditions}) > 1
     counts = ["episodes", "cutoffs", "diverged"]
     rows = [["agent", "measure", "runs", "auc", "std. error", "auc_final", *counts]]

@@ -2,14 +2,18 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-if TYPE_CHECKING:
-    from robotd_tools.monitor.app import Drawing
-    from robotd_tools.monitor.sources import Source
+lazy from robotd_sim.emulator import Emulator
+lazy from robotd_tools.commands.daemon import read_settings
+lazy from robotd_tools.monitor.app import Drawing, Monitor
+lazy from robotd_tools.monitor.demo import running
+lazy from robotd_tools.monitor.plain import print_lines
+lazy from robotd_tools.monitor.room_map import RoomMap
+lazy from robotd_tools.monitor.sources import Live, Playback, Source, find_stream
 
 app = typer.Typer()
 
@@ -39,17 +43,13 @@ def demo(
 ) -> None:
     """Watch an emulated robot learn: emulator, daemon and monitor in one terminal."""
     print("Starting an emulated robot.", flush=True)
-    from robotd_sim.emulator import Emulator
-    from robotd_tools.commands.daemon import read_settings
-    from robotd_tools.monitor import demo, room_map
-
     given = {"robot": robot, "seed": seed, "steps": steps, "behaviour": behaviour, "task": task}
     options = [f"--{flag}={value}" for flag, value in given.items() if value is not None]
     options += [f"--set={assignment}" for assignment in sets or []]
     chosen = read_settings(None, sets, {}, task)[0].task
     emulator = Emulator(robot, room or (chosen and chosen.room) or "furnished", seed, pace)
-    with demo.running(emulator, options, state_dir, pub) as source:
-        _show(source, room_map.RoomMap(emulator))
+    with running(emulator, options, state_dir, pub) as source:
+        _show(source, RoomMap(emulator))
 
 
 @app.command()
@@ -63,15 +63,11 @@ def monitor(
     pace: Annotated[float, Option(min=0.1, help="Of playback, in times real time.")] = 1,
 ) -> None:
     """Watch a running daemon and teach it, or play back a log."""
-    from robotd_tools.monitor.sources import Live, Playback, find_stream
-
     _show(Playback(log, pace) if log else Live(pub or find_stream(ctl), ctl, key))
 
 
-def _show(source: "Source", room: "Drawing | None" = None) -> None:
+def _show(source: Source, room: Drawing | None = None) -> None:
     if sys.stdin.isatty() and sys.stdout.isatty():
-        from robotd_tools.monitor.app import Monitor
-
         screen = Monitor(source, room)
         # Without the mouse, text can be selected as usual, and moving it costs nothing.
         if error := screen.run(mouse=False):
@@ -79,6 +75,4 @@ def _show(source: "Source", room: "Drawing | None" = None) -> None:
         if screen.return_code:
             raise typer.Exit(screen.return_code)
     else:
-        from robotd_tools.monitor.plain import print_lines
-
         print_lines(source)

@@ -9,6 +9,8 @@ from robotd import client
 from robotd.client import Map, Tick
 from robotd.errors import UserError
 from robotd_tools.monitor.seen import Seen
+lazy from robotd.daemon.log import messages
+lazy from robotd.daemon.log.records import parts
 
 STALE_S = 2.5
 GONE_S = 6.0
@@ -92,9 +94,6 @@ class Live(Source):
 
 class Playback(Source):
     def __init__(self, path: Path, pace: float) -> None:
-        from robotd.daemon.log import messages
-        from robotd.daemon.log.records import parts
-
         super().__init__()
         parts(path)  # refuses a path with no log, before the screen is taken over
         self.pace, self.paused = pace, False

@@ -25,7 +25,7 @@ class Stint:
     after: str = ""  # what began it, unless that was a change of task
     start: float = 0.0  # the clock at its first tick
     # COLUMNS, for each tick.
-    numbers: "array[float]" = field(default_factory=lambda: array("d"))
+    numbers: array[float] = field(default_factory=lambda: array("d"))
     tests: dict[int, range] = field(default_factory=dict)  # the ticks of each frozen test
 
     @property

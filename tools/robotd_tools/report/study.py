@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,9 +35,6 @@ _LABELS = {
     "distance_m": "forward distance per step (m)",
 }
 
-T = TypeVar("T")
-K = TypeVar("K", bound=Hashable)
-
 
 class Points(NamedTuple):
     """Where the points of a learning curve lie."""
@@ -48,7 +45,7 @@ class Points(NamedTuple):
     averaged: bool = True  # whether each is a mean over its stretch, or else a checkpoint
 
     @classmethod
-    def between(cls, edges: Any) -> "Points":
+    def between(cls, edges: Any) -> Points:
         return cls(np.convolve(edges, [0.5, 0.5], "valid") + 0.5, np.diff(edges), edges[-1])
 
     def mean(self, curves: Any, share: float) -> Floats:
@@ -67,7 +64,7 @@ class Score(NamedTuple):
     middle: Callable[[Any], Any] | None = None
 
     @classmethod
-    def parse(cls, score: str) -> "Score":
+    def parse(cls, score: str) -> Score:
         if score == "auc":
             return cls("mean {} over the whole run")
         if score == "final":
@@ -119,7 +116,7 @@ class Study:
     labels: dict[str, str] = field(default_factory=lambda: dict(_LABELS))  # of measures
     tasks: list[str] = field(default_factory=list)
     lower: bool | None = None  # overrides what the measure's name suggests
-    test: "Study | None" = None  # of a trial: the frozen tests that its lives ended with
+    test: Study | None = None  # of a trial: the frozen tests that its lives ended with
 
     def sign(self, measure: str) -> int:
         """1 if higher is better, and -1 if lower is."""
@@ -147,7 +144,7 @@ class Study:
             group.agent, group.world = (names.get(n, n) for n in (group.agent, group.world))
 
 
-def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+def grouped[T, K: Hashable](items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

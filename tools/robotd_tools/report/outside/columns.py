@@ -96,7 +96,7 @@ class RunName(NamedTuple):
     word: str = ""  # before the number, such as "seed"
 
     @classmethod
-    def of(cls, name: str) -> "RunName":
+    def of(cls, name: str) -> RunName:
         stamp = _TIME_STAMP.search(name.replace("_", " "))
         bare = (name[: stamp.start()] + name[stamp.end() :]).strip(_SEPARATORS) if stamp else name
         if found := _SEED.search(bare) or _LAST_NUMBER.search(bare):
