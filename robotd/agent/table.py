@@ -14,7 +14,7 @@ from robotd.body.signals import LEADING
 from robotd.errors import SettingsError
 from robotd.learn.agent import Transition
 from robotd.learn.arrays import Floats, Indices, constant
-from robotd.learn.jit import inner, shared
+from robotd.learn.jit import inner, kernel
 from robotd.learn.spec import APPLIED, ASKED, CUT, Signal, Spec
 from robotd.settings import suggest
 
@@ -155,7 +155,7 @@ def bare_table(spec: Spec) -> Table:
     )
 
 
-@shared
+@kernel
 def derive(table: Table, transition: Transition) -> None:
     """Fill all of the table but the reward, and what rests on the predictions."""
     signals, cut = transition.signals, transition.flow == CUT

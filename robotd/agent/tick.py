@@ -26,7 +26,7 @@ from robotd.body.signals import BACK, FORWARD, LEFT, RIGHT, STOP
 from robotd.learn.agent import Transition, bounded, hear, learn, learns, tick, ticks
 from robotd.learn.arrays import Floats, Indices, Scalars, Singles
 from robotd.learn.control.policy import epsilon_greedy
-from robotd.learn.jit import inner, kernel, shared
+from robotd.learn.jit import inner, kernel
 from robotd.learn.predict.predictor import predict
 from robotd.learn.rng import Rng
 from robotd.learn.spec import APPLIED, ASKED, CUT, NEXT, VECTOR
@@ -125,7 +125,7 @@ def _learn(robot: Robot) -> None:
 learns.of(Robot)(kernel(_learn))
 
 
-@shared
+@kernel
 def _sense(core: Core, transition: Transition) -> tuple[int, bool]:
     """Answer the replayed questions. Returns how many those are, and whether the transition is
     one not to learn from."""
@@ -147,7 +147,7 @@ def _sense(core: Core, transition: Transition) -> tuple[int, bool]:
     return len(state.replay.predictions), cut or frozen
 
 
-@shared
+@kernel
 def _gather(core: Core, transition: Transition, online: Singles) -> bool:
     """Put the predictions in the table. Returns whether the agent is sound so far."""
     table, state = core.table, core.predictions
@@ -164,7 +164,7 @@ def _gather(core: Core, transition: Transition, online: Singles) -> bool:
     return sound
 
 
-@shared
+@kernel
 def _brief(
     core: Core, transition: Transition, reward: float, flow: int
 ) -> tuple[float, int, int, int]:
@@ -192,7 +192,7 @@ def _brief(
     return reward, CUT if asked < 0 else flow, max(asked, 0), max(applied, 0)
 
 
-@shared
+@kernel
 def _decide(core: Core, transition: Transition, sound: bool, proposed: int, values: Floats) -> int:
     """Given the controller's action and its values, if it has any, choose the robot's."""
     table, control = core.table, core.control
@@ -224,7 +224,7 @@ def _decide(core: Core, transition: Transition, sound: bool, proposed: int, valu
     )
 
 
-@shared
+@kernel
 def _teaching(core: Core, transition: Transition) -> tuple[float, float, bool]:
     """The tick's press, its age, and whether a person drove it to show what they want."""
     table, state = core.table, core.scripts.state[0]

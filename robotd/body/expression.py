@@ -14,7 +14,7 @@ import numpy as np
 
 from robotd.errors import SettingsError, printable
 from robotd.learn.arrays import Floats, Indices, constant
-from robotd.learn.jit import inline, shared
+from robotd.learn.jit import inline, kernel
 from robotd.settings import suggest
 
 MAX_LENGTH, MAX_DEPTH = 2000, 100
@@ -170,7 +170,7 @@ class _Parser:
         )
 
 
-@shared
+@kernel
 def evaluate(expression: Expression, values: Floats) -> float:
     """Never raises. A result with no meaning is NaN or infinite, and a NaN spreads."""
     steps, results = expression.steps, expression.results

@@ -1,4 +1,4 @@
-"""The one module that owns numba's compile options and its cache."""
+"""The decorators that compile, with numba's options and its cache."""
 
 import contextlib
 import functools
@@ -9,93 +9,79 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
-from numba.extending import overload, register_jitable
+from numba.core.registry import CPUDispatcher
+from numba.core.typing.templates import infer_global
+from numba.extending import overload
+
+import robotd.learn.by_reference  # noqa: F401 (it registers itself with numba)
+from robotd.learn.linking import Inner, InnerCompiler, InnerEntry, KernelCompiler
 
 type _Function = Callable[..., Any]
 
-
-class _ForLinking(JITCodeLibrary):  # type: ignore[misc]
-    """Code that only kernels call. They optimise it and make its machine code, so it need not.
-
-    numba would do both again at every level of nesting.
-    """
-
-    codegen = SimpleNamespace(set_env=lambda name, environment: None)
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-    def get_pointer_to_function(self, name: str) -> int:
-        self._ensure_finalized()
-        return 0
-
-
-class _InnerCompiler(Compiler):  # type: ignore[misc]
-    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
-        super().__init__(typing, target, _ForLinking(target.codegen(), "inner"), *rest)
-
-
 # Counting references to a state's arrays costs more than the arithmetic, so `_nrt` is off and
 # kernels cannot allocate. Division follows NumPy: a diverging learner yields NaN and never raises.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INNER = _OPTIONS | {"pipeline_class": _InnerCompiler}
+# `forceinline` is stated because a function would otherwise inherit its caller's.
+_OPTIONS: dict[str, Any] = {
+    "nopython": True,
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "forceinline": False,
+}
 _KEEP_OLD_CACHES_S = 30 * 86400
 # The packages whose kernels a package's own can call. Anyone else's may call any that are loaded.
 _REACHES = {"robotd": {"robotd"}, "robotd_sim": {"robotd", "robotd_sim"}}
 _PACKAGES: set[str] = set()
+_INNERS: list[Inner] = []  # numba refers to them only weakly
+
+
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """A function as Python calls it. Other kernels get an `Inner` of it instead."""
+
+    def __init__(self, function: _Function, options: dict[str, Any]) -> None:
+        for_python = options | {"nogil": True}
+        super().__init__(function, targetoptions=for_python, pipeline_class=KernelCompiler)
+        self._options = options
+        _Cache.give_to(self)
+
+    @functools.cached_property
+    def _inner(self) -> Inner:
+        return _InnerCache.give_to(Inner(self.py_func, self._options))
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._inner._numba_type_
 
 
 def kernel_with[F: _Function](**options: Any) -> Callable[[F], F]:
     """`kernel` with more numba options, such as `forceinline` or single `fastmath` flags."""
 
     def compile_lazily(function: F) -> F:
-        dispatcher = numba.njit(**_OPTIONS | {"nogil": True} | options)(function)
-        with contextlib.suppress(OSError, RuntimeError):  # nowhere to write: compile every time
-            dispatcher._cache = _Cache(function)
-        return cast(F, dispatcher)
+        return cast(F, _Kernel(function, _OPTIONS | options))
 
     return compile_lazily
 
 
 def kernel[F: _Function](function: F) -> F:
-    """Compile and cache a function that Python calls. It cannot allocate."""
+    """Compile and cache a function that Python calls, and kernels may. It cannot allocate."""
     return kernel_with()(function)
 
 
-def inner[F: _Function](function: F) -> F:
+def inner[F: _Function](function: F, **options: Any) -> F:
     """Compile a function into the kernels that call it. From Python it runs as Python."""
     _package(function)
-    return cast(F, register_jitable(**_INNER)(function))
+    _INNERS.append(compiled := Inner(function, _OPTIONS | options))
+    infer_global(function, compiled._numba_type_)
+    return function
 
 
 def inline[F: _Function](function: F) -> F:
     """`inner` for a small function on a hot path."""
-    _package(function)
-    return cast(F, register_jitable(**_INNER, forceinline=True)(function))
-
-
-def shared[F: _Function](function: F) -> F:
-    """`inner` for kernels, and a `kernel` for Python: for a function that either may call."""
-    for_python, for_kernels = kernel(function), inner(function)
-
-    def call(*args: Any) -> Any:
-        return for_python(*args)
-
-    options = _INNER | {"forceinline": True}
-    overload(call, jit_options=options, strict=False)(
-        lambda *args: lambda *args: for_kernels(*args)
-    )
-    return cast(F, call)
+    return inner(function, forceinline=True)
 
 
 class Method[**P, R]:
@@ -118,7 +104,8 @@ class Method[**P, R]:
             return lambda *args: chosen(*args)
 
         del call.__wrapped__
-        overload(call, jit_options=_INNER | {"forceinline": True}, strict=False)(choose)
+        options = _OPTIONS | {"forceinline": True, "pipeline_class": InnerCompiler}
+        overload(call, jit_options=options, strict=False)(choose)
         self.call = cast(Callable[P, R], call)
 
     def compiled_for(self, state: object) -> bool:
@@ -198,12 +185,20 @@ def _cache_folder(packages: frozenset[str]) -> Path:
 class _Cache(FunctionCache):  # type: ignore[misc]
     """numba's cache, in `_cache_folder`, where a damaged entry is a miss."""
 
+    _suffix = ""
+
+    @classmethod
+    def give_to[D: CPUDispatcher](cls, dispatcher: D) -> D:
+        with contextlib.suppress(OSError, RuntimeError):  # nowhere to write: compile every time
+            dispatcher._cache = cls(dispatcher.py_func)
+        return dispatcher
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self._package = _package(function)
         if self._package in _REACHES:
             # Digest the source as it was imported, in case it is edited before the first call.
             _ = self._folder
-        self._function_name = f"{function.__module__}.{function.__qualname__}"
+        self._function_name = f"{function.__module__}.{function.__qualname__}{self._suffix}"
         self._py_func = function
         self._name = repr(function)
         self._enabled = True
@@ -247,3 +242,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
         with contextlib.suppress(OSError, RuntimeError):  # a full disk only costs a compile
             self._select(signature, compiled.codegen)
             super().save_overload(signature, compiled)
+
+
+class _InnerCache(_Cache):
+    _impl_class, _suffix = InnerEntry, ".inner"

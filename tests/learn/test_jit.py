@@ -1,7 +1,9 @@
 import os
 import subprocess
 import sys
+from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 import pytest
 from numba.core.errors import NumbaError
@@ -82,3 +84,47 @@ def test_a_kernel_is_compiled_again_when_a_callee_in_another_package_changes(sta
     assert [start(), start()] == ["1 compiled", "1 cached"]
     (tmp_path / "other" / "__init__.py").write_text(CALLEE.format(2))
     assert start() == "2 compiled"
+
+
+def test_a_kernel_that_another_calls_is_cached_for_its_next_caller(start, tmp_path):
+    (tmp_path / "kernels" / "callee.py").write_text(CALLEE.format(1).replace("inner", "kernel"))
+    caller = CALLER.replace("answer.stats", "number._inner.stats")
+    (tmp_path / "kernels" / "caller.py").write_text(caller)
+    assert start() == "1 compiled"
+    for file in (tmp_path / "cache").rglob("*.answer-*"):
+        file.unlink()
+    assert start() == "1 cached"
+
+
+class Fields(NamedTuple):
+    flag: bool
+    small: Any
+    rows: Any
+    pair: tuple[float, int]
+    records: Any
+    part: Any
+
+
+class RobotdFields(Fields):
+    __module__ = "robotd.learn.example"
+
+
+def test_a_large_state_is_passed_as_one_pointer_and_reads_as_any_tuple():
+    def read(state, out):
+        _, small, rows, pair, _, part = state
+        out[0], out[1], out[2] = state.flag, small[1], rows[1, 0] + len(rows)
+        out[3], out[4], out[5] = pair[0] * pair[1], part.rows[0, 2], state[-1].part
+        part.records[0]["count"] += part.flag
+
+    def nested(kind):
+        small, rows = np.array([3, 4], np.int8), np.arange(6.0).reshape(2, 3)
+        part = kind(True, small, -rows, (0.0, 0), np.zeros(1, [("count", int)]), np.float32(9))
+        return kind(False, small, rows[:, ::2], (1.5, 4), np.zeros(0), part)
+
+    compiled = kernel(read)
+    compiled._cache.disable()
+    for kind, by_pointer in ((RobotdFields, True), (Fields, False)):
+        compiled(state := nested(kind), out := np.zeros(6))
+        assert (out.tolist(), state.part.records["count"]) == ([0, 4, 5, 6, -2, 9], 1)
+        model = compiled.targetctx.data_model_manager[numba.typeof(state)]
+        assert model.get_value_type().is_pointer == by_pointer

@@ -36,10 +36,15 @@ def multiply(left: Singles, right: Singles, product: Singles) -> None:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _block(typing: Any, left: Any, right: Any, product: Any, rows: Any, column: Any) -> Any:
-    vector = ir.VectorType(ir.FloatType(), _LANES)
-    first_lane = ir.Constant(ir.VectorType(ir.IntType(32), _LANES), None)
-
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        # Only AVX-512 has registers for all of a block's sums. The result is the same in halves.
+        width = _LANES if "+avx512f" in context.codegen().magic_tuple()[-1] else _LANES // 2
+        for lane in range(0, _LANES, width):
+            strip(context, builder, values, builder.add(values[4], values[4].type(lane)), width)
+
+    def strip(context: Any, builder: Any, values: Any, column: Any, width: int) -> None:
+        vector = ir.VectorType(ir.FloatType(), width)
+        first_lane = ir.Constant(ir.VectorType(ir.IntType(32), width), None)
         kinds = (left, right, product)
         arrays = [context.make_array(kinds[i])(context, builder, values[i]) for i in range(3)]
 
@@ -48,9 +53,9 @@ def _block(typing: Any, left: Any, right: Any, product: Any, rows: Any, column: 
             return builder.bitcast(item, vector.as_pointer()) if array else item
 
         add_product = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{_LANES}f32"
+            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{width}f32"
         )
-        rows, column = cgutils.unpack_tuple(builder, values[3]), values[4]
+        rows = cgutils.unpack_tuple(builder, values[3])
         sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in rows]
         with cgutils.for_range(builder, builder.extract_value(arrays[0].shape, 1)) as loop:
             lanes = builder.load(at(1, loop.index, column), align=4)
