@@ -79,6 +79,9 @@ class Daemon:
     def between_ticks(self) -> None:
         self._await_signals()
         self._collect(0)
+        # A hold is saved before it is announced, so that whoever hears of it can rely on it.
+        if self.holds.unsaved and (not self._holds_error or self.publisher.status_is_due):
+            self._save_holds()
         while self.world.events:
             event = self.world.events.pop(0)
             self.event(**event)
@@ -87,8 +90,6 @@ class Daemon:
                 self.override.release()
             if event.get("save") and not self.jobs.full:
                 self.jobs.add(self._try_checkpoint())
-        if self.holds.unsaved and (not self._holds_error or self.publisher.status_is_due):
-            self._save_holds()
         if time.monotonic() > self._stable_at:
             self._stable_at = math.inf
             self.holds.forget_crashes()
