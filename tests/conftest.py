@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 from pathlib import Path
@@ -10,6 +11,17 @@ settings.load_profile("quick")
 
 # Kernels stay cached across tests, while each test gets a home of its own.
 os.environ.setdefault("ROBOTD_CACHE_DIR", str(Path.home() / ".cache" / "robotd"))
+# Hundreds of processes are started, and each would compile robotd's source to bytecode again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# As the command does. Idle BLAS threads spin, and take the other worker's core.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def short_collections():
+    """Collecting all that numba has built would silence an emulator, whose daemon would notice."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

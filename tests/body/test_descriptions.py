@@ -55,7 +55,7 @@ def test_settings_amend_what_a_board_states():
 
 @pytest.mark.parametrize("frame_hz", [20, 100])
 def test_limits_and_signals_are_in_real_millimetres_and_degrees(frame_hz):
-    with rig("line", board={"frame_hz": frame_hz, "wheel_base_mm": 100}) as r:
+    with rig("line", emulation={"frame_hz": frame_hz, "wheel_base_mm": 100}) as r:
         pose = r.emulator.physics.now[0]
         pose.x_mm, pose.y_mm, pose.heading, r.action = 1000, 750, 0, BACK
         r.until(lambda: len(r.steps) > 30)

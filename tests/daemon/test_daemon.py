@@ -17,7 +17,7 @@ import msgpack
 import pytest
 import zmq
 
-from daemons import Daemon, logged, robotd
+from daemons import Daemon, heavy_imports, logged, robotd
 from robotd.client import Controller, Gap, NoDaemon, Questions, Refused, Subscriber, Tick, typed
 from robotd.daemon.keys import make_key
 from robotd.daemon.log.replay import reproduce
@@ -64,8 +64,7 @@ def test_a_robot_drives_learns_and_stays_paused_through_a_kill(folder):
         assert {"bump_left", "light_right"} <= set(tick.sensors)
         assert 0 <= tick.predictions["bump_both"] <= 1
         assert daemon.request("pause")["state"] == "paused"
-        ticks = daemon.status()["ticks"]
-        wait_until(lambda: logged(daemon.state, "tick")[-1]["ticks"] == ticks)
+        ticks = daemon.until_logged()
         daemon.stop(signal.SIGKILL)
 
         with plain_socket(daemon.ctl) as late:
@@ -113,9 +112,8 @@ def test_ctl_finds_the_daemon_and_a_press_is_acknowledged(arena, monkeypatch):
 
 
 def test_ctl_loads_nothing_heavy():
-    imports = robotd("ctl", "status", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "no daemon is running" in imports
-    assert not any(name in imports for name in ("numpy", "numba", "pydantic"))
+    assert "no daemon is running" in robotd("ctl", "status").stderr
+    assert not heavy_imports("ctl", "status")
 
 
 def test_sockets_are_for_the_owner_and_group(arena):

@@ -5,6 +5,8 @@ import csv
 import pytest
 
 from daemons import Daemon, logged, robotd, standing, until_moving
+from robot_rig import daemon_rig
+from robot_time import in_robot_time
 from robotd.daemon.log import checkpoint
 from robotd.daemon.log.replay import reproduce
 from robotd_sim.emulator import Emulator
@@ -87,27 +89,28 @@ def test_an_edited_reward_is_learned_from_the_log_and_undoing_it_loses_nothing(h
     assert "brought back" in said and turn_deg > 3
 
 
-def test_what_the_arena_taught_is_carried_on_with_on_a_robot(home):
+def test_what_the_arena_taught_is_carried_on_with_on_a_robot(home, capsys):
     run(home, 900, "--set", "task.reward=turn_deg")
-    with (
-        Emulator(pace=8) as emulator,
-        Daemon(home, "--port", emulator.port, "--set", "task.reward=turn_deg") as daemon,
-    ):
-        assert daemon.first_status["ticks"] >= 900 and "Not carried" not in daemon.said()
-        daemon.request("freeze")
-        daemon.until_ticks(30)
+    with in_robot_time() as emulator, daemon_rig(home, emulator, task={"reward": "turn_deg"}) as r:
+        assert r.daemon.life.ticks >= 900 and "Not carried" not in capsys.readouterr().err
+        r.daemon.frozen = True
+        r.until_ticks(30)
         left, right = emulator.wheels
         assert left < 0 < right
 
 
 def test_docking_through_the_port_is_an_event_and_never_a_hold(home):
     run(home, 7000, "--task", "dock")
-    with Emulator(room="random-dock", pace=10) as emulator:
+    with in_robot_time(room="random-dock") as emulator:
         emulator.robot.dock_trips_safe, emulator.robot.safe_holds_s = True, 0.2
-        with Daemon(home, "--port", emulator.port, "--task", "dock") as daemon:
-            daemon.request("freeze")
-            wait_until(lambda: daemon.status()["task"]["test"]["successes"] >= 2)
-            assert not daemon.status()["holds"]
+        with daemon_rig(home, emulator, task="dock") as r:
+            r.daemon.frozen = True
+            for _ in range(600):  # seconds
+                r.run(64)
+                assert not r.holds
+                if r.daemon.status()["task"]["test"]["successes"] >= 2:
+                    return
+    pytest.fail("it did not dock twice")
 
 
 def test_editing_or_removing_a_function_is_an_edit_of_the_reward(home):

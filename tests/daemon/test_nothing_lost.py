@@ -1,4 +1,4 @@
-"""What was learned outlasts full disks, edits and mistakes. All from outside."""
+"""What was learned outlasts full disks, edits and mistakes."""
 
 import contextlib
 import os
@@ -8,13 +8,16 @@ import signal
 import subprocess
 import sys
 import tarfile
+import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import robotd_sim
-from daemons import ROBOTD, Daemon, logged, robotd, standing, wait_frames
+from daemons import ROBOTD, Daemon, ask, live, logged, robotd, standing, stepped, wait_frames
+from robot_rig import daemon_rig
+from robot_time import in_robot_time
 from robotd.agent.kinds import agent_settings
 from robotd.client import Controller, NoDaemon, Refused
 from robotd.daemon.life import Life
@@ -58,10 +61,10 @@ def test_old_log_gives_way_to_the_agent_on_a_small_disk(home, small_disk):
         # Another program takes whatever is left.
         subprocess.run(["dd", "if=/dev/zero", f"of={disk}/other", "bs=4k"], capture_output=True)
         daemon.until_ticks(2000)
-        wait_until(lambda: not daemon.status()["disk_error"], 20)
+        wait_until(lambda: not daemon.status()["disk_error"])
         daemon.request("pause")
-        ticks = daemon.status()["ticks"]
-        wait_until(lambda: logged(disk, "tick")[-1]["ticks"] == ticks, 20)
+        daemon.state = disk
+        ticks = daemon.until_logged()
         assert daemon.restart().first_status["ticks"] == ticks
 
 
@@ -118,16 +121,12 @@ def test_relearning_reaches_back_past_another_agent_or_robot(home, detour):
 
 
 def test_relearning_leaves_out_what_a_load_discarded(home):
-    run(home, *ARENA, steps=200)
-    with Daemon(home, "--world", "arena", "--pace", 20) as daemon:
-        daemon.request("save", name="early")
-        saved = daemon.status()["ticks"]
-        daemon.until_ticks(600)
-        daemon.request("pause")
-        daemon.request("load", name="early")
-        daemon.request("resume")
-        daemon.stop()
-    assert 250 < relearned(home) < 1.5 * (saved + 400)
+    with stepped(home / "state") as daemon:
+        live(daemon, 200)
+        assert ask(daemon, cmd="save", name="early")["ok"]
+        live(daemon, 600)
+        assert ask(daemon, cmd="load", name="early")["ok"]
+    assert 250 < relearned(home) <= 1.5 * 201
 
 
 def test_two_robots_can_share_a_folder(home):
@@ -189,21 +188,21 @@ class Counter:
 
 
 def test_a_users_agent_keeps_its_lists_and_dicts_through_edits(home):
-    def live(*flags, kind="counter:Counter", size=3, more=""):
+    def lived(*flags, kind="counter:Counter", size=3, more=""):
         (home / "counter.py").write_text(COUNTER.replace("SIZE", str(size)).replace("MORE", more))
         flags = "--world", "bandit", "--pace", 0, "--set", f"agent.kind={kind}", *flags
         environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
         ticks, said = run(home, *flags, steps=10, cwd=home, env=environment)
         return [*ticks[-1]["predictions"].values()], said
 
-    first, said = live()
+    first, said = lived()
     assert "will lose the agent's lock" in said
-    second, _ = live(more="self.added = np.zeros(3)")
+    second, _ = lived(more="self.added = np.zeros(3)")
     assert first[0] + 10 <= second[0] and second[:5] == [second[0]] * 5
     assert second[-1] != first[-1]
-    third, _ = live("--set", "agent.rate=2.0", more="self.added = np.zeros(3)")
+    third, _ = lived("--set", "agent.rate=2.0", more="self.added = np.zeros(3)")
     assert third[0] > second[0] and third[5] == 2
-    assert "no place for" in live("--set", "agent.rate=2.0", size=5)[1]
+    assert "no place for" in lived("--set", "agent.rate=2.0", size=5)[1]
 
     (home / "counter.py").unlink()
     assert "cannot rebuild" in run(home, "--world", "bandit", cwd=home)[1]
@@ -264,10 +263,10 @@ def released(home):
 
 def test_a_lesson_saved_by_0_1_is_followed(home, released):
     shutil.copytree(released / "taught" / "saved", home / "state" / "saved")
-    with Daemon(home, "--world", "arena", "--pace", 50, "--behaviour", "teach") as daemon:
-        assert daemon.request("load", name="spin")["lost"] == []
-        daemon.until_ticks(300)
-    assert np.mean([tick["action"] == 1 for tick in logged(daemon.state, "tick")[-200:]]) > 0.9
+    with stepped(home / "state", behaviour="teach") as daemon:
+        assert ask(daemon, cmd="load", name="spin")["lost"] == []
+        live(daemon, 300)
+    assert np.mean([tick["action"] == 1 for tick in logged(home / "state", "tick")[-200:]]) > 0.9
 
 
 @pytest.mark.parametrize(
@@ -284,19 +283,18 @@ def test_an_agent_of_0_1_carries_on_from_its_last_tick(home, released, name, fla
     assert min(min(tick["values"].values()) for tick in ticks) < -1
 
 
-def test_a_robot_of_0_1_keeps_its_pause_its_age_and_its_answers(home, released):
+def test_a_robot_of_0_1_keeps_its_pause_its_age_and_its_answers(home, released, capsys):
     old = logged((released / "create2").rename(home / "state"), "tick")
-    flags = "--set", QUESTIONS, "--set", SETS
-    with Emulator(pace=20) as emulator, Daemon(home, "--port", emulator.port, *flags) as daemon:
-        assert (daemon.first_status["state"], daemon.first_status["ticks"]) == (
-            "paused",
-            old[-1]["ticks"],
-        )
-        assert daemon.first_status["verified"]["glare"]["count"] > 2000
-        daemon.request("resume")
-        daemon.until_ticks(600)
-        status = daemon.status()
-    assert "Not carried" not in daemon.said()
+    settings = tomllib.loads(f"{QUESTIONS}\n{SETS}")
+    with in_robot_time() as emulator, daemon_rig(home, emulator, **settings) as r:
+        r.run(10)
+        status = r.daemon.status()
+        assert (status["state"], status["ticks"]) == ("paused", old[-1]["ticks"])
+        assert status["verified"]["glare"]["count"] > 2000
+        r.daemon.resume()
+        r.until_ticks(600)
+        status = r.daemon.status()
+    assert "Not carried" not in capsys.readouterr().err
     assert status["bumps"] < 3 and status["distance_m"] > 5
     assert list(home.glob("state/saved/before-upgrade-*"))
 

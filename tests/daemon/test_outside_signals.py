@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from daemons import Daemon, logged, robotd, standing, until_moving
+from daemons import Daemon, live, logged, robotd, standing, stepped, until_moving
 from robotd.client import Refused
 from robotd_sim.emulator import Emulator
 from waiting import wait_until
@@ -40,14 +40,23 @@ def test_the_robot_drives_only_while_every_signal_is_fresh(home):
         with daemon:
             with sending(daemon, lamp=0.7, noise=2):
                 until_moving(emulator)
-                daemon.until_ticks(200)
+                daemon.until_ticks(20)
             daemon.until_state("waiting")
             with standing(emulator):
                 assert daemon.stop() == 0
     last = logged(daemon.state, "tick")[-1]
     assert (last["sensors"]["lamp"], last["sensors"]["noise"]) == (0.7, 2)
-    assert last["predictions"]["lit"] == pytest.approx(0.7, abs=0.15)
     assert "came out identical" in robotd("replay", daemon.state).stdout
+
+
+def test_an_outside_signal_can_be_predicted(home):
+    agent = {"kind": "robot", "questions": [{"name": "lit", "cumulant": "lamp", "horizon_s": 0.01}]}
+    with stepped(home, agent=agent, signals={"lamp": (0, 1), "noise": (-5, 5)}) as daemon:
+        while daemon.steps < 200:
+            daemon.outside.take({"lamp": 0.7, "noise": 2})
+            daemon.between_ticks()
+            live(daemon, 1)
+    assert logged(home, "tick")[-1]["predictions"]["lit"] == pytest.approx(0.7, abs=0.15)
 
 
 def test_ctl_sends_signals_and_bad_ones_are_refused_whole(home):

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from daemons import Daemon, logged, robotd, wait_frames
+from daemons import Daemon, logged, robotd
+from robot_rig import daemon_rig
+from robot_time import in_robot_time
 from robotd_sim.emulator import Emulator
 from waiting import wait_until
 
@@ -25,52 +27,72 @@ class Gated:
         return 0
 
 
+def agent(gate):
+    return {"kind": f"{__name__}:Gated", "gate": str(gate)}
+
+
 @pytest.fixture
 def gated(home):
-    """A daemon whose agent is stuck in a tick, and its emulator, whose clock is stopped there."""
-    gate, here = home / "gate", str(Path(__file__).parent)
-    paths = [here, str(Path(here).parent / "support"), *os.environ.get("PYTHONPATH", "").split(":")]
-    environment = os.environ | {"PYTHONPATH": ":".join(filter(None, paths))}
-    agent = f'agent={{kind="{__name__}:Gated", gate="{gate}"}}'
-    with Emulator(pace=0.5) as emulator:
-        flags = "--port", emulator.port, "--set", agent, "--set", "robot.tick_frames=40"
-        with Daemon(home, *flags, env=environment) as daemon:
-            daemon.until_ticks(1)
-            gate.touch()
-            wait_until(Path(f"{gate}.reached").exists)
-            yield daemon, emulator, gate
+    """A daemon whose agent has just got stuck in a tick, and what lets it finish."""
+    gate = home / "gate"
+
+    def let_go():
+        gate.unlink()
+        wait_until(lambda: r.daemon.between_ticks() or not r.daemon.agent_thread.busy)
+        r.patience_s = None
+
+    with (
+        in_robot_time() as emulator,
+        daemon_rig(home, emulator, agent=agent(gate), robot={"tick_frames": 40}) as r,
+    ):
+        r.until_ticks(1)
+        gate.touch()
+        r.patience_s = 0
+        r.until(lambda: r.daemon.agent_thread.busy)
+        yield r, let_go
+
+
+def ticks_once_logged(r, more):
+    r.until_ticks(more)
+    r.daemon.finish()
+    return logged(r.daemon.store.folder, "tick")
 
 
 def test_a_bump_stops_the_wheels_while_the_agent_is_still_in_its_tick(gated):
-    daemon, emulator, gate = gated
-    assert emulator.wheels == (200, 200)
-    bumped_at, emulator.robot.jammed = emulator.frames, True
-    wait_until(lambda: emulator.wheels == (0, 0))
-    assert emulator.frames - bumped_at < 20  # well before it would stand for the agent
-    gate.unlink()
-    daemon.until_ticks(2)
-    daemon.stop()
-    (bump,) = [tick for tick in logged(daemon.state, "tick") if tick["sensors"]["bump"]]
+    r, let_go = gated
+    assert r.commands(1) == [(200, 200)]
+    r.robot.jammed = True
+    assert r.commands(2) == [(200, 200), (0, 0)]
+    let_go()
+    (bump,) = [tick for tick in ticks_once_logged(r, 2) if tick["sensors"]["bump"]]
     assert (bump["action"], bump["cut"]) == (0, False)
 
 
 def test_the_robot_stands_for_a_late_agent_and_the_step_still_counts(gated):
-    daemon, emulator, gate = gated
-    emulator.pace = 4
-    wait_until(lambda: emulator.wheels == (0, 0))
-    wait_frames(emulator, 200)
-    assert daemon.status()["state"] == "running"
-    gate.unlink()
-    daemon.until_ticks(3)
-    status = daemon.status()
-    assert (status["link"]["reconnects"], status["timing"]["late_ticks"]) == (0, 1)
-    daemon.stop()
-    (late,) = [tick for tick in logged(daemon.state, "tick") if tick["waited_s"]]
+    r, let_go = gated
+    assert r.commands(240) == [(200, 200)] * 40 + [(0, 0)] * 200
+    assert r.state == "running"
+    let_go()
+    (late,) = [tick for tick in ticks_once_logged(r, 3) if tick["waited_s"]]
     assert late["waited_s"] > 3 and not late["cut"]
+    status = r.daemon.status()
+    assert (status["link"]["reconnects"], status["timing"]["late_ticks"]) == (0, 1)
 
 
-def test_an_agent_that_hangs_does_not_block_sigterm(gated):
-    daemon, emulator, _ = gated
-    assert daemon.stop(signal.SIGTERM) == 0
-    wait_until(lambda: emulator.wheels == (0, 0))
+def test_an_agent_that_hangs_blocks_neither_frames_nor_requests_nor_sigterm(home):
+    gate, here = home / "gate", Path(__file__).parent
+    paths = [here, here.parent / "support", *os.environ.get("PYTHONPATH", "").split(":")]
+    environment = os.environ | {"PYTHONPATH": ":".join(map(str, filter(None, paths)))}
+    flags = [f"--set=agent.{key}={value}" for key, value in agent(gate).items()]
+    with (
+        Emulator(pace=4) as emulator,
+        Daemon(home, "--port", emulator.port, *flags, env=environment) as daemon,
+    ):
+        daemon.until_ticks(1)
+        gate.touch()
+        wait_until(Path(f"{gate}.reached").exists)
+        frames = daemon.status()["link"]["frames"]
+        wait_until(lambda: daemon.status()["link"]["frames"] > frames + 100)
+        wait_until(lambda: emulator.wheels == (0, 0))
+        assert daemon.stop(signal.SIGTERM) == 0
     assert "Wrote" in robotd("export", daemon.state, "--out", daemon.state / "t.csv").stdout

@@ -12,12 +12,11 @@ from pathlib import Path
 import msgpack
 import numpy as np
 import pytest
-import zmq
 from hypothesis import given
 from hypothesis import strategies as st
 from mcap.reader import make_reader
 
-from daemons import Daemon, live, logged, robotd, stepped
+from daemons import Daemon, ask, live, logged, robotd, stepped
 from robotd.agent.kinds import agent_settings
 from robotd.daemon import requests
 from robotd.daemon.life import Life
@@ -26,15 +25,6 @@ from robotd.daemon.log.replay import reproduce, retrain, same_arrays
 from robotd.errors import SettingsError, UserError
 from robotd_sim.runner import pool as runner
 from waiting import wait_until
-
-
-def ask(daemon, **request):
-    with zmq.Context.instance().socket(zmq.REQ) as line:
-        line.connect(daemon.sockets.local)
-        line.send(msgpack.packb(request))
-        requests.Requests(daemon).handle(daemon.sockets.requests.recv_multipart())
-        wait_until(lambda: daemon.between_ticks() or line.poll(0))
-        return msgpack.unpackb(line.recv())
 
 
 def warnings(folder):
@@ -105,15 +95,19 @@ def test_the_daemon_lives_the_runners_life_through_a_restart(world, tmp_path, mo
     assert same_arrays(life, twin)
 
 
+def last_logged(daemon):
+    return max((tick["ticks"] for tick in logged(daemon.state, "tick")), default=0)
+
+
 def test_kills_lose_nothing_that_was_logged(tmp_path_factory):
     flags = "--world", "arena", "--pace", 0, "--set", "tail_s=0.01"
     with Daemon(tmp_path_factory.mktemp("k"), *flags) as daemon:
         for more in (150, 400):
             goal = daemon.first_status["ticks"] + more
-            wait_until(lambda goal=goal: daemon.status()["ticks"] > goal)
+            wait_until(lambda goal=goal: last_logged(daemon) > goal)
             daemon.stop(signal.SIGKILL)
-            last = logged(daemon.state, "tick")[-1]["ticks"]
-            assert daemon.start().first_status["ticks"] >= last > goal - 150
+            last = last_logged(daemon)
+            assert daemon.start().first_status["ticks"] >= last > goal
     replayed = reproduce(daemon.state)
     assert replayed.checkpoints and not replayed.differences
 

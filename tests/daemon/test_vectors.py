@@ -31,8 +31,8 @@ def test_a_drive_by_wheels_is_limited_logged_and_exported(home):
 
             def driven(wheels, to):
                 daemon.request("drive", wheels=wheels)
-                ticks = logged(daemon.state, "tick")
-                return emulator.wheels == to and [*ticks[-1]["outputs"].values()] == [*to]
+                last = [(*tick["outputs"].values(),) for tick in logged(daemon.state, "tick")[-1:]]
+                return emulator.wheels == to and last == [to]
 
             wait_until(lambda: driven([100, 600], to=(50, 300)))
             emulator.robot.jammed = True

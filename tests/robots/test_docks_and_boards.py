@@ -1,4 +1,4 @@
-"""Batteries, docks, boards and clocks, as their owners have reported them. All from outside."""
+"""Batteries, docks, boards and clocks, as their owners have reported them."""
 
 import os
 import time
@@ -6,6 +6,8 @@ import time
 from mcap.reader import make_reader
 
 from daemons import Daemon, logged, robotd, standing, until_moving, wait_frames
+from robot_rig import rig
+from robotd.body.signals import BACK
 from robotd.robots import oi
 from robotd_sim.emulator import Emulator
 from waiting import wait_until
@@ -38,10 +40,13 @@ def test_a_dock_on_which_safe_will_not_hold_is_tried_three_times(home):
     flags = "--set", "robot.leave_dock_at=0.5"
     with staged(dock_mm=30, dock_trips_safe=True) as emulator:
         with Daemon(home, "--port", emulator.port, *flags) as daemon:
-            wait_until(lambda: "would not hold on this dock" in daemon.said(), 20)
+            wait_until(lambda: "would not hold on this dock" in daemon.said())
+            links = 1 + daemon.status()["link"]["reconnects"]  # each has its own tries
+            wait_frames(emulator, 2)
+            tries = emulator.robot.heard[oi.Op.SAFE]
             daemon.restart()
             wait_frames(emulator, 300)
-        assert emulator.robot.heard[oi.Op.SAFE] == 3
+        assert 3 <= emulator.robot.heard[oi.Op.SAFE] == tries <= 3 * links
         assert emulator.robot.mode == oi.PASSIVE
 
 
@@ -104,48 +109,37 @@ serial.Serial.rts = property(lambda port: True, set_rts)
         with Daemon(home, "--port", emulator.port, env=patched(home, code)) as daemon:
             emulator.robot.sleep()
             daemon.until_state("connecting")
-            wait_until(lambda: daemon.status()["state"] == "docked", 20)
+            wait_until(lambda: daemon.status()["state"] == "docked")
     os.close(wire)
 
 
-def test_a_slow_board_keeps_the_limit_in_real_millimetres_and_is_told_of(home):
-    with staged("line", pace=29 / 64) as emulator:
-        backed_mm, last = [0.0], [time.monotonic()]
-
-        def measure():
-            now = time.monotonic()
-            backed_mm[0] -= sum(emulator.wheels) / 2 * (now - last[0])
-            last[0] = now
-
-        emulator.each_frame = measure
-        flags = "--robot", "line", "--port", emulator.port, "--behaviour", "manual"
-        with Daemon(home, *flags) as daemon:
-            daemon.until_state("running")
-            while "frames a second" not in daemon.said() and backed_mm[0] < 120:
-                daemon.request("drive", action="back")
-                wait_frames(emulator, 2)
-    assert 50 < backed_mm[0] <= 100
+def test_a_slow_board_keeps_the_limit_in_real_millimetres_and_is_told_of():
+    frame_hz, backed_mm = 29, 0.0
+    with rig("line", emulation={"pace": frame_hz / 64}) as r:
+        r.action = BACK
+        for _ in range(6 * frame_hz):
+            backed_mm -= sum(r.commands(1)[0]) / 2 / frame_hz
+        assert "29 frames a second" in r.said
+    assert 50 < backed_mm <= 100
 
 
-def test_a_frame_rate_that_is_set_too_low_is_told_of(home):
-    with staged("line", pace=1) as emulator:
-        flags = "--robot", "line", "--port", emulator.port, "--set", "robot.frame_hz=20"
-        with Daemon(home, *flags) as daemon:
-            wait_until(lambda: "Correct robot.frame_hz" in daemon.said(), 60)
+def test_a_frame_rate_that_is_set_too_low_is_told_of():
+    with rig("line", emulation={"pace": 1}, frame_hz=20) as r:
+        r.until(lambda: "Correct robot.frame_hz" in r.said)
 
 
-def test_a_caster_sensor_that_dies_does_not_keep_the_robot_stuck(home):
-    with staged(pace=20, stasis=0) as emulator, Daemon(home, "--port", emulator.port) as daemon:
+def test_a_caster_sensor_that_dies_does_not_keep_the_robot_stuck():
+    with rig(robot={"stasis": 0}) as r:
         readings = iter([1])
-        emulator.each_frame = lambda: setattr(emulator.robot, "stasis", next(readings, 0))
-        daemon.until_ticks(100)
-        assert "freeing" not in daemon.said()
+        r.emulator.each_frame = lambda: setattr(r.robot, "stasis", next(readings, 0))
+        r.run(600)
+        assert "freeing" not in r.states
 
         readings = iter([1] * 64)  # now it is trusted, and its death looks just like slip
-        daemon.until_state("stuck")
-        daemon.request("resume")
-        daemon.until_ticks(300)
-        assert daemon.said().count("stuck:") == 1
+        r.until_state("stuck")
+        r.resume()
+        r.run(1800)
+        assert r.states.count("stuck") == 1
 
 
 def test_a_clock_that_steps_back_changes_no_order(home):

@@ -6,18 +6,12 @@ from pathlib import Path
 import pytest
 
 from robot_rig import opened
+from robot_time import in_robot_time
 from robotd.errors import UserError
-from robotd.robots import doctor, link, listening, wiring
+from robotd.robots import doctor, wiring
 from robotd.robots.kinds import DRIVERS
 from robotd.robots.line import Line, encode
 from robotd.robots.port import open_port
-from robotd_sim.emulator import Emulator
-
-
-@pytest.fixture(autouse=True)
-def short_listen(monkeypatch):
-    monkeypatch.setattr(listening, "LISTEN_S", 0.5)
-    monkeypatch.setattr(wiring, "SILENCE_S", 1.2)
 
 
 def refusal(**settings):
@@ -39,7 +33,7 @@ def test_a_port_that_is_missing_or_is_no_port(tmp_path):
 
 
 def test_a_port_without_permission():
-    with Emulator() as emulator:
+    with in_robot_time() as emulator:
         Path(emulator.port).chmod(0)
         me = os.geteuid()
         os.seteuid(me or 65534)  # root may open anything
@@ -51,20 +45,19 @@ def test_a_port_without_permission():
 
 
 def test_a_port_in_use():
-    with Emulator() as emulator, open_port(emulator.port, 115200):
+    with in_robot_time() as emulator, open_port(emulator.port, 115200):
         assert "in use" in refusal(port=emulator.port)
 
 
-def test_a_silent_robot_and_a_wrong_baud(monkeypatch):
-    monkeypatch.setattr(link, "HANDSHAKE_S", 1.0)
-    with Emulator("create1") as emulator:
+def test_a_silent_robot_and_a_wrong_baud():
+    with in_robot_time("create1") as emulator:
         assert "no valid frame at 115200 baud" in refusal(port=emulator.port)
         emulator.robot.asleep = True
         assert "Switch it on" in refusal(port=emulator.port, kind="create1")
 
 
 def test_a_board_that_reboots_when_its_port_opens():
-    with Emulator("line") as emulator:
+    with in_robot_time("line") as emulator:
         emulator.robot.deaf, emulator.damage = True, lambda frame: b"\xff\x00boot $*\n"
 
         def boot():
@@ -77,14 +70,14 @@ def test_a_board_that_reboots_when_its_port_opens():
 
 
 def test_a_signal_cannot_take_a_standard_name():
-    with Emulator("line") as emulator:
+    with in_robot_time("line") as emulator:
         emulator.robot.names[-1] = "turn_deg:0:1"
         assert "turn_deg is taken" in refusal(kind="line", port=emulator.port)
 
 
 @pytest.mark.parametrize("kind", DRIVERS)
 def test_the_doctor_moves_nothing_and_notices_a_wrong_frame_rate(kind, tmp_path):
-    with Emulator(kind, pace=0.5) as emulator:
+    with in_robot_time(kind, pace=0.5) as emulator:
         commands = set()
         emulator.each_frame = lambda: commands.add(emulator.wheels)
         found = examine(emulator, kind, tmp_path)
@@ -98,7 +91,7 @@ class Forgetful(Line):
 
 
 def test_the_doctor_checks_a_users_own_driver(tmp_path):
-    with Emulator("line") as emulator:
+    with in_robot_time("line") as emulator:
         found = examine(emulator, "test_doctor:Forgetful", tmp_path)
         assert "one value for each" in refusal(kind="test_doctor:Forgetful", port=emulator.port)
     assert ("signals", False) in [finding[:2] for finding in found]
@@ -108,16 +101,15 @@ def test_the_manuals_driver_loads_from_the_current_folder_and_conforms(tmp_path,
     page = (Path(__file__).parents[2] / "docs" / "robots.md").read_text()
     (tmp_path / "my_robot.py").write_text(page.split("```python")[-1].split("```")[0])
     monkeypatch.chdir(tmp_path)
-    with Emulator("line") as emulator:
+    with in_robot_time("line") as emulator:
         emulator.robot.baud, emulator.damage = 9600, lambda frame: b"\0"
         found = examine(emulator, "my_robot:OneByte", tmp_path)
     assert {"model", "signals"} <= {topic for topic, ok, _ in found if ok}
     assert ("commands", None) in [finding[:2] for finding in found]  # it echoes none
 
 
-def test_the_doctor_knows_the_line_protocol_unasked(tmp_path, monkeypatch):
-    monkeypatch.setattr(listening, "WAIT_S", 0.5)
-    with Emulator("line") as emulator:
+def test_the_doctor_knows_the_line_protocol_unasked(tmp_path):
+    with in_robot_time("line") as emulator:
         assert "answers as line" in str(examine(emulator, None, tmp_path))
 
 
@@ -132,7 +124,7 @@ class Swapped(Line):
 
 @pytest.mark.parametrize(("kind", "sound"), [("line", True), ("test_doctor:Swapped", False)])
 def test_the_wiring_test_finds_swapped_wheels_and_switches(kind, sound, tmp_path, monkeypatch):
-    with Emulator("line", "pen") as emulator:
+    with in_robot_time("line", "pen") as emulator:
         seen = set()
         emulator.each_frame = lambda: seen.add(emulator.wheels)
 
@@ -154,6 +146,6 @@ def test_the_wiring_test_finds_swapped_wheels_and_switches(kind, sound, tmp_path
 
 
 def test_the_wiring_test_finds_inverted_switches_before_moving(tmp_path):
-    with Emulator("line") as emulator:
+    with in_robot_time("line") as emulator:
         emulator.robot.jammed = True
         assert "inverted" in examine(emulator, "line", tmp_path, lambda question: True)[-1][2]

@@ -7,19 +7,14 @@ import serial
 
 from places import BUMP_LEFT, FORWARD_MM, TURN_DEG, own_sensors
 from robot_rig import opened, rig
+from robot_time import in_robot_time
 from robotd.body.signals import BACK, FORWARD, LEFT, STOP
 from robotd.errors import UserError
 from robotd.learn.spec import CUT
-from robotd.robots import link, oi
-from robotd_sim.emulator import Emulator
+from robotd.robots import oi
 from robotd_sim.emulator.create import FLASH_TEXT
 
 # The report of a battery drained after exit needs the whole daemon: see test_wheel_guard.py.
-
-
-@pytest.fixture
-def short_handshake(monkeypatch):
-    monkeypatch.setattr(link, "HANDSHAKE_S", 1.5)
 
 
 def send_damaged(r, damage):
@@ -104,8 +99,8 @@ def test_bursts_change_no_speed_and_hide_no_bump():
             assert sum(step.signals[BUMP_LEFT] for step in r.steps) == bumps
 
 
-def test_the_wrong_baud_is_refused_by_name_with_no_drive_command(short_handshake):
-    with Emulator("create1") as emulator:
+def test_the_wrong_baud_is_refused_by_name_with_no_drive_command():
+    with in_robot_time("create1") as emulator:
         heard = []
         emulator.robot.receive(bytes([128, 148, 1, 7]))
         emulator.robot.baud = 115200  # so that what is sent can be seen
@@ -117,7 +112,7 @@ def test_the_wrong_baud_is_refused_by_name_with_no_drive_command(short_handshake
     assert not {oi.Op.SAFE, oi.Op.DRIVE_DIRECT} & set(b"".join(heard))
 
 
-def test_another_list_of_packets_is_refused_as_such(short_handshake):
+def test_another_list_of_packets_is_refused_as_such():
     other = {"mode": oi.PASSIVE, "stream": [7, 35, 22], "streaming": True, "deaf": True}
     with pytest.raises(UserError, match="another list of packets"), rig(robot=other):
         pass

@@ -1,5 +1,6 @@
 """A hold lasts until `resume`, and nothing moves that nobody would expect. All from outside."""
 
+import contextlib
 import math
 import os
 import signal
@@ -10,6 +11,8 @@ import pytest
 import zmq
 
 from daemons import Daemon, logged, robotd, standing, until_moving, wait_frames, watching
+from robot_rig import daemon_rig
+from robot_time import in_robot_time
 from robotd.body.description import MM_PER_COUNT
 from robotd.client import Refused
 from robotd.robots import oi
@@ -195,13 +198,13 @@ def test_manual_starts_no_manoeuvre(daemon, emulator):
             wait_frames(emulator, 150)
 
 
-def test_restarts_at_a_cliff_share_one_retreat(daemon, emulator):
-    emulator.robot.cliff_mm = math.inf
-    daemon.start()
-    for _ in range(2):
-        wait_frames(emulator, 300)
-        daemon.restart()
-    wait_frames(emulator, 300)
+def test_restarts_at_a_cliff_share_one_retreat(home):
+    with in_robot_time(room="pen") as emulator:
+        emulator.robot.cliff_mm = math.inf
+        for _ in range(3):
+            with contextlib.suppress(KeyboardInterrupt), daemon_rig(home, emulator) as r:
+                r.run(300)
+                raise KeyboardInterrupt  # it skips the clean exit, as a kill does
     assert 20 < reversed_mm(emulator) <= 100
 
 
@@ -209,26 +212,25 @@ def test_a_held_robot_does_not_run_its_battery_flat(daemon, emulator):
     daemon.start().request("pause")
     with standing(emulator):
         emulator.robot.charge_mah = 300
-        wait_until(lambda: emulator.robot.mode == oi.PASSIVE, 20)
-    assert any("battery is low" in event["text"] for event in logged(daemon.state, "event"))
+        wait_until(lambda: emulator.robot.mode == oi.PASSIVE)
+    wait_until(lambda: any("battery is low" in e["text"] for e in logged(daemon.state, "event")))
 
 
-def test_an_action_is_logged_as_applied_only_if_it_was_sent(daemon, emulator):
+def test_an_action_is_logged_as_applied_only_if_it_was_sent(home):
     """In bursts of two ticks and more, the first action chosen can never reach the robot."""
-    emulator.burst, emulator.pace = 14, 3
     in_force = []  # for each frame, by the light readings that it carried
-    live = emulator.robot.frame
 
     def frame():
         sent = live()
         in_force.append((tuple(emulator.physics.readings), emulator.wheels))
         return sent
 
-    emulator.robot.frame = frame
-    daemon.start("--set", "agent.kind=random").until_ticks(100)
-    daemon.stop()
+    with in_robot_time(room="pen", pace=3) as emulator:
+        emulator.burst, live, emulator.robot.frame = 14, emulator.robot.frame, frame
+        with daemon_rig(home, emulator, agent={"kind": "random"}) as r:
+            r.until_ticks(100)
     speeds = [(200, 200), (-150, 150), (150, -150)]
-    ticks = [t for t in logged(daemon.state, "tick") if t["action"] < 3 and not t["cut"]]
+    ticks = [t for t in logged(home / "state", "tick") if t["action"] < 3 and not t["cut"]]
     readings = [lights for lights, _ in in_force]
     for tick in ticks:
         last = readings.index(tuple(v for name, v in tick["sensors"].items() if "light" in name))

@@ -214,7 +214,7 @@ def test_a_backlog_is_one_cut():
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
 def test_it_does_not_drive_without_a_live_guard(how):
-    with rig() as r:
+    with rig(emulation={"real_guard": True}) as r:
         r.until_driving()
         guard = r.world.link.guard.process
         os.kill(guard.pid, how)

@@ -3,20 +3,20 @@
 import math
 import re
 import signal
-import time
 import tomllib
 
 import numpy as np
 import pytest
 
 from daemons import Daemon, logged, robotd, wait_frames
-from robot_rig import opened, rig
+from robot_rig import PACE, daemon_rig, opened, rig
+from robot_time import in_robot_time
 from robotd.agent.kinds import agent_settings
 from robotd.agent.task.settings import TaskSettings, doing
 from robotd.body.signals import FORWARD
 from robotd.errors import SettingsError, UserError
 from robotd.learn.spec import CUT, GOES_ON
-from robotd.robots import doctor, link, listening, stop, wiring
+from robotd.robots import doctor, stop
 from robotd.robots.findings import SETTINGS
 from robotd.robots.outputs import Outputs
 from robotd.robots.port import PortInUse, open_port
@@ -27,13 +27,6 @@ from waiting import wait_until
 
 WITH_SERVO = RANGERS | {"command": "{left} {right}\n{servo}\n", "outputs": ARM["outputs"]}
 STEP_DEG = 120 / 20
-
-
-@pytest.fixture(autouse=True)
-def short_waits(monkeypatch):
-    monkeypatch.setattr(listening, "LISTEN_S", 0.5)
-    monkeypatch.setattr(wiring, "MOVE_S", 0.4)
-    monkeypatch.setattr(wiring, "SILENCE_S", 2.1)
 
 
 def overhear(emulator):
@@ -49,9 +42,8 @@ def examine(emulator, folder, table=None, ask=None):
     return {topic: (ok, text) for ok, topic, text in found}
 
 
-def test_the_doctor_finds_an_unknown_boards_baud_and_sends_it_nothing(tmp_path, monkeypatch):
-    monkeypatch.setattr(listening, "WAIT_S", 0.5)
-    with Emulator("text", "pen") as emulator:
+def test_the_doctor_finds_an_unknown_boards_baud_and_sends_it_nothing(tmp_path):
+    with in_robot_time("text", "pen") as emulator:
         emulator.robot.baud, heard = 9600, overhear(emulator)
         found = examine(emulator, tmp_path)
         table = tomllib.loads(found[SETTINGS][1])["robot"]
@@ -64,18 +56,17 @@ def test_the_doctor_finds_an_unknown_boards_baud_and_sends_it_nothing(tmp_path, 
 
 
 def test_a_text_board_is_not_greeted_as_a_create():
-    with Emulator("text", "pen") as emulator:
+    with in_robot_time("text", "pen") as emulator:
         heard = overhear(emulator)
         with pytest.raises(SettingsError, match="robotd doctor"), opened(port=emulator.port):
             pass
-        wait_frames(emulator, 2)
+        emulator.step()
     assert not heard
 
 
 @pytest.mark.parametrize("command", ["run", "stop", "doctor"])
-def test_a_board_that_is_slow_to_boot_is_sent_nothing_to_read(command, tmp_path, monkeypatch):
-    monkeypatch.setattr(listening, "WAIT_S", 0.1)
-    with Emulator("text", "pen") as emulator:
+def test_a_board_that_is_slow_to_boot_is_sent_nothing_to_read(command, tmp_path):
+    with in_robot_time("text", "pen") as emulator:
         heard, port = overhear(emulator), emulator.port
         emulator.damage = lambda line: line * (len(heard) > 2)
         if command == "doctor":
@@ -96,7 +87,7 @@ def test_the_doctor_refuses_a_missing_folder_at_once(tmp_path):
 @pytest.mark.parametrize(("answer", "ok"), [(b"Got: ", True), (b"", False)])
 def test_the_wiring_test_finds_an_echo(answer, ok, tmp_path):
     table = {"frame_hz": 20, "columns": {"a": [0, 99], "b": [0, 99]}, "command": RANGERS["command"]}
-    with Emulator("text", "pen") as emulator:
+    with in_robot_time("text", "pen") as emulator:
         emulator.damage = lambda line: b"50 60\n"
         emulator.robot.receive = lambda data: answer + data
         found = examine(emulator, tmp_path, table, ask=lambda question: "time-out" not in question)
@@ -104,7 +95,7 @@ def test_the_wiring_test_finds_an_echo(answer, ok, tmp_path):
 
 
 def test_the_wiring_test_passes_an_arm_whose_target_drifts_and_warns_of_the_jump(tmp_path):
-    with Emulator("arm", "pen") as emulator:
+    with in_robot_time("arm", "pen") as emulator:
         emulator.each_frame = lambda: setattr(emulator.robot, "target_deg", emulator.frames % 180)
         asked = []
         found = examine(emulator, tmp_path, ARM, lambda question: not asked.append(question))
@@ -112,9 +103,8 @@ def test_the_wiring_test_passes_an_arm_whose_target_drifts_and_warns_of_the_jump
     assert "servo will JUMP from 117 to 90" in asked[-2]
 
 
-def test_a_board_that_cannot_be_read_is_quoted_with_no_word_of_a_create(monkeypatch):
-    monkeypatch.setattr(link, "TEXT_HANDSHAKE_S", 0.8)
-    with Emulator("text", "pen") as emulator:
+def test_a_board_that_cannot_be_read_is_quoted_with_no_word_of_a_create():
+    with in_robot_time("text", "pen") as emulator:
         emulator.damage = lambda line: b"12.5,nan,33.0\r\n"
         with pytest.raises(UserError) as error, opened(**RANGERS, port=emulator.port):
             pass
@@ -125,10 +115,11 @@ def test_a_board_that_cannot_be_read_is_quoted_with_no_word_of_a_create(monkeypa
 @pytest.mark.parametrize("timeout_s", [0.25, math.inf])
 def test_the_wiring_test_finds_a_board_with_no_time_out(timeout_s, tmp_path):
     table = RANGERS | {"bump_left": None, "bump_right": None}
-    with Emulator("text", "pen") as emulator:
+    with in_robot_time("text", "pen") as emulator:
         emulator.robot.timeout_s = timeout_s
         found = examine(emulator, tmp_path, table, ask=lambda question: True)
-        wait_until(lambda: emulator.wheels == (0, 0))
+        emulator.step()
+        assert emulator.wheels == (0, 0)
     assert found["time-out"][0] is (timeout_s < 1), found
 
 
@@ -160,7 +151,7 @@ def test_an_output_keeps_to_its_range_and_rate_and_eases_to_rest():
 
         r.resume()
         r.until(lambda: r.robot.servo_deg == 0)
-        heard, r.emulator.pace = overhear(r.emulator), 2
+        heard = overhear(r.emulator)
     assert len({*heard}) > 3
     assert r.robot.servo_deg == 90
 
@@ -169,9 +160,9 @@ def test_behind_a_bridge_fast_lines_do_not_speed_an_output_up(monkeypatch):
     monkeypatch.setattr("robotd_sim.emulator.terminal.set_label", lambda *_: None)
     slow = ARM | {"outputs": {"servo": ARM["outputs"]["servo"] | {"rate_per_s": 10}}}
     with rig(emulated="arm", **slow) as r:
-        r.action, began = [180.0], time.monotonic()
+        r.action, began = [180.0], r.emulator.frames
         r.until(lambda: r.robot.servo_deg >= 94)
-        assert time.monotonic() - began > 0.2
+        assert (r.emulator.frames - began) / (PACE * ARM["frame_hz"]) > 0.2
         r.world.link.lose("the test is over")
 
 
@@ -240,15 +231,25 @@ def test_what_needs_wheels_is_refused_on_an_arm(agent, task, said):
         agent_for(ARM, agent, **task)
 
 
-def test_an_arm_learns_and_is_put_at_rest_by_the_guard_and_by_a_stop(home):
+def test_an_arm_learns_to_reach(home):
+    with (
+        in_robot_time("arm", "pen") as emulator,
+        daemon_rig(home, emulator, **tomllib.loads(ARM_FILE)) as r,
+    ):
+        r.until_ticks(900)
+        r.daemon.frozen = True
+        r.until_ticks(200)
+    errors = [-tick["reward"] for tick in logged(home / "state", "tick")]
+    assert np.median(errors[-160:]) < 15 < np.median(errors[:200])
+
+
+def test_an_arm_is_put_at_rest_by_the_guard_and_by_a_stop(home):
     (config := home / "arm.toml").write_text(ARM_FILE)
-    with Emulator("arm", "pen", pace=15) as emulator:
+    with Emulator("arm", "pen", pace=4) as emulator:
         arm, flags = emulator.robot, ("--config", config, "--port", emulator.port)
         arm.timeout_s = math.inf
         with Daemon(home, *flags) as daemon:
-            daemon.until_ticks(900)
-            daemon.request("freeze")
-            daemon.until_ticks(200)
+            daemon.until_ticks(20)
             wait_until(lambda: daemon.request("drive", wheels=[170]) and arm.servo_deg == 170)
             daemon.stop(signal.SIGKILL)
             wait_until(lambda: arm.servo_deg == 90)
@@ -263,7 +264,3 @@ def test_an_arm_learns_and_is_put_at_rest_by_the_guard_and_by_a_stop(home):
         )
         assert robotd("stop", *flags).returncode == 0
         wait_until(lambda: arm.servo_deg == 90)
-
-    ticks = logged(daemon.state, "tick")
-    errors = [-tick["reward"] for tick in ticks if not tick["driven"]]
-    assert np.median(errors[-160:]) < 15 < np.median(errors[:200])

@@ -5,13 +5,13 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import tty
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from daemons import ROBOTD, heavy_imports
 from robotd.client import Controller, NoDaemon
 from robotd.robots import oi
 from robotd.robots.create import Create2
@@ -21,7 +21,6 @@ from robotd.robots.port import open_port
 from robotd_sim.emulator import Emulator
 from waiting import wait_until
 
-ROBOTD = [sys.executable, "-m", "robotd_tools"]
 FORWARD = (200, 200)
 
 
@@ -94,10 +93,8 @@ def test_a_robot_with_no_host_drives_on_until_it_is_told_to_stop(tmp_path):
         assert emulator.wheels == FORWARD
         config = tmp_path / "robotd.toml"
         config.write_text(f'[robot]\nkind = "create1"\nport = "{emulator.port}"')
-        stop = [sys.executable, "-X", "importtime", *ROBOTD[1:], "stop", "--config", config]
-        imports = subprocess.run(stop, check=True, capture_output=True, text=True).stderr
+        assert not heavy_imports("stop", "--config", config)
         wait_until(lambda: at_rest(emulator))
-    assert not [heavy for heavy in ("numpy", "numba", "pydantic") if heavy in imports]
 
 
 @pytest.mark.parametrize("half", [[145], [145, 1], [145, 0, 200, 255], [140, 0, 16], [148, 24, 7]])

@@ -9,9 +9,13 @@ import sys
 import time
 from pathlib import Path
 
+import msgpack
+import zmq
+
 from robotd.agent.kinds import agent_settings
 from robotd.client import Controller, NoDaemon, Subscriber
 from robotd.daemon.log import messages
+from robotd.daemon.requests import Requests
 from robotd.daemon.settings import DaemonSettings
 from robotd.daemon.startup import started
 from robotd_sim.live import PacedWorld
@@ -71,8 +75,19 @@ class Daemon:
         wait_until(lambda: self.status()["state"] == state)
 
     def until_ticks(self, more):
+        """Every 500 have a time-out of their own."""
         goal = self.status()["ticks"] + more
-        wait_until(lambda: self.status()["ticks"] >= goal)
+        for nearer in [*range(goal - more, goal, 500), goal]:
+            wait_until(lambda nearer=nearer: self.status()["ticks"] >= nearer)
+
+    def until_logged(self):
+        """The ticks of a paused daemon, once its log has them all."""
+
+        def caught_up():
+            ticks = self.status()["ticks"]
+            return [ticks] == [tick["ticks"] for tick in logged(self.state, "tick")[-1:]] and ticks
+
+        return wait_until(caught_up)
 
     def status(self):
         return self.request("status")
@@ -133,6 +148,24 @@ def live(daemon, steps):
     while daemon.steps < until and (step := daemon.world.poll()):
         daemon.tick(step, patience_s=None)
         daemon.between_ticks()
+
+
+def ask(daemon, **request):
+    """The reply of a `stepped` daemon."""
+    with zmq.Context.instance().socket(zmq.REQ) as line:
+        line.connect(daemon.sockets.local)
+        line.send(msgpack.packb(request))
+        Requests(daemon).handle(daemon.sockets.requests.recv_multipart())
+        wait_until(lambda: daemon.between_ticks() or line.poll(0))
+        return msgpack.unpackb(line.recv())
+
+
+def heavy_imports(*arguments):
+    """Which slow modules a command loads. Typer loads pydantic, so robotd's models stand for it."""
+    report = robotd(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in report.splitlines()}
+    assert "robotd.errors" in loaded
+    return loaded & {"numpy", "numba", "robotd.settings"}
 
 
 def peak_mb(pid=None):

@@ -6,20 +6,16 @@ the latter knows its internals. `search_arena` looks for long reverses with no d
 """
 
 import contextlib
-import importlib
 import io
-import itertools
 import math
 import os
 import random
-import select
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from concurrent.futures import Executor, Future
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -28,6 +24,7 @@ import msgpack
 import numpy as np
 import zmq
 
+from robot_time import RobotTime
 from robotd import client
 from robotd.errors import UserError
 from robotd.robots.driver import STILL
@@ -535,50 +532,17 @@ class Processes(contextlib.AbstractContextManager):
         )
 
 
-class InProcess(contextlib.ExitStack):
+class InProcess(RobotTime):
     """The daemon's objects, stepped by hand. All knowledge of its internals is in this class.
 
-    The daemon's clock is the emulator's, and a sleep steps the emulator, so a seed always gives
-    the same run. This object also stands in for the wheel guard's process.
+    It is on the emulator's clock, so a seed always gives the same run.
     """
 
     def __init__(self, emulator, folder):
-        super().__init__()
-        # So that their clocks are replaced.
-        for name in ("daemon.requests", "daemon.startup", "robots.serial_robot", "robots.stop"):
-            importlib.import_module(f"robotd.{name}")
-        self._emulator, self._folder = emulator, folder
-        self.enter_context(emulator.lock)  # its own thread would hear commands at chance moments
-        self._daemon = self._frozen_at = self._guarded = None
-        self._tripped, self._owed_s, self._timeout_s = False, 0.0, math.inf
-        clock = SimpleNamespace(**vars(time))
-        readings = itertools.count()  # like a real clock, it never reads the same twice
-        clock.monotonic = lambda: self.clock_s() + 1e-9 * next(readings)
-        clock.sleep = self._sleep
-        clock.time = lambda began=time.time(): began + self.clock_s()  # noqa: B008
-        for name, module in list(sys.modules.items()):
-            if name.startswith(("robotd.daemon.", "robotd.robots.")):
-                if hasattr(module, "time"):
-                    self.enter_context(mock.patch.object(module, "time", clock))
-                if hasattr(module, "select"):
-                    selecting = SimpleNamespace(select=self._select)
-                    self.enter_context(mock.patch.object(module, "select", selecting))
-
-        class AtOnce(Executor):
-            def submit(self, function, *arguments, **keys):
-                future = Future()
-                try:
-                    future.set_result(function(*arguments, **keys))
-                except Exception as error:
-                    future.set_exception(error)
-                return future
-
-        guarding = SimpleNamespace(ready=True, overdue=False, hold=self._guard, beat=self._beat)
-        guarding.close = lambda: self._guard(None)
+        super().__init__(emulator)
+        self._folder = folder
+        self._daemon = self._frozen_at = None
         for target, stand_in in {
-            "robotd.robots.link.Guard": lambda: guarding,
-            "robotd.daemon.log.store.ThreadPoolExecutor": lambda _: AtOnce(),
-            "robotd.daemon.startup.ThreadPoolExecutor": lambda _: AtOnce(),
             "robotd.daemon.startup.precompile": lambda *_: None,
             "robotd.robots.stop_marks.SERVICE_NOTES": folder / "no service",
             "robotd.client.local_daemons": lambda: ["here"] * self._running,
@@ -593,9 +557,6 @@ class InProcess(contextlib.ExitStack):
     @property
     def _running(self):
         return self._daemon is not None and self._frozen_at is None
-
-    def clock_s(self):
-        return self._emulator.frames / FRAMES_PER_S
 
     def wait(self, frames):
         from robotd.robots.guard import halt
@@ -684,26 +645,6 @@ class InProcess(contextlib.ExitStack):
         while step := self._daemon.world.poll():
             self._daemon.tick(step, patience_s=None)
         self._daemon.between_ticks()
-
-    def _sleep(self, seconds):
-        frames, self._owed_s = divmod(self._owed_s + seconds, 1 / FRAMES_PER_S)
-        self.wait(frames)
-
-    def _select(self, readers, writers, errors, timeout_s):
-        deadline = self.clock_s() + timeout_s
-        while not any(ready := select.select(readers, writers, errors, 0)):
-            if self.clock_s() >= deadline:
-                break
-            self.wait(1)
-        return ready
-
-    def _guard(self, descriptor, *commands):
-        self._guarded = descriptor and (descriptor, *commands)
-
-    def _beat(self, timeout_s):
-        self._timeout_s = timeout_s
-        in_time, self._tripped = not self._tripped, False
-        return in_time
 
 
 # Wheel speeds beside the standard actions: backward arcs, pivots on one wheel, and the fastest.
