@@ -24,6 +24,8 @@ WIRE_VERSION = 1
 DEFAULT_PUB = "tcp://127.0.0.1:9872"
 SERVICE_FOLDER = Path("/run/robotd")
 MAX_MESSAGE_BYTES = 1 << 16  # between a Gymnasium environment and its daemon
+# These requests are answered only once their files are on disk, which may take so much longer.
+_SAVING, _SAVING_S = ("save", "load", "forget"), 60
 
 Map = dict[str, Any]
 
@@ -172,8 +174,7 @@ class Controller:
         endpoint = self.endpoint or find_daemon()
         if endpoint.startswith("ipc://") and not listening(Path(endpoint.removeprefix("ipc://"))):
             raise NoDaemon(f"no daemon is listening at {endpoint}. Start one with `robotd run`.")
-        # These three are answered once their files are on disk.
-        wait_s = self.timeout_s + 60 * (cmd in ("save", "load", "forget"))
+        wait_s = self.timeout_s + (_SAVING_S if cmd in _SAVING else 0)
         # Each request has a socket of its own, so none is left queued for a later daemon.
         with _connect(zmq.REQ, endpoint, self.key) as line:
             line.sndtimeo, line.rcvtimeo = round(self.timeout_s * 1000), round(wait_s * 1000)

@@ -42,4 +42,4 @@ def replacing(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
 
 def csv_text(text: str) -> str:
     """`text` as a cell that no spreadsheet takes for a formula."""
-    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + text
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

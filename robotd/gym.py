@@ -6,7 +6,6 @@ The daemon runs in a process of its own (`daemon/remote.py`), so no learner can 
 import contextlib
 import math
 import os
-import re
 import socket
 import subprocess
 import sys
@@ -24,13 +23,13 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 from robotd.client import MAX_MESSAGE_BYTES, Map
-from robotd.errors import SettingsError, UserError
+from robotd.errors import InUse, SettingsError, UserError
 from robotd.learn.spec import LOG_STEPS, Action, Spec
 from robotd.settings import suggest
 
 MAX_EPISODE_STEPS = 6400  # ten minutes of a Create's ticks
 _EXIT_S = 30.0  # for the daemon's last checkpoint
-_TAKEN = re.compile("is using|in use")  # in errors about a state folder, a socket or a port
+_KEYWORDS = {"--state-dir": "state_dir", "--pub": "pub"}  # for the flags that errors name
 
 Observation = NDArray[Any]
 
@@ -87,7 +86,7 @@ class TaskEnv(gymnasium.Env[Observation, Any]):
         ordered, self._last = self._checked(action), None
         verdict = self._step(ordered)
         if interrupted := verdict.get("interrupted", ""):
-            standing = {"applied": self.actions.index("stop"), "waited_s": 0.0, "late": False}
+            standing = {"applied": self._spec.stop, "waited_s": 0.0, "late": False}
             verdict = last | standing | {"reward": 0.0, "episode": None}
         signals, episode = verdict["signals"], verdict["episode"]
         info = {
@@ -104,9 +103,8 @@ class TaskEnv(gymnasium.Env[Observation, Any]):
         return self._observe(signals), verdict["reward"], ended, over and not ended, info
 
     def _observe(self, signals: list[float]) -> Observation:
-        shares = ((np.take(signals, self._places) - self._low) / (self._high - self._low)).clip(
-            0, 1
-        )
+        observed = np.take(signals, self._places)
+        shares = ((observed - self._low) / (self._high - self._low)).clip(0, 1)
         spread = np.log1p(LOG_STEPS * shares) / math.log1p(LOG_STEPS)
         return np.array(2 * np.where(self._log, spread, shares) - 1, np.float32)
 
@@ -118,11 +116,8 @@ class TaskEnv(gymnasium.Env[Observation, Any]):
                 return int(given[0])
             names = ", ".join(self.actions)
             raise UserError(f"an action is an index into ({names}), not {action!r:.60}.")
-        if (
-            given.size == len(self.outputs)
-            and given.dtype.kind in "iuf"
-            and all(np.isfinite(given))
-        ):
+        is_vector = given.size == len(self.outputs) and given.dtype.kind in "iuf"
+        if is_vector and all(np.isfinite(given)):
             vector: list[float] = (self._middle + self._reach * given.clip(-1, 1)).tolist()
             return vector
         raise UserError(
@@ -131,6 +126,7 @@ class TaskEnv(gymnasium.Env[Observation, Any]):
         )
 
     def _as_given(self, action: Action) -> Any:
+        """`action` in the form that `step` takes."""
         if not self._continuous:
             return self._spec.nearest_named(action)
         return ((self._spec.vector(action) - self._middle) / self._reach).astype(np.float32)
@@ -196,20 +192,23 @@ class _DaemonProcess:
             try:
                 daemon = cls._running[message] = cls(message)
             except UserError as error:
-                raise type(error)(cls._for_a_script(str(error))) from None
+                raise type(error)(cls._for_a_script(error)) from None
         return daemon
 
     @classmethod
-    def _for_a_script(cls, error: str) -> str:
-        """The daemon's advice is for its command line."""
-        cause = error.partition("\n")[0]
+    def _for_a_script(cls, error: UserError) -> str:
+        """The error's text, with advice for a script in place of that for the command line."""
+        text = str(error)
         others = any(each._process.poll() is None for each in cls._running.values())
-        if others and _TAKEN.search(cause):
+        if others and isinstance(error, InUse):
+            cause = text.splitlines()[0]
             return (
                 f"{cause}\nThis script has another environment open, with other keywords. Call "
                 "its close() first, or give each robot its own port, state_dir and pub."
             )
-        return error.replace("--state-dir", "state_dir").replace("--pub", "pub")
+        for flag, keyword in _KEYWORDS.items():
+            text = text.replace(flag, keyword)
+        return text
 
     def __init__(self, settings: bytes) -> None:
         self.users: weakref.WeakSet[RobotEnv] = weakref.WeakSet()
@@ -252,10 +251,16 @@ class _DaemonProcess:
             while data := self._line.recv(MAX_MESSAGE_BYTES):
                 reply: Map = msgpack.unpackb(data)
                 if "error" in reply:
-                    raise (SettingsError if reply["in_settings"] else UserError)(reply["error"])
+                    raise _error(reply)
                 if reply["number"] == self._number:
                     return reply
         raise UserError("the robot's daemon has exited. Make the environment again.")
+
+
+def _error(reply: Map) -> UserError:
+    if reply["in_use"]:
+        return InUse(reply["error"])
+    return (SettingsError if reply["in_settings"] else UserError)(reply["error"])
 
 
 def _end(line: socket.socket, process: subprocess.Popen[bytes]) -> None:

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.fields import FieldInfo
 
-from robotd.errors import SettingsError
+from robotd.errors import SettingsError, listed
 
 MAX_FILE_BYTES = 1 << 20
+_MOST_PROBLEMS_SHOWN = 5
 
 Table = dict[str, Any]
 
@@ -81,8 +83,12 @@ def suggest(word: object, known: Iterable[str], most: int = 60) -> str:
     """A sentence that offers the nearest of `known`, or else lists them."""
     names = list(known)
     nearest = difflib.get_close_matches(str(word).lower(), names, n=1)
-    listed = ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
-    return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {listed}."
+    return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {listed(names, most)}."
+
+
+def fields_by_key(model: type[BaseModel]) -> dict[str, FieldInfo]:
+    """By the key that a file has for each, such as `lambda` for `lam`."""
+    return {field.alias or name: field for name, field in model.model_fields.items()}
 
 
 def check[S: "Settings"](model: type[S], table: Mapping[str, Any], where: str = "") -> S:
@@ -90,8 +96,8 @@ def check[S: "Settings"](model: type[S], table: Mapping[str, Any], where: str = 
     try:
         return model.model_validate(table)
     except ValidationError as error:
-        problems = [_explain(model, where, problem) for problem in error.errors()[:5]]
-        raise SettingsError("\n".join(problems)) from None
+        problems = error.errors()[:_MOST_PROBLEMS_SHOWN]
+        raise SettingsError("\n".join(_explain(model, where, each) for each in problems)) from None
 
 
 def check_kind(kinds: Mapping[str, str], table: Mapping[str, Any], where: str) -> Any:
@@ -126,8 +132,7 @@ def _explain(model: type[BaseModel], where: str, problem: Any) -> str:
         for parent in parents:
             if field := model.model_fields.get(parent):
                 model = _model_in(field.annotation) or model
-        known = [field.alias or name for name, field in model.model_fields.items()]
-        return f"unknown setting {key}. {suggest(last, known)}"
+        return f"unknown setting {key}. {suggest(last, fields_by_key(model))}"
     if problem["type"] == "missing":
         return f"setting {key} is missing."
     if problem["type"] == "value_error":

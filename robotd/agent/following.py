@@ -15,7 +15,10 @@ from robotd.learn.teach.verdicts import LULL_GAPS, only_praises
 _HOLD_S = 2.5  # long enough for a person to see an action and judge it
 _SURE = 0.6  # the chance of being wanted at which an action needs no trial
 _BLAMED = 0.4  # a trial ends once its chance is under this share of the best action's
-_OFFERS = 2  # in a lull: the others of forward, left and right
+# In a lull it offers the other two of forward, left and right, which are the first three actions.
+_MOVES = RIGHT + 1
+_OFFERS = _MOVES - 1
+_PRAISED_HOLD_S = 2 * _HOLD_S  # for which an offer is kept up after each surprising praise
 
 
 def new_following() -> Scalars:
@@ -35,7 +38,8 @@ def follow(
     state.trial_s -= teacher.tick_s
     state.turn_s -= teacher.tick_s
     # A turn that has just begun does not flip, or the robot could dither on a border for ever.
-    last, best = applied if state.turn_s > 0 else FORWARD, -1
+    last = applied if state.turn_s > 0 else FORWARD
+    best = -1
     for action in range(len(wanted)):
         if (
             action != STOP
@@ -60,24 +64,33 @@ def follow(
 
 @inner
 def _offering(following: Scalars, teacher: TeacherModel, best: int) -> bool:
-    """From a teacher who never blames, a lull may mean a change of mind. So the robot offers other
-    actions once, and keeps one up for as long as praise for it is news."""
+    """Whether to take `state.offer` in place of the `best` action.
+
+    When a teacher who never blames falls silent, their mind may have changed. So the robot tries
+    each other action once, and keeps one up for as long as praise for it surprises the model.
+    """
     state, heard = following[0], teacher.state[0]
     state.offer_s -= teacher.tick_s
     if heard.silence_s == 0:
         taken_up = heard.surprised and only_praises(teacher) and state.offer_s > -LATE_S
-        state.offer_s, state.offers = 2 * _HOLD_S if taken_up else -LATE_S, _OFFERS
+        state.offer_s = _PRAISED_HOLD_S if taken_up else -LATE_S
+        state.offers = _OFFERS
     lull = heard.silence_s > LULL_GAPS * heard.gap_s and only_praises(teacher) and not heard.rows
-    if lull and state.offers and state.offer_s <= -LATE_S:  # so that praise is for one or the other
-        state.offer = (state.offer + 1) % (RIGHT + 1)
-        state.offer = (state.offer + (state.offer == best)) % (RIGHT + 1)
+    # Offers are LATE_S apart, so that a late press cannot be credited to the next one.
+    if lull and state.offers and state.offer_s <= -LATE_S:
+        state.offer = (state.offer + 1) % _MOVES
+        if state.offer == best:
+            state.offer = (state.offer + 1) % _MOVES
         state.offer_s, state.offers = _HOLD_S, state.offers - 1
     return bool(state.offer_s > 0)
 
 
 @inner
 def _draw(wanted: Floats, last: int, bumped: bool, barred_s: Floats, rng: Rng) -> int:
-    """An action, with odds that go as the square of its chance of being wanted."""
+    """An action, with odds that go as the square of its chance of being wanted.
+
+    Each draws an exponential wait at that rate, and the shortest wins.
+    """
     drawn, soonest = LEFT, math.inf
     for action in range(len(wanted)):
         wait = -math.log(1 - uniform(rng)) / wanted[action] ** 2

@@ -10,8 +10,8 @@ from robotd.learn.spec import APPLIED, ASKED, CUT, VECTOR
 
 # A vector counts as a named action if each wheel is within this share of that action's speed.
 NEAR_SHARE = 0.15
-_STANDING_SHARE = 0.25  # of `forward`'s speed. Driving slower than this shows `stop`.
-_SPEED_COUNTS = 0.01  # beside direction: enough to part two actions that go the same way
+_STANDING_SHARE = 0.25  # of `forward`'s speed. Slower driving counts as `stop`.
+_SPEED_WEIGHT = 0.01  # against direction: just enough to choose between actions that go one way
 
 
 @inner
@@ -38,7 +38,7 @@ def most_like(vectors: Floats, wheels: Floats) -> int:
         own = math.hypot(left, right)
         if own > 0:
             gap = math.hypot(wheels[0] / speed - left / own, wheels[1] / speed - right / own)
-            gap += _SPEED_COUNTS * abs(math.log(speed / own))
+            gap += _SPEED_WEIGHT * abs(math.log(speed / own))
             if gap < least:
                 best, least = action, gap
     return best

@@ -5,14 +5,17 @@ from typing import Any
 
 from robotd.agent.scripts import Scripts
 from robotd.agent.task.part import TaskPart
-from robotd.learn.agent import Agent
+from robotd.learn.agent import FREEZES_ITSELF, Agent
 from robotd.learn.arrays import Arrays
 from robotd.learn.part import Fit, Part
-from robotd.learn.spec import Outcome
+from robotd.learn.spec import Outcome, TaskFault
+
+NOTHING_FITS = "everything learned, since the agent's kind or the robot changed"
 
 
 class AgentOfParts(Agent):
-    understands_vectors = freezes_itself = True
+    understands_vectors = True
+    freezing = FREEZES_ITSELF
     parts: dict[str, Part]
     task: TaskPart | None
     _controller: Agent
@@ -43,8 +46,8 @@ class AgentOfParts(Agent):
     def outcome(self) -> Outcome | None:
         return self.task.outcome() if self.task else None
 
-    def fault(self) -> str:
-        return self.task.fault() if self.task else ""
+    def fault(self) -> TaskFault | None:
+        return self.task.fault() if self.task else None
 
     def arrays(self) -> Arrays:
         parts = self.parts.items()
@@ -71,6 +74,7 @@ class AgentOfParts(Agent):
         self._forgotten.update(prefix.rstrip(".") for prefix in prefixes)
 
     def _fit_of(self, name: str, old: AgentOfParts) -> Fit:
+        """How well `old`'s part of that name fits. A controller must have had the same goal."""
         same_goal = self.task.same_goal(old.task) if self.task else not old.task
         same_goal &= "task" not in old._forgotten
         if name in old._forgotten or (name == "controller" and not same_goal):

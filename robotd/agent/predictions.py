@@ -44,12 +44,12 @@ def gather(state: Predictions, online: Singles) -> bool:
 
 
 class _Answering(Part):
-    """A part that keeps each question's answer wherever it asks the same, whatever its name."""
+    """A part whose learned answers follow each question by its meaning, even if it is renamed."""
 
     def __init__(
         self, state: Any, questions: Sequence[Question], features: Features, tick_s: float
     ) -> None:
-        super().__init__(state, ([q[1:] for q in questions], features.meanings, tick_s))
+        super().__init__(state, ([q.meaning for q in questions], features.meanings, tick_s))
         self.questions, self.features, self.tick_s = questions, features, tick_s
 
     def fit(self, old: Part) -> Fit:
@@ -59,8 +59,9 @@ class _Answering(Part):
 
     def _pairs(self, old: _Answering) -> list[tuple[int, int]]:
         """The places, here and in `old`, of the questions that both have."""
-        places = {question[1:]: place for place, question in enumerate(old.questions)}
-        return [(j, places[q[1:]]) for j, q in enumerate(self.questions) if q[1:] in places]
+        places = {question.meaning: place for place, question in enumerate(old.questions)}
+        meanings = (question.meaning for question in self.questions)
+        return [(here, places[each]) for here, each in enumerate(meanings) if each in places]
 
 
 class PredictionsPart(_Answering):
@@ -77,14 +78,14 @@ class PredictionsPart(_Answering):
             self.features.carry_active(old.features, was.replay.active, state.replay.active)
             state.replay.written[:] = was.replay.written
             state.replay.arrivals[:] = 0  # any there belong to the stored ticks just replaced
-        for j, i in self._pairs(old):
-            state.largest[j] = was.largest[i]
-            if j < replayed and i < was_replayed:
-                weights = was.replay.weights[i], state.replay.weights[j]
+        for here, there in self._pairs(old):
+            state.largest[here] = was.largest[there]
+            if here < replayed and there < was_replayed:
+                weights = was.replay.weights[there], state.replay.weights[here]
                 self.features.carry_weights(old.features, *weights)
-                state.replay.arrivals[:, :, j] = was.replay.arrivals[:, :, i]
-            if i < len(was.verifier.sums) and j < len(state.verifier.sums):
-                state.verifier.sums[j] = was.verifier.sums[i]
+                state.replay.arrivals[:, :, here] = was.replay.arrivals[:, :, there]
+            if there < len(was.verifier.sums) and here < len(state.verifier.sums):
+                state.verifier.sums[here] = was.verifier.sums[there]
         return []
 
 

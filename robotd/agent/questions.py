@@ -45,6 +45,11 @@ class Question(NamedTuple):
     until: str | None
     action: str | None
 
+    @property
+    def meaning(self) -> tuple[str, float, str | None, str | None]:
+        """All but its name."""
+        return self.cumulant, self.gamma, self.until, self.action
+
 
 BUMPS = tuple(
     Question(name, name, BUMP_GAMMA, "bump_any", "forward")
@@ -69,7 +74,8 @@ def generated_questions(sets: Sequence[SetSettings], spec: Spec) -> list[Questio
         raise SettingsError(f"{count:,} questions are over the limit of {MAX_QUESTIONS:,}.")
     questions = []
     for s in sets:
-        suffix = f" if {s.action}" * bool(s.action) + f" until {s.until}" * bool(s.until)
+        suffix = f" if {s.action}" if s.action else ""
+        suffix += f" until {s.until}" if s.until else ""
         for cumulant in s.cumulants or spec.signal_names:
             for horizon_s in s.horizons_s:
                 name = f"{cumulant}@{horizon_s:g}s{suffix}"
@@ -81,6 +87,9 @@ def generated_questions(sets: Sequence[SetSettings], spec: Spec) -> list[Questio
 
 def _gamma(horizon_s: float, spec: Spec) -> float:
     return max(1 - spec.tick_s / horizon_s, 0.0)
+
+
+CUMULANT, _UNTIL, _ACTION = range(3)  # the columns of `Questions.parts`
 
 
 class Questions(NamedTuple):
@@ -111,19 +120,22 @@ def new_questions(questions: Sequence[Question], inputs: Sequence[str], spec: Sp
 
 @inner
 def observe(questions: Questions, inputs: Floats, applied: int, cut: bool) -> None:
+    """Fill each question's cumulant, γ and importance ratio, for the transition just made."""
     parts = questions.parts
     for q in range(len(parts)):
-        ended = parts[q, 1] >= 0 and inputs[parts[q, 1]] != 0
-        questions.cumulants[q] = inputs[parts[q, 0]]
+        until, action = parts[q, _UNTIL], parts[q, _ACTION]
+        ended = until >= 0 and inputs[until] != 0
+        questions.cumulants[q] = inputs[parts[q, CUMULANT]]
         questions.gammas[q] = 0.0 if ended else questions.largest_gammas[q]
-        questions.ratios[q] = not cut and (parts[q, 2] < 0 or parts[q, 2] == applied)
+        questions.ratios[q] = not cut and (action < 0 or action == applied)
 
 
 @inner
 def observe_rolling(questions: Questions, pace: float) -> None:
     """After `observe`: the robot rolled straight, at `pace` times the speed of `forward`.
 
-    How soon a bump comes depends only on the way there, so the tick counts as so much of one.
+    How soon a bump comes depends only on the distance to it, so the bump questions take the tick
+    for `pace` ticks of `forward`.
     """
     for q in range(ANY_SOON + 1):
         questions.gammas[q], questions.ratios[q] = questions.gammas[q] ** pace, 1.0

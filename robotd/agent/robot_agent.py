@@ -8,7 +8,7 @@ import numpy as np
 
 from robotd.agent import features, questions, scripts, verifier
 from robotd.agent.following import new_following
-from robotd.agent.parts import AgentOfParts
+from robotd.agent.parts import NOTHING_FITS, AgentOfParts
 from robotd.agent.predictions import Predictions, PredictionsPart, PredictorPart
 from robotd.agent.replay import new_replay
 from robotd.agent.settings import RobotSettings
@@ -18,6 +18,7 @@ from robotd.agent.task.part import TaskPart
 from robotd.agent.tick import Control, Core, Robot, RobotInPython
 from robotd.body.description import WHEELS, another_robot
 from robotd.body.signals import STOP
+from robotd.errors import listed
 from robotd.learn.agent import Agent, hears, ticks
 from robotd.learn.arrays import constant, scalars
 from robotd.learn.control.replay_q import ReplayQSettings
@@ -30,8 +31,11 @@ from robotd.learn.spec import NEXT, Action, Signal, Spec
 from robotd.learn.teach.part import TeacherPart
 from robotd.learn.teach.verdicts import restore_former
 
-_CAUTION = 0.25  # for the default controller, since any other may want its reward as it is
+# The share of a bump's cost that the default controller pays for a sure prediction of one. Any
+# other controller gets the reward as it is.
+_CAUTION = 0.25
 _BLIND_BACK_OFF_S = 0.8
+_MOST_QUESTIONS_NAMED = 5
 _SELDOM_WANTED = {"back": -2.0, "stop": -2.0}  # their log odds, before any press
 _LEARNERS = ("predictions", "predictor", "controller", "teacher")
 
@@ -88,7 +92,7 @@ class RobotAgent(AgentOfParts):
         self.prediction_names = tuple(question.name for question in named)
         self.set_names = tuple(question.name for question in asked[len(named) :])
         arrays = questions.new_questions(asked, [signal.name for signal in names.signals], spec)
-        cumulants = [names.signals[place] for place in arrays.parts[:, 0]]
+        cumulants = [names.signals[place] for place in arrays.parts[:, questions.CUMULANT]]
         for question, (_, low, high, _) in zip(named, cumulants, strict=False):
             length = 1 if question in questions.BUMPS else 1 / (1 - question.gamma)
             bounds = min(low, 0) * length, max(high, 0) * length
@@ -113,7 +117,7 @@ class RobotAgent(AgentOfParts):
         chosen = settings.part("predictor")
         predictor = chosen.predictor(every.absent, tilings, gammas[replayed:], tiled=True)
         if isinstance(predictor, OwnPredictor):
-            layout = chosen.kind, [q[1:] for q in asked[replayed:]], every.meanings
+            layout = chosen.kind, [q.meaning for q in asked[replayed:]], every.meanings
             self.parts["predictor"] = OwnPart(predictor, layout)
         else:
             part = PredictorPart(predictor, asked[replayed:], bumps, spec.tick_s)
@@ -143,8 +147,7 @@ class RobotAgent(AgentOfParts):
             np.zeros(len(inputs)),
             allowed,
             controller.understands_vectors,
-            controller.freezes_itself,
-            controller.acts_at_random,
+            controller.freezing,
             bool(task) and not hears.compiled_for(controller.state),
             caution if settings.caution is None else settings.caution,
             horizon,
@@ -167,7 +170,7 @@ class RobotAgent(AgentOfParts):
 
     def inherit(self, old: Part) -> list[str]:
         if not isinstance(old, RobotAgent) or not self.fit(old):
-            return ["everything learned, since the agent's kind or the robot changed"]
+            return [NOTHING_FITS]
         lost = []
         for name in _LEARNERS:
             if self._fit_of(name, old):
@@ -186,8 +189,9 @@ class RobotAgent(AgentOfParts):
         core.scripts.state[0].explored_s = was.scripts.state[0].explored_s
         kept = self._question_keys()
         gone = [name for key, name in old._question_keys().items() if key not in kept]
-        more = f" and {len(gone) - 5} more" if len(gone) > 5 else ""
-        return lost + [f"the answers to {', '.join(gone[:5])}{more}"] * bool(gone)
+        if gone:
+            lost.append(f"the answers to {listed(gone, _MOST_QUESTIONS_NAMED)}")
+        return lost
 
     def top_up(self, newer: Agent, source: Agent) -> None:
         assert isinstance(newer, RobotAgent) and isinstance(source, RobotAgent)
@@ -201,7 +205,7 @@ class RobotAgent(AgentOfParts):
     def _question_keys(self) -> dict[object, str]:
         """Each question's name, by what it asks and of which learner."""
         replayed = len(self.core.predictions.replay.weights)
-        return {(q[1:], place < replayed): q.name for place, q in enumerate(self._asked)}
+        return {(q.meaning, place < replayed): q.name for place, q in enumerate(self._asked)}
 
     @property
     def changes_of_mind(self) -> int:

@@ -23,13 +23,23 @@ from robotd.agent.table import BUMP_ANY, LAST_SIDE, NEARNESS, SIDE, TURNING, Tab
 from robotd.agent.task.episodes import direct, judge, put_reward
 from robotd.agent.verifier import verify
 from robotd.body.signals import BACK, FORWARD, LEFT, RIGHT, STOP
-from robotd.learn.agent import Transition, bounded, hear, learn, learns, tick, ticks
+from robotd.learn.agent import (
+    Transition,
+    bounded,
+    flow_if_frozen,
+    hear,
+    learn,
+    learns,
+    takes_best_if_frozen,
+    tick,
+    ticks,
+)
 from robotd.learn.arrays import Floats, Indices, Scalars, Singles
 from robotd.learn.control.policy import epsilon_greedy
 from robotd.learn.jit import inner, kernel
 from robotd.learn.predict.predictor import predict
 from robotd.learn.rng import Rng
-from robotd.learn.spec import APPLIED, ASKED, CUT, NEXT, VECTOR
+from robotd.learn.spec import APPLIED, ASKED, CUT, NEXT
 from robotd.learn.teach.listening import listen
 from robotd.learn.teach.model import TeacherModel
 from robotd.learn.tiles import encode
@@ -46,10 +56,9 @@ class Control(NamedTuple):
     inputs: Floats
     allowed: NDArray[np.bool_]  # the actions that the scripts will let it take
     understands_vectors: bool
-    freezes_itself: bool
-    acts_at_random: bool
+    freezing: int
     presses_are_reward: bool  # in a task, if it has no better use for them
-    caution: float
+    caution: float  # the share of a bump's cost that a sure prediction of one costs
     horizon: float  # the most that a value can be, in largest rewards
     rewards: Scalars  # the largest seen, and the mean one of a bump
 
@@ -95,7 +104,7 @@ def _tick(robot: Robot, transition: Transition) -> int:
     core, outputs = robot.core, transition.outputs
     derive(core.table, transition)
     put_reward(robot.task, core.table, transition)
-    replayed, unlearned = _sense(core, transition)
+    replayed, unlearned = _answer_replayed(core, transition)
     if replayed < len(robot.predictions):
         state = core.predictions
         _, _, cumulants, gammas, ratios = state.questions
@@ -103,7 +112,7 @@ def _tick(robot: Robot, transition: Transition) -> int:
         predict(robot.predictor, state.active, rest[0], rest[1], rest[2], unlearned)
     sound = _gather(core, transition, robot.predictor.predictions)
     reward, flow = judge(robot.task, core.table, core.scripts, transition)
-    reward, flow, asked, applied = _brief(core, transition, reward, flow)
+    reward, flow, asked, applied = _inform_controller(core, transition, reward, flow)
     press, age_s, driven = _teaching(core, transition)
     reward += press * core.control.presses_are_reward
     told = Transition(core.control.inputs, reward, flow, asked, applied, outputs, driven)
@@ -126,7 +135,7 @@ learns.of(Robot)(kernel(_learn))
 
 
 @kernel
-def _sense(core: Core, transition: Transition) -> tuple[int, bool]:
+def _answer_replayed(core: Core, transition: Transition) -> tuple[int, bool]:
     """Answer the replayed questions. Returns how many those are, and whether the transition is
     one not to learn from."""
     table, state, cut = core.table, core.predictions, transition.flow == CUT
@@ -165,7 +174,7 @@ def _gather(core: Core, transition: Transition, online: Singles) -> bool:
 
 
 @kernel
-def _brief(
+def _inform_controller(
     core: Core, transition: Transition, reward: float, flow: int
 ) -> tuple[float, int, int, int]:
     """Gather the controller's inputs. Returns the reward, flow and actions to tell it of."""
@@ -185,11 +194,13 @@ def _brief(
     elif _advanced(core, applied) and not bumped:
         # Accidents are too rare to teach a safe distance, so a near miss costs part of a bump.
         reward += control.caution * rewards.bump_reward * soon
-    if core.scripts.state[0].frozen and not control.freezes_itself:
-        flow = CUT
+    if core.scripts.state[0].frozen:
+        flow = flow_if_frozen(control.freezing, flow)
     if control.understands_vectors:
         return reward, flow, transition.asked, transition.applied
-    return reward, CUT if asked < 0 else flow, max(asked, 0), max(applied, 0)
+    if asked < 0:  # a vector that is near no named action teaches this controller nothing
+        flow = CUT
+    return reward, flow, max(asked, 0), max(applied, 0)
 
 
 @kernel
@@ -213,8 +224,7 @@ def _decide(core: Core, transition: Transition, sound: bool, proposed: int, valu
     # A task's presses are for its controller, unless the robot is following a lesson.
     press *= state.behaviour == TEACH or not core.scripts.has_task
     listen(core.teacher, table.values, judged, shown, press, age_s, core.rng)
-    takes_best = frozen and not (control.freezes_itself or control.acts_at_random)
-    if takes_best and len(values) and proposed != VECTOR:
+    if frozen and takes_best_if_frozen(control.freezing, proposed, values):
         proposed = epsilon_greedy(core.values, 0.0, core.rng)
     note_outcome(core.scripts, asked, applied if asked >= 0 else -1, _advanced(core, applied))
     side, bumped = table.derived[LAST_SIDE], table.derived[BUMP_ANY] != 0

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robotd.agent import scripts
-from robotd.agent.parts import AgentOfParts
+from robotd.agent.parts import NOTHING_FITS, AgentOfParts
 from robotd.agent.settings import RobotSettings
 from robotd.agent.table import bare_table, find
 from robotd.agent.task.episodes import direct, judge
@@ -90,7 +90,7 @@ class WheellessAgent(AgentOfParts):
             self._hear(self._controller.state, press, age_s)
         outputs[NEXT] = self.spec.vector(proposed)
         moves = direct(task, table, self._scripts, VECTOR, outputs[NEXT], self._rng) == VECTOR
-        return outputs[NEXT].tolist() if moves else self.spec.actions.index("stop")
+        return outputs[NEXT].tolist() if moves else self.spec.stop
 
     @functools.cached_property
     def _hear(self) -> Callable[[Any, float, float], None] | None:
@@ -111,7 +111,7 @@ class WheellessAgent(AgentOfParts):
 
     def inherit(self, old: Part) -> list[str]:
         if not isinstance(old, WheellessAgent) or not self.fit(old):
-            return ["everything learned, since the agent's kind or the robot changed"]
+            return [NOTHING_FITS]
         if not self._fit_of("controller", old):
             return ["the controller"]
         self.task.inherit(old.task)
@@ -142,10 +142,9 @@ class WheellessAgent(AgentOfParts):
 def _refuse_what_needs_wheels(settings: RobotSettings) -> None:
     usual = RobotSettings()
     for key in sorted(RobotSettings.model_fields.keys() - _SETTINGS):
-        # No script explores for it, so it has the 0 that turns one off.
-        if getattr(settings, key) != getattr(usual, key) and (
-            key != "explore_s" or settings.explore_s
-        ):
+        if key == "explore_s" and not settings.explore_s:
+            continue  # 0 turns the exploring script off, and this robot has none anyway
+        if getattr(settings, key) != getattr(usual, key):
             raise SettingsError(f"agent.{key} is for a robot with wheels, and this one has none.")
     if settings.behaviour not in WheellessAgent.behaviours:
         raise SettingsError(f"the behaviour {settings.behaviour} needs wheels. Use auto or manual.")

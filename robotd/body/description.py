@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from robotd.errors import SettingsError
+from robotd.errors import SettingsError, listed
 from robotd.learn.spec import Signal, Spec
 
 MAX_SPEED_MM_S = 300  # of any wheel, whatever the robot can do
+LEAST_TOP_SPEED_MM_S = 20
 SLOWEST_HZ, FASTEST_HZ = 10, 200
+NARROWEST_MM, WIDEST_MM = 20, 2000  # of a wheel base
+MAX_LIGHT = 4095  # a Create's readings of reflected light have 12 bits
 WHEELS = ("left", "right")
 WHEELLESS = {"wheels": 0.0}  # the `Spec.constants` of a robot that has only other outputs
 # A fan of sensors of reflected light, listed from left to right.
@@ -62,13 +65,13 @@ class Description(NamedTuple):
         return self._replace(top_speed_mm_s=min(self.top_speed_mm_s, speed_mm_s or MAX_SPEED_MM_S))
 
 
-def members(group: str, listed: Sequence[str], sensors: Sequence[Signal]) -> tuple[str, ...]:
+def members(group: str, entries: Sequence[str], sensors: Sequence[Signal]) -> tuple[str, ...]:
     """The sensors that a group lists, where `first..last` stands for a run of them."""
     names, found = [sensor.name for sensor in sensors], []
-    for entry in listed:
+    for entry in entries:
         first, _, last = entry.partition("..")
         for name in {first, last or first} - {*names}:
-            known = ", ".join(names[:12]) or "none"
+            known = listed(names) or "none"
             raise SettingsError(f"group {group} lists {name!r}, but the sensors are: {known}.")
         start, end = names.index(first), names.index(last or first)
         found += names[start : end + 1] if start <= end else names[end : start + 1][::-1]
@@ -79,13 +82,13 @@ def members(group: str, listed: Sequence[str], sensors: Sequence[Signal]) -> tup
 
 _SIDES = ("left", "front_left", "center_left", "center_right", "front_right", "right")
 # Reflected light falls with the square of the distance, so it is tiled on a log scale.
-_LIGHTS = tuple(Signal(f"light_{side}", 0, 4095, log=True) for side in _SIDES)
+_LIGHTS = tuple(Signal(f"light_{side}", 0, MAX_LIGHT, log=True) for side in _SIDES)
 
 MM_PER_COUNT = 0.44456  # of a Create 2's encoders
 
 CREATE2 = Description(_LIGHTS, {LIGHTS: tuple(light.name for light in _LIGHTS)}, senses_dock=True)
 CREATE1 = Description(
-    (Signal("wall_signal", 0, 4095, log=True),), wheel_base_mm=258.0, senses_dock=True
+    (Signal("wall_signal", 0, MAX_LIGHT, log=True),), wheel_base_mm=258.0, senses_dock=True
 )
 
 

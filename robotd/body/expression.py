@@ -19,6 +19,7 @@ from robotd.settings import suggest
 
 MAX_LENGTH, MAX_DEPTH = 2000, 100
 _SHOWN = 35  # characters to either side of a mistake
+_LARGEST_NUMBER = 1e300  # a larger whole number may not fit in a float
 
 (
     _NUMBER, _SIGNAL, _IF, _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _FLOOR_DIVIDE, _MODULO, _POWER,
@@ -91,7 +92,7 @@ class _Parser:
             return [self._value(each, depth + 1) for each in nodes]
 
         match node:
-            case ast.Constant(int(number) | float(number)) if abs(number) < 1e300:
+            case ast.Constant(int(number) | float(number)) if abs(number) < _LARGEST_NUMBER:
                 return self._number(number)
             case ast.Name() | ast.Attribute():
                 return self._signal(node)
@@ -147,10 +148,11 @@ class _Parser:
         return result
 
     def _join(self, by_and: bool, operands: list[int]) -> int:
-        """As in Python, the operand that settles it is the value."""
+        """Join by `and`, or else by `or`. As in Python, the value is the operand that decides."""
         result, *rest = operands
         for operand in rest:
-            result = self._step(_IF, result, *((operand, result) if by_and else (result, operand)))
+            if_true, if_false = (operand, result) if by_and else (result, operand)
+            result = self._step(_IF, result, if_true, if_false)
         return result
 
     def _number(self, number: float) -> int:
@@ -207,14 +209,22 @@ def _apply(operation: int, a: float, b: float) -> float:
         return a % b
     if operation == _POWER:
         return math.pow(a, b)
-    if operation in (_LESS, _AT_LEAST):
-        return 1.0 * ((a < b) == (operation == _LESS))
-    if operation in (_MORE, _AT_MOST):
-        return 1.0 * ((a > b) == (operation == _MORE))
-    if operation in (_EQUAL, _UNEQUAL):
-        return 1.0 * ((a == b) == (operation == _EQUAL))
-    if operation in (_MIN, _MAX):
-        return a if (a < b) == (operation == _MIN) else b
+    if operation == _LESS:
+        return 1.0 * (a < b)
+    if operation == _AT_MOST:
+        return 1.0 * (a <= b)
+    if operation == _MORE:
+        return 1.0 * (a > b)
+    if operation == _AT_LEAST:
+        return 1.0 * (a >= b)
+    if operation == _EQUAL:
+        return 1.0 * (a == b)
+    if operation == _UNEQUAL:
+        return 1.0 * (a != b)
+    if operation == _MIN:
+        return a if a < b else b
+    if operation == _MAX:
+        return b if a < b else a
     if operation == _ABS:
         return abs(a)
     if operation == _SQRT:

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from robotd.body import safety
-from robotd.body.description import DOCKED, Description
+from robotd.body.description import DOCKED, WHEELS, Description
 from robotd.body.signals import DOCK_SIGNALS, LEADING, STOP, TRAILING, BodySettings
 from robotd.learn.arrays import Floats, Scalars, constant, scalars
 from robotd.learn.jit import inner, kernel
-from robotd.learn.spec import APPLIED, ASKED, NEXT, VECTOR, Spec
+from robotd.learn.spec import APPLIED, ASKED, NEXT, OUTPUT_ROWS, VECTOR, Spec
 
 MAX_PRESS = 10.0
 
@@ -52,7 +52,7 @@ def new_body(settings: BodySettings, robot: Description) -> tuple[Body, Spec]:
         safety.new_safety(robot),
         scalars(action=STOP, frames=0, reward=0.0),
         scalars(bumps=0, distance_mm=0.0),
-        np.zeros((3, 2)),
+        np.zeros((OUTPUT_ROWS, len(WHEELS))),
         np.zeros(_BUMP + 1),
         np.zeros(len(spec.signals)),
         np.zeros(_ON_DOCK + 1),
@@ -181,7 +181,10 @@ def end_tick(body: Body, sensors: Floats) -> float:
 
 @inner
 def _end_dock(dock: Floats, signals: Floats) -> None:
-    """`signals` is empty if the robot senses no dock."""
+    """`docked` is 1 if any frame had contact, and each beam is the share of frames that saw it.
+
+    `signals` is empty if the robot senses no dock.
+    """
     for bit in range(len(signals)):
         signals[bit] = dock[bit] / max(dock[_DOCK_FRAMES], 1.0) if bit else min(dock[bit], 1.0)
     for place in range(_ON_DOCK):

@@ -12,14 +12,15 @@ from robotd.learn.jit import kernel
 # Nothing senses behind the robot, and Safe mode does not guard a straight reverse.
 MAX_REVERSE_MM = 100
 MAX_REVERSE_MM_S = 120
-# Wheels answer late, and brake at about 1 m/s². At that speed they roll on for this and a frame.
+# Wheels answer late, and brake at about 1 m/s². After a stop from the fastest reverse, they roll
+# on for this far, and for one frame more.
 ROLL_ON_MM = 13.125
 # In a turn, a wheel may be faster than this, and the roll grows with the time it takes to brake.
 _BRISK_MM_S = 200
 # A robot that is dragged backwards owes no more forward travel than this.
 _MOST_OWED_MM = 2.0 * MAX_REVERSE_MM
-# Going forward undoes a reverse only along its own line, by this power of the cosine. In any other
-# direction it earns this share, so that the robot cannot work its way backwards crabwise.
+# Forward travel earns reversing back in full only along the line of the reverse. At an angle it
+# counts by this power of the cosine, down to this share, so that a robot cannot zigzag backwards.
 _LINE_POWER, _EARNED_SIDEWAYS = 8, 0.1
 # Wheels that are told to turn on the spot can go on rolling backwards, since they accelerate alike.
 # The measured speed is averaged over this time, to smooth out the encoders' steps.

@@ -10,10 +10,13 @@ from robotd.body.description import (
     DOCK,
     DOCK_NAMES,
     FASTEST_HZ,
+    LEAST_TOP_SPEED_MM_S,
     MAX_SPEED_MM_S,
+    NARROWEST_MM,
     SENSORS,
     SLOWEST_HZ,
     WHEELS,
+    WIDEST_MM,
     Description,
     members,
 )
@@ -21,7 +24,7 @@ from robotd.errors import SettingsError
 from robotd.learn.spec import Signal, Spec
 from robotd.settings import Settings, suggest
 
-USUAL_TICK_S = 6 / 64
+USUAL_TICK_S = 6 / 64  # six of a Create's frames
 
 # Left and right wheel speeds in mm/s. A user's own actions follow these.
 ACTIONS = {
@@ -76,8 +79,8 @@ class DescriptionSettings(Settings):
     """Each amends what the robot says of itself."""
 
     frame_hz: float | None = Field(None, ge=SLOWEST_HZ, le=FASTEST_HZ)
-    wheel_base_mm: float | None = Field(None, ge=20, le=2000)
-    top_speed_mm_s: int | None = Field(None, ge=20, le=MAX_SPEED_MM_S)
+    wheel_base_mm: float | None = Field(None, ge=NARROWEST_MM, le=WIDEST_MM)
+    top_speed_mm_s: int | None = Field(None, ge=LEAST_TOP_SPEED_MM_S, le=MAX_SPEED_MM_S)
     groups: dict[SignalName, list[str]] = Field({}, max_length=64)
     ranges: dict[str, Range] = Field({})
 
@@ -126,11 +129,7 @@ class BodySettings(DescriptionSettings):
             if count > 1:
                 raise SettingsError(f"the signal name {name} is taken. Have the robot use another.")
         actions = ACTIONS | self.actions
-        # An action that is too fast for the robot keeps its arc.
-        vectors = tuple(
-            tuple(float(int(speed * top / max(*map(abs, wheels), top))) for speed in wheels)
-            for wheels in actions.values()
-        )
+        vectors = tuple(_slowed(wheels, top) for wheels in actions.values())
         return Spec(
             signals,
             tuple(actions),
@@ -140,3 +139,9 @@ class BodySettings(DescriptionSettings):
             groups=groups,
             constants={"wheel_base_mm": robot.wheel_base_mm},
         )
+
+
+def _slowed(wheels: tuple[int, int], top_mm_s: int) -> tuple[float, ...]:
+    """An action that is too fast for the robot keeps its arc."""
+    fastest_mm_s = max(*map(abs, wheels), top_mm_s)
+    return tuple(float(int(speed * top_mm_s / fastest_mm_s)) for speed in wheels)

@@ -19,16 +19,23 @@ from robotd.daemon.rollbacks import Rollbacks
 from robotd.daemon.sockets import Sockets
 from robotd.daemon.timing import Timing
 from robotd.errors import UserError
-from robotd.learn.spec import CUT, Action, Step
+from robotd.learn.spec import CUT, Action, Step, TaskFault
 from robotd.robots.holds import CRASH_WINDOW_S, MANUAL, PAUSED, Holds
 
 # Nearly every tick is done within this, which is all that a frame may be kept waiting.
 PATIENCE_S = 0.002
 _LAST_TICK_S = 1.0  # the wait, at exit, for a tick that is under way
 _SLOW_TICK_S = 5.0
+_JOB_POLL_S = 0.005  # at exit
+# Between these many tick lengths after the last tick, the next is too near to start a checkpoint,
+# whose copying of the agent it would have to wait for. Any later, and the robot is standing.
+_NEXT_TICK_NEAR = (0.25, 1.5)
 
 
 class Daemon:
+    """A subclass that takes its actions from elsewhere, as `remote.py` does, may override
+    `is_between_ticks`, `answer`, `order` and `hold_for`."""
+
     def __init__(
         self,
         life: Life,
@@ -55,7 +62,7 @@ class Daemon:
         self.refusals: dict[str, str] = {}  # why each of these requests is not taken
         self.descriptors: list[int] = []  # that wake the loop, besides the world's
         self._agent_status = life.agent.status()
-        self._cut = store.end is None
+        self.cut_next = store.end is None  # the agent is to be told that the next step is a cut
         self._next: Step | None = None  # it waits for the last tick's learning
         self._timing, self._rollbacks = Timing(), Rollbacks()
         self._backups = LessonBackups(life, store, self.checkpoint, self.event)
@@ -97,7 +104,7 @@ class Daemon:
             self._disk_error = error = self.store.error
             failing = f"Cannot write in {self.store.folder}: {error}. Learning goes on, unsaved."
             self.event("warning", failing if error else "Writing to disk works again.")
-        if self._is_between_ticks:
+        if self.is_between_ticks:
             self._tell_agent(wait=False)
             self._work()
             self._begin(0)
@@ -131,7 +138,7 @@ class Daemon:
 
     @property
     def frozen_text(self) -> str:
-        way_out = ", until `robotd ctl thaw`" * ("thaw" not in self.refusals)
+        way_out = "" if "thaw" in self.refusals else ", until `robotd ctl thaw`"
         return f"Frozen: it neither learns nor explores{way_out}."
 
     def pause(self, reason: str) -> None:
@@ -155,7 +162,8 @@ class Daemon:
             self.holds[MANUAL] = "it moves only when driven, until another behaviour is chosen"
         else:
             self.holds.pop(MANUAL, None)
-        if was_manual != (name == MANUAL) and (not was_manual or not self.holds):
+        begins, ends = name == MANUAL and not was_manual, was_manual and name != MANUAL
+        if begins or (ends and not self.holds):
             self.world.obey_holds()
         self._behaviour_untold = True
         self._tell_agent(wait=False)
@@ -172,7 +180,7 @@ class Daemon:
         yield from self.checkpoint(backup := self.store.backup_name(why))
         life.keep_behaviour(self.life.behaviour)
         life.freeze(self.life.agent.frozen)
-        self.life, self._cut, self.store.end = life, True, None
+        self.life, self.cut_next, self.store.end = life, True, None
         self.publisher.header = life.header()
         self._backups.watch(life)
         yield from self._try_checkpoint()
@@ -196,48 +204,24 @@ class Daemon:
         self._tell_agent(wait=True)
         self.jobs.add(self._try_checkpoint())
         while self.jobs.work():
-            time.sleep(0.005)
+            time.sleep(_JOB_POLL_S)
         if error := self.store.error:
             self.publisher.say(f"The latest learning could not be saved: {error}.")
 
     @property
-    def _is_between_ticks(self) -> bool:
+    def is_between_ticks(self) -> bool:
         """Whether the agent is idle, and the log has all that it has lived."""
         return not self.agent_thread.busy
 
-    @property
-    def _rest(self) -> Action:
-        return self.life.spec.actions.index("stop")
-
-    def _order(self, chosen: Action) -> Action:
+    def order(self, chosen: Action) -> Action:
         """The next tick's action, given the agent's."""
         manual = self.behaviour == MANUAL  # which the agent may not have heard of yet
-        return self.override.order(self._rest if manual else chosen)
+        return self.override.order(self.life.spec.stop if manual else chosen)
 
-    def _begin(self, patience_s: float | None) -> None:
-        if self._next is None or self.agent_thread.busy:
-            return
-        self._tell_agent(wait=True)
-        step = self._next._replace(flow=CUT) if self._cut else self._next
-        self._next, self._cut = None, False
-        self.agent_thread.begin(self.life, step)
-        self._collect(patience_s)
-
-    def _collect(self, patience_s: float | None, act: bool = True) -> bool:
-        """Take the half of a tick that is under way, if it is done in time."""
-        if not (ticked := self.agent_thread.result(patience_s)):
-            return False
-        if ticked.step:
-            self._answer(ticked.step, ticked, act)
-        else:
-            self._timing.learned(ticked.took_s)
-            self.store.unsaved_s += ticked.took_s
-            self._agent_status = self.life.agent.status()  # it may seldom be idle otherwise
-        return True
-
-    def _answer(self, step: Step, ticked: Ticked, act: bool) -> None:
+    def answer(self, step: Step, ticked: Ticked, act: bool) -> None:
+        """Log and publish the tick that the agent has made of `step`. With `act`, obey it too."""
         life, (_, chosen, began, took_s) = self.life, ticked
-        ordered = self._order(chosen)
+        ordered = self.order(chosen)
         if life.rolled_back:
             self._rollbacks.add(self.steps)
             self.event("rollback", "The learner diverged, and went back to its last checkpoint.")
@@ -246,7 +230,7 @@ class Daemon:
             self.pause("the learner keeps diverging: lower its step size, or load or forget")
         if fault := life.agent.fault():
             ordered = chosen
-            self._hold_for(fault)
+            self.hold_for(fault)
         if act:
             self.world.act(ordered)
         self._timing.acted(began, step.waited_s > 0)
@@ -257,8 +241,29 @@ class Daemon:
         if life.agent.learns_later:
             self.agent_thread.begin(life, None)
 
-    def _hold_for(self, fault: str) -> None:
-        self.pause(fault)
+    def hold_for(self, fault: TaskFault) -> None:
+        self.pause(str(fault))
+
+    def _begin(self, patience_s: float | None) -> None:
+        if self._next is None or self.agent_thread.busy:
+            return
+        self._tell_agent(wait=True)
+        step = self._next._replace(flow=CUT) if self.cut_next else self._next
+        self._next, self.cut_next = None, False
+        self.agent_thread.begin(self.life, step)
+        self._collect(patience_s)
+
+    def _collect(self, patience_s: float | None, act: bool = True) -> bool:
+        """Take the half of a tick that is under way, if it is done in time."""
+        if not (ticked := self.agent_thread.result(patience_s)):
+            return False
+        if ticked.step:
+            self.answer(ticked.step, ticked, act)
+        else:
+            self._timing.learned(ticked.took_s)
+            self.store.unsaved_s += ticked.took_s
+            self._agent_status = self.life.agent.status()  # it may seldom be idle otherwise
+        return True
 
     def _await_signals(self) -> None:
         if (awaited := self.outside.awaited()) != self._awaited:
@@ -266,10 +271,12 @@ class Daemon:
             self.world.wait(awaited)
 
     def _tell_agent(self, wait: bool) -> None:
-        """Between ticks, so that the log has a new behaviour or a freeze just where the agent
-        had it. Without `wait`, not while a checkpoint is copying the agent either.
+        """Pass on any new behaviour, freeze, thaw or dropped episode.
+
+        That is done only between ticks, so that the log has each just where the agent had it.
+        Without `wait`, it is also put off while a checkpoint is copying the agent.
         """
-        free = self._is_between_ticks and (wait or self.life.marked.is_set())
+        free = self.is_between_ticks and (wait or self.life.marked.is_set())
         if self._behaviour_untold and free and (name := self.behaviour):
             self._behaviour_untold = False
             self.publisher.hasten_status()
@@ -277,20 +284,20 @@ class Daemon:
             self.event("behaviour", f"The behaviour is now {name}.", name=name)
         if free and self.frozen != self.life.agent.frozen:
             self.life.freeze(self.frozen)
-            self._cut |= not self.frozen
+            self.cut_next |= not self.frozen
             self.publisher.hasten_status()
             text = self.frozen_text if self.frozen else "It learns again."
             self.event("freeze" if self.frozen else "thaw", text)
         if free and self.abandoning:
-            self.abandoning, self._cut = False, True
+            self.abandoning, self.cut_next = False, True
             if self.life.abandon_episode():
                 self.event("abandon", "The episode under way is dropped.")
 
     def _work(self) -> None:
         if self.jobs.idle and self.store.due():
             self.jobs.add(self._try_checkpoint())
-        # A checkpoint starts by copying the agent, which the next tick would have to wait for.
-        if not 0.25 < self._timing.rested_s / self.life.spec.tick_s < 1.5:
+        soon, overdue = _NEXT_TICK_NEAR
+        if not soon < self._timing.rested_s / self.life.spec.tick_s < overdue:
             self.jobs.work()
 
     def _try_checkpoint(self) -> Job:

@@ -9,8 +9,9 @@ from robotd.daemon.life import Life
 from robotd.daemon.log.store import Store
 from robotd.errors import UserError
 
-_TAKEOVER_GAP_S, _SPELL_GAP_S = 1.0, 300.0  # without driving, before a takeover or a new spell
-_LEAST_SHOWN_S = 20.0  # of driving in one spell, that is worth a backup
+# Driving that follows so long a break is a new takeover, or a new spell of takeovers.
+_TAKEOVER_GAP_S, _SPELL_GAP_S = 1.0, 300.0
+_LEAST_SHOWN_S = 20.0  # of driving, between two backups in one spell
 
 
 class LessonBackups:
@@ -43,7 +44,8 @@ class LessonBackups:
         return None
 
     def _takeover_needs_backup(self, shown_s: float) -> bool:
-        """The first of a spell does, and then one each time that the spell's driving doubles."""
+        """A spell's first takeover needs one, and so does the next whenever the spell's driving
+        has doubled. `shown_s` is all the driving before this tick."""
         last_at, self._driven_at = self._driven_at, time.monotonic()
         if self._driven_at - last_at > _SPELL_GAP_S:
             self._spell_from_s = shown_s

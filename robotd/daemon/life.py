@@ -19,7 +19,7 @@ from robotd.learn.arrays import Arrays, copy_arrays
 from robotd.learn.spec import CUT, Action, Spec, Step
 from robotd.settings import suggest
 
-_NAMES_EVERY = 50
+_NAMES_EVERY = 50  # messages of the `questions` topic
 
 
 class CannotRebuild(SettingsError):
@@ -42,7 +42,7 @@ class Life:
         self.misfits: list[str] = []
         self.from_format_1 = False
         self.rolled_back = False  # in the last tick
-        self.good: Arrays = {}
+        self.good: Arrays = {}  # the agent's arrays at the last `mark`
         self.mark_s = 0.0  # how long the last `mark` took
         # Clear while another thread is in `mark`, and nothing may change the agent.
         self.marked = threading.Event()
@@ -167,7 +167,7 @@ class Life:
             self.set_behaviour(str(name))
 
     def freeze(self, frozen: bool) -> None:
-        """As a person asks, so that a freeze begins a test."""
+        """Freeze or thaw at a person's request. Unlike the agent's own, this begins a test."""
         self.marked.wait()
         self.agent.freeze(frozen)
         if frozen:
@@ -181,12 +181,6 @@ class Life:
     def resetting(self) -> bool:
         """Whether a task's reset script chose the agent's last action."""
         return bool(self._task and self._task.resetting)
-
-    def mistake_in_task(self) -> str:
-        """The last tick's fault, without its advice, unless moving the robot could cure it."""
-        if not (fault := self.agent.fault()) or (self._task and self._task.reset_failed):
-            return ""
-        return f"{fault.rpartition('. ')[0]}."
 
     def abandon_episode(self) -> bool:
         """Drop a task's unfinished episode, and begin its reset. False if there was none."""
@@ -208,14 +202,14 @@ class Life:
     def redo(self, record: Tick | Note) -> bool:
         """Live a record again, and say whether it came out as logged."""
         if isinstance(record, Note):
-            kind = record.fields.get("kind") if record.topic == "event" else None
-            if kind == "behaviour":
+            if (kind := record.event_kind) == "behaviour":
                 self.keep_behaviour(record.fields.get("name"))
             elif kind in ("freeze", "thaw"):
                 self.freeze(kind == "freeze")
             elif kind == "abandon":
                 self.abandon_episode()
             return True
+        # A reward that was no number is logged as 0, with the fault that it caused.
         self.agent.recall(math.nan if record.faulted and not record.earned else record.earned)
         action = self.tick(record.step)
         same = (action, *self.answers()) == (record.chosen, record.predictions, record.values)

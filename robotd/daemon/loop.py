@@ -15,8 +15,9 @@ from robotd.daemon.daemon import PATIENCE_S, Daemon
 from robotd.daemon.notify import notify
 from robotd.daemon.requests import Requests
 
-_FROZEN_S = 2.0
-_WATCHDOG_S = 0.25
+_SUSPENDED_S = 2.0  # after a longer pass of the loop, the process was stopped: requests are stale
+_WATCHDOG_S = 0.25  # between pings to systemd
+_SWITCH_INTERVAL_S = 0.0002  # the longest that another thread keeps the GIL from this one
 _MAX_WAIT_S = 0.05
 HUNG_S = 60.0  # an agent's tick, after which systemd or a trial restarts the daemon
 # A flood of requests is read no faster than this, so that it leaves the processor to the robot.
@@ -36,7 +37,7 @@ def loop(daemon: Daemon, over: Callable[[], object]) -> None:
     """Run until `over()` is true. It is asked before each step is taken from the world."""
     # A full collection, or a long turn for a writing thread, would each delay a frame.
     gc.freeze()
-    sys.setswitchinterval(0.0002)
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
     world, sockets, requests = daemon.world, daemon.sockets, Requests(daemon)
     for frames in sockets.backlog():
         requests.handle(frames, stale=True)
@@ -61,7 +62,7 @@ def loop(daemon: Daemon, over: Callable[[], object]) -> None:
         ready = dict(zmq.zmq_poll(watched, wait_ms))
 
         now = time.monotonic()
-        if now - last > _FROZEN_S:
+        if now - last > _SUSPENDED_S:
             for frames in sockets.backlog():
                 requests.handle(frames, stale=True)
         elif sockets.requests in ready:

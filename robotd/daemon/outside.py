@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from robotd.body.signals import DERIVED
-from robotd.errors import SettingsError, UserError
+from robotd.errors import SettingsError, UserError, listed
 from robotd.learn.spec import Signal, Spec, Step
 from robotd.settings import suggest
 
@@ -38,8 +38,7 @@ class Outside:
         """Why the robot must stand, or else ""."""
         fresh_since = time.monotonic() - STALE_S
         late = [name for name, sent_at in self._sent_at.items() if sent_at < fresh_since]
-        more = f" and {len(late) - 3} more" * (len(late) > 3)
-        return f"no recent value of {', '.join(late[:3])}{more}" if late else ""
+        return f"no recent value of {listed(late, most=3)}" if late else ""
 
     def complete(self, step: Step) -> Step:
         if not self._values:

@@ -43,12 +43,26 @@ class Publisher:
         """The tick that `life` has just lived, and the events that it held."""
         stamp = self._sockets.stamp("tick")
         predictions, values = life.answers()
-        inputs = step.signals.tolist(), float(step.reward), step.applied, int(step.flow)
-        answers = chosen, ordered, predictions, values, step.asked, step.waited_s
         outcome = life.agent.outcome()
-        of_task = outcome.reward if outcome else None, bool(outcome and outcome.in_reset)
-        rest = *inputs, *answers, *of_task, bool(life.agent.fault()), step.driven
-        record = Tick(stamp["seq"], stamp["time"], life.ticks, *rest)
+        record = Tick(
+            seq=stamp["seq"],
+            time=stamp["time"],
+            ticks=life.ticks,
+            signals=step.signals.tolist(),
+            reward=float(step.reward),
+            applied=step.applied,
+            flow=int(step.flow),
+            chosen=chosen,
+            ordered=ordered,
+            predictions=predictions,
+            values=values,
+            asked=step.asked,
+            waited_s=step.waited_s,
+            task_reward=outcome.reward if outcome else None,
+            resetting=bool(outcome and outcome.in_reset),
+            faulted=bool(life.agent.fault()),
+            driven=step.driven,
+        )
         fields = record.fields(self.header)
         self._sockets.publish("tick", stamp | fields)
         self._store.append(record, took_s)

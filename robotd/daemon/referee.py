@@ -23,9 +23,8 @@ _LONGEST_SETTLING_S = 2.0  # for encoders that jitter
 
 def referee_settings(task: TaskSettings | None, agent: Table) -> AgentSettings:
     """Its controller is the cheapest, since that one's actions are never taken."""
-    kept = {
-        key: agent[key] for key in _KEPT if key in agent and agent.get("kind") in (None, "robot")
-    }
+    is_robot_agent = agent.get("kind") in (None, "robot")
+    kept = {key: agent[key] for key in _KEPT if key in agent and is_robot_agent}
     idle = {"kind": "robot", "controller": {"kind": "random"}, "explore_s": 0}
     return agent_settings(doing(task, kept | idle))
 
@@ -55,8 +54,11 @@ class EndOfReset:
         return [0.0, 0.0, *map(float, others)] if len(others) else STOP
 
     def _turn_away(self, signals: Map) -> int | None:
-        """A learner that dithers uses up the allowance for reversing, so that no reset can back it
-        off. It would then dither against the bumper until the robot is held as stuck."""
+        """The turn that takes the robot off a wall, or None if it is clear.
+
+        A learner that dithers uses up the allowance for reversing, so that no reset can back it
+        off. It would then dither against the bumper until the robot is held as stuck.
+        """
         touching = signals["bump_left"] or signals["bump_right"]
         if self._turn is None:
             if not touching:

@@ -10,7 +10,7 @@ import socket
 import time
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, override
 
 import msgpack
 
@@ -22,9 +22,9 @@ from robotd.daemon.loop import loop, stop_on_signals
 from robotd.daemon.referee import EndOfReset, referee_settings, verdict
 from robotd.daemon.settings import DaemonSettings
 from robotd.daemon.startup import UNATTENDED, serial_world, started
-from robotd.errors import SettingsError, UserError
+from robotd.errors import InUse, SettingsError, UserError
 from robotd.files import state_folder
-from robotd.learn.spec import CUT, Action, Step
+from robotd.learn.spec import CUT, Action, Step, TaskFault
 from robotd.robots.holds import MANUAL, Holds
 from robotd.robots.serial_robot import SerialRobot
 from robotd.settings import Table, check, read_toml
@@ -55,6 +55,7 @@ class RemoteDaemon(Daemon):
         self._end_of_reset = EndOfReset(self.life.spec)
         self.descriptors.append(line.fileno())
 
+    @override
     def between_ticks(self) -> None:
         super().between_ticks()
         self._listen()
@@ -78,62 +79,80 @@ class RemoteDaemon(Daemon):
         elif self._unlogged and time.monotonic() - self._unlogged[1].began > self.life.spec.tick_s:
             self._release(act=False)
 
+    @override
     def finish(self) -> None:
         self._release(act=False)
         super().finish()
 
     @property
-    def _is_between_ticks(self) -> bool:
-        return super()._is_between_ticks and not self._unlogged
+    @override
+    def is_between_ticks(self) -> bool:
+        return super().is_between_ticks and not self._unlogged
 
-    def _answer(self, step: Step, ticked: Ticked, act: bool) -> None:
-        life, outcome = self.life, self.life.agent.outcome()
+    @override
+    def answer(self, step: Step, ticked: Ticked, act: bool) -> None:
+        life, fault = self.life, self.life.agent.fault()
         self._unlogged, self._unanswered = (step, ticked), True
         self._reset_move = ticked.chosen if life.resetting else None
-        if mistake := life.mistake_in_task():
-            self._interrupted = mistake
+        if fault and fault.is_mistake:
+            self._interrupted = f"{fault.cause}."
             if self._command:
-                self._reply({"error": mistake, "in_settings": False})
+                self._reply(_failure(UserError(self._interrupted)))
             self._release(act=False)
             return
-        trouble = life.agent.fault() or "the predictions diverged" * life.rolled_back
+        trouble = "the predictions diverged" if life.rolled_back else ""
+        trouble = str(fault or trouble)
         if self._command == "reset":
             ready = self._reset_begun and not (self.abandoning or life.resetting or step.driven)
             if ready and not trouble:
-                self._reset_move = self._end_of_reset.move(step)
-                self._cut |= self._reset_move is not None  # which keeps it out of the episode
-                if self._reset_move is None:
-                    self._interrupted = ""
-                    self._reply(verdict(step, outcome, life.spec))
+                self._end_reset(step)
         elif not self._interrupted:
-            episode = outcome and outcome.episode
-            # A freeze begins a reset, and frames that come late or a `forget` make a cut.
-            broken = step.flow == CUT or (life.resetting and not episode)
-            self._interrupted = trouble or "there was a gap in the robot's ticks" * broken
-            if self._command == "step" and not self._interrupted:
-                self._reply(verdict(step, outcome, life.spec))
-                self._interrupted = "the episode is over" * bool(episode)
+            self._take_step(step, trouble)
         if trouble or not act:
             self._release(act)
 
-    def _hold_for(self, fault: str) -> None:
+    @override
+    def hold_for(self, fault: TaskFault) -> None:
         """A mistake in the task is raised in the script. A hold would outlast its mending."""
-        if not self.life.mistake_in_task():
-            super()._hold_for(fault)
+        if not fault.is_mistake:
+            super().hold_for(fault)
 
-    def _order(self, chosen: Action) -> Action:
+    @override
+    def order(self, chosen: Action) -> Action:
         action, self._action = self._action, None
         if self._command == "reset":
             action = self._reset_move
-        return super()._order(self._rest if action is None else action)
+        return super().order(self.life.spec.stop if action is None else action)
+
+    def _end_reset(self, step: Step) -> None:
+        """Once the task's own reset is over: make the last moves, and then begin the episode."""
+        self._reset_move = self._end_of_reset.move(step)
+        if self._reset_move is None:
+            self._interrupted = ""
+            self._reply(verdict(step, self.life.agent.outcome(), self.life.spec))
+        else:
+            self.cut_next = True  # which keeps the move out of the episode
+
+    def _take_step(self, step: Step, trouble: str) -> None:
+        """Take in a tick of the episode under way, and reply if the environment awaits one."""
+        life, outcome = self.life, self.life.agent.outcome()
+        episode = outcome and outcome.episode
+        if trouble:
+            self._interrupted = trouble
+        # A freeze begins a reset, and frames that come late or a `forget` make a cut.
+        elif step.flow == CUT or (life.resetting and not episode):
+            self._interrupted = "there was a gap in the robot's ticks"
+        elif self._command == "step":
+            self._reply(verdict(step, outcome, life.spec))
+            self._interrupted = "the episode is over" if episode else ""
 
     def _release(self, act: bool) -> None:
         """Log the tick that is unanswered, and with `act` answer it."""
         if unlogged := self._unlogged:
             self._unlogged = None
-            super()._answer(*unlogged, act)
+            super().answer(*unlogged, act)
         elif act:
-            self.world.act(self._order(self._rest))
+            self.world.act(self.order(self.life.spec.stop))
         self._unanswered &= not act
 
     def _obstacle(self) -> str:
@@ -143,20 +162,27 @@ class RemoteDaemon(Daemon):
             return f"{status['state']}: {status['reason']}"
         if self.behaviour == MANUAL:
             return f"{MANUAL}: {self.holds[MANUAL]}"
-        return "a person is driving" * self.override.active
+        return "a person is driving" if self.override.active else ""
 
     def _listen(self) -> None:
         with contextlib.suppress(BlockingIOError, ConnectionError):
             while data := self._line.recv(MAX_MESSAGE_BYTES, socket.MSG_DONTWAIT):
                 self._number, command, self._action = msgpack.unpackb(data)
-                self._command, self._reset_begun = "" if command == "cancel" else command, False
+                self._command = "" if command == "cancel" else command
+                self._reset_begun = False
                 if command != "step":
                     self._interrupted = "the last call was cancelled"
-            self.descriptors.clear()
+            self.descriptors.clear()  # the socket has closed, which ends the loop
 
     def _reply(self, reply: Map) -> None:
         self._command, self._action = "", None
         _send(self._line, reply | {"number": self._number})
+
+
+def _failure(error: Exception) -> Map:
+    """The reply that makes the environment raise `error`."""
+    kinds = {"in_settings": isinstance(error, SettingsError), "in_use": isinstance(error, InUse)}
+    return {"error": str(error), **kinds}
 
 
 def _send(line: socket.socket, message: Map) -> None:
@@ -174,8 +200,11 @@ def _settings(keywords: Table) -> DaemonSettings:
     if "world" in table:
         raise SettingsError("robotd/Robot-v0 drives a robot. The simulated one is robotd/Arena-v0.")
     settings = check(DaemonSettings, table)
-    given = robot if isinstance(robot, dict) else {"kind": robot} if robot else {}
-    given = UNATTENDED | (settings.robot or {}) | given | ({"port": port} if port else {})
+    given = UNATTENDED | (settings.robot or {})
+    if robot:
+        given |= robot if isinstance(robot, dict) else {"kind": robot}
+    if port:
+        given["port"] = port
     if not given.get("port"):
         raise SettingsError('the robot needs a port. Give one, such as port="/dev/ttyUSB0".')
     return settings.model_copy(update={"robot": given})
@@ -203,4 +232,4 @@ if __name__ == "__main__":
         try:
             _serve(parent)
         except (UserError, OSError) as error:
-            _send(parent, {"error": str(error), "in_settings": isinstance(error, SettingsError)})
+            _send(parent, _failure(error))

@@ -72,6 +72,7 @@ def _is_number(value: Any, largest: float = _LARGEST_NUMBER) -> bool:
     return type(value) in (int, float) and abs(value) <= largest
 
 
+# The test of each argument, and what passes it in words. An action is tested as a name is.
 _ARGUMENTS: dict[str, tuple[Callable[[Any], object], str]] = {
     "name": (
         lambda name: isinstance(name, str) and re.fullmatch(r"\w[\w .-]{0,59}", name),
@@ -95,7 +96,13 @@ _ARGUMENTS: dict[str, tuple[Callable[[Any], object], str]] = {
 }
 
 
+def _refusal(why: str) -> Map:
+    return {"ok": False, "error": why}
+
+
 class Requests:
+    """Each of COMMANDS is carried out by the method of its name, with an underscore in front."""
+
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
         self._second = 0
@@ -104,7 +111,7 @@ class Requests:
     def handle(self, frames: list[bytes], stale: bool = False) -> None:
         """Answer now, or start a job that answers when it is done.
 
-        A `stale` request has waited for nobody knows how long, and may not move or change anything.
+        A `stale` request may be very old, so it may only stop the robot or ask for the status.
         """
         daemon = self._daemon
         try:
@@ -127,7 +134,7 @@ class Requests:
             else:
                 daemon.jobs.add(self._answer(frames, outcome))
         except UserError as error:
-            daemon.sockets.reply(frames, {"ok": False, "error": str(error)})
+            daemon.sockets.reply(frames, _refusal(str(error)))
 
     def _limit_rate(self, cmd: str) -> None:
         if (second := int(time.monotonic())) != self._second:
@@ -142,12 +149,9 @@ class Requests:
         try:
             reply = {"ok": True, **(yield from job)}
         except UserError as error:
-            reply = {"ok": False, "error": str(error)}
+            reply = _refusal(str(error))
         except OSError as error:
-            reply = {
-                "ok": False,
-                "error": f"the state folder failed, so nothing was done: {error}.",
-            }
+            reply = _refusal(f"the state folder failed, so nothing was done: {error}.")
         self._daemon.sockets.reply(frames, reply)
 
     def _status(self) -> Map:
@@ -182,7 +186,7 @@ class Requests:
             hint = suggest(action, spec.actions) if spec.actions else "Give its outputs as wheels."
             raise UserError(f"there is no action {action!r}. {hint}")
         if (status := daemon.world.status())["state"] != "running":
-            hint = " Try `robotd ctl resume`." * bool(daemon.holds.keys() - {MANUAL})
+            hint = " Try `robotd ctl resume`." if daemon.holds.await_resume else ""
             raise UserError(
                 f"cannot drive while the state is {status['state']}: {status['reason']}.{hint}"
             )

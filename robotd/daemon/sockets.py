@@ -12,11 +12,16 @@ from robotd.client import WIRE_VERSION, Map, listening
 from robotd.daemon.keys import require_keys
 from robotd.daemon.log.records import pack
 from robotd.daemon.settings import DaemonSettings
-from robotd.errors import UserError
+from robotd.errors import InUse, UserError
 
 # By default a client tries to reconnect every 100 to 200 ms, then delivers all that it had queued.
 _RECONNECT_S = 0.3
 _MAX_FRAME_BYTES = 1 << 20
+_LINGER_MS = 100  # at exit, for the last messages to go out
+_MOST_QUEUED_REQUESTS = 8  # of each client
+# A backlog is read until no request has come for so long, or for so long in all.
+_BACKLOG_QUIET_MS, _LONGEST_BACKLOG_S = 10, 0.2
+_SOCKET_UMASK = 0o117  # the daemon's user and group may connect
 
 
 class Sockets:
@@ -27,11 +32,11 @@ class Sockets:
         self._files: list[Path] = []
         self._authenticator = None
         self._context = zmq.Context()
-        self._context.linger = 100
+        self._context.linger = _LINGER_MS
         self._context.maxmsgsize = _MAX_FRAME_BYTES
         self._pub = self._context.socket(zmq.PUB)
         self.requests = self._context.socket(zmq.ROUTER)
-        self.requests.rcvhwm = 8
+        self.requests.rcvhwm = _MOST_QUEUED_REQUESTS
         try:
             try:
                 local.parent.mkdir(parents=True, exist_ok=True)
@@ -42,7 +47,9 @@ class Sockets:
                 self.local = settings.ctl
             remote = (settings.ctl or "").startswith("tcp:")
             # An endpoint keeps the options that its socket had when it was bound.
-            locked = [self.requests] * remote + [self._pub] * settings.encrypt_pub
+            locked = [self.requests] if remote else []
+            if settings.encrypt_pub:
+                locked.append(self._pub)
             if settings.keys and locked:
                 self._authenticator = require_keys(self._context, settings.keys, locked)
             if settings.ctl and not (self._files and settings.ctl == self.local):
@@ -67,10 +74,10 @@ class Sockets:
         self._pub.send(pack(message))
 
     def backlog(self) -> list[list[bytes]]:
-        """The requests that have been waiting, for nobody knows how long."""
+        """The requests that were queued while the daemon was not reading, and may be very old."""
         time.sleep(max(0.0, self._bound + _RECONNECT_S - time.monotonic()))
-        waiting, deadline = [], time.monotonic() + 0.2
-        while time.monotonic() < deadline and self.requests.poll(10):
+        waiting, deadline = [], time.monotonic() + _LONGEST_BACKLOG_S
+        while time.monotonic() < deadline and self.requests.poll(_BACKLOG_QUIET_MS):
             waiting.append(self.requests.recv_multipart())
         return waiting
 
@@ -86,7 +93,7 @@ class Sockets:
 
     def _bind(self, socket: zmq.Socket[bytes], endpoint: str, flag: str) -> None:
         path = Path(endpoint.removeprefix("ipc://")) if endpoint.startswith("ipc:") else None
-        umask = os.umask(0o117)
+        umask = os.umask(_SOCKET_UMASK)
         try:
             # Binding deletes whatever is at the path: a file, or a live daemon's socket.
             if path and path.exists() and (not path.is_socket() or listening(path)):
@@ -96,7 +103,7 @@ class Sockets:
             socket.bind(endpoint)
         except zmq.ZMQError as error:
             if error.errno == errno.EADDRINUSE:
-                raise UserError(
+                raise InUse(
                     f"{endpoint} is already in use, perhaps by another daemon.\n"
                     f"Stop that one, or give this one another {flag}."
                 ) from None

@@ -11,10 +11,28 @@ from numpy.typing import NDArray
 
 from robotd.learn.arrays import Arrays, Floats
 from robotd.learn.control.policy import greedy
-from robotd.learn.jit import Method, kernel_with
+from robotd.learn.jit import Method, inline, kernel_with
 from robotd.learn.part import Part
-from robotd.learn.spec import APPLIED, ASKED, CUT, NEXT, VECTOR, Action, Outcome, Spec
+from robotd.learn.spec import (
+    APPLIED,
+    ASKED,
+    CUT,
+    NEXT,
+    OUTPUT_ROWS,
+    VECTOR,
+    Action,
+    Outcome,
+    Spec,
+    TaskFault,
+)
 from robotd.settings import Settings
+
+# How an agent is frozen, so that it neither learns nor explores.
+FREEZES_ITSELF = 0  # its own tick knows of `freeze`
+TAKES_BEST = 1  # it is told of cuts, and its action of highest value replaces the one it chose
+STAYS_RANDOM = 2  # it is told of cuts, and goes on acting at random
+
+_LARGEST_SOUND = 1e12  # a value, a prediction or an output beyond this has diverged
 
 
 class Transition(NamedTuple):
@@ -62,8 +80,20 @@ def bounded(numbers: NDArray[Any]) -> bool:
     """Whether no number has diverged."""
     within = True
     for place in range(len(numbers)):
-        within &= abs(numbers[place]) < 1e12
+        within &= abs(numbers[place]) < _LARGEST_SOUND
     return within
+
+
+@inline
+def flow_if_frozen(freezing: int, flow: int) -> int:
+    """The flow to tell a frozen agent of. Nothing is learned from a cut."""
+    return flow if freezing == FREEZES_ITSELF else CUT
+
+
+@inline
+def takes_best_if_frozen(freezing: int, chosen: int, values: Floats) -> bool:
+    """Whether the action that a frozen agent has `chosen` gives way to that of highest value."""
+    return freezing == TAKES_BEST and chosen != VECTOR and len(values) > 0
 
 
 class Agent(Part):
@@ -76,9 +106,7 @@ class Agent(Part):
     understands_vectors = False
     learns_later = False  # whether `learn` does anything
     frozen = False
-    # Whether its tick knows of `freeze`. If not, it is told of cuts, and its best action is taken.
-    freezes_itself = False
-    acts_at_random = False  # whatever its values, and so when frozen too
+    freezing = TAKES_BEST
 
     def tick(
         self,
@@ -103,21 +131,21 @@ class Agent(Part):
         asked: Action | None = None,
         driven: bool = False,
     ) -> Action:
-        """As `ticks`."""
+        """The first half of a tick, which returns the next action: see `ticks`."""
         asked, outputs = applied if asked is None else asked, self._outputs
         if outputs.size:
             outputs[ASKED], outputs[APPLIED] = self.spec.vector(asked), self.spec.vector(applied)
         indices = [VECTOR if isinstance(each, list) else int(each) for each in (asked, applied)]
         if VECTOR in indices and not self.understands_vectors:
             flow, indices = CUT, [0, 0]
-        if held_back := self.frozen and not self.freezes_itself:
-            flow = CUT
+        if self.frozen:
+            flow = flow_if_frozen(self.freezing, flow)
         signals = np.ascontiguousarray(signals, np.float64).ravel()
         transition = Transition(
             signals, float(reward), int(flow), indices[0], indices[1], outputs, bool(driven)
         )
         action = self._tick(self.state, transition)
-        if held_back and len(self.state.values) and action != VECTOR and not self.acts_at_random:
+        if self.frozen and takes_best_if_frozen(self.freezing, action, self.state.values):
             return self._best(action)
         return outputs[NEXT].tolist() if action == VECTOR else action
 
@@ -129,7 +157,7 @@ class Agent(Part):
         return proposed if values[proposed] == values.max() else int(values.argmax())
 
     def learn(self) -> None:
-        """As `learns`."""
+        """The second half of a tick: see `learns`."""
 
     def relearning(self) -> contextlib.AbstractContextManager[None]:
         """Around calls of `act` on logged ticks. Afterwards it makes up for `learn`."""
@@ -153,13 +181,13 @@ class Agent(Part):
         """Of the last tick, if the agent has a task."""
         return None
 
-    def fault(self) -> str:
+    def fault(self) -> TaskFault | None:
         """Why the robot must be held after the last tick, if it must."""
-        return ""
+        return None
 
     @functools.cached_property
     def _outputs(self) -> Floats:
-        return np.zeros((3, len(self.spec.outputs)))
+        return np.zeros((OUTPUT_ROWS, len(self.spec.outputs)))
 
     @functools.cached_property
     def _tick(self) -> Callable[[Any, Transition], int]:
@@ -186,7 +214,7 @@ class Agent(Part):
         self._outputs[NEXT] = 0.0
 
     def top_up(self, newer: Agent, source: Agent) -> None:
-        """Having inherited from `source`, take from `newer` the parts that fit no worse."""
+        """After inheriting from `source`, a backup, take each part that fits as well in `newer`."""
 
     def meanings(self) -> dict[str, str]:
         """The `meaning` of each part, by the prefix of its arrays' names."""

@@ -4,6 +4,7 @@ Writable arrays are what has been learned or drawn, and are saved. Read-only arr
 numbers come from the settings, and are built afresh.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,10 +18,21 @@ Scalars = NDArray[Any]
 Arrays = Mapping[str, NDArray[Any]]
 
 
+_CACHE_LINE_BYTES, _SINGLE_BYTES = 64, 4
+
+
 def constant(values: ArrayLike, dtype: DTypeLike = np.float64) -> NDArray[Any]:
     array = np.array(values, dtype, order="C")
     array.flags.writeable = False
     return array
+
+
+def aligned(*shape: int) -> Singles:
+    """Zeros that start on a cache line, so that no vector instruction's operand straddles two."""
+    size = math.prod(shape)
+    room = np.zeros(size + _CACHE_LINE_BYTES // _SINGLE_BYTES, np.float32)
+    start = -room.ctypes.data % _CACHE_LINE_BYTES // _SINGLE_BYTES
+    return room[start : start + size].reshape(shape)
 
 
 def scalars(**initial: float) -> Scalars:

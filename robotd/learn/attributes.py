@@ -122,11 +122,9 @@ def _value(tree: Any, present: Any, classes: Classes) -> Any:
     if kind == "array":
         shape, data, scalar = more
         array = np.frombuffer(data, body).reshape(shape)
-        alike = type(present) is np.ndarray and (present.shape, present.dtype) == (
-            array.shape,
-            body,
-        )
-        if alike and present.flags.writeable:  # other attributes may be views of it
+        alike = type(present) is np.ndarray and present.shape == array.shape
+        # It is filled in place, since other attributes may be views of it.
+        if alike and present.dtype == array.dtype and present.flags.writeable:
             present[...] = array
             return present
         return array[()] if scalar else array.copy()
@@ -157,19 +155,19 @@ def _mapping(kind: str, pairs: list[Any], present: Any, classes: Classes) -> Any
     filled: Any = (
         defaultdict(present.default_factory) if kind == "defaultdict" else _MAPPINGS[kind]()
     )
-    olds = (
-        dict(zip(present, _unshared(present.values()), strict=True))
-        if isinstance(present, dict)
-        else {}
-    )
+    olds = {}
+    if isinstance(present, dict):
+        olds = dict(zip(present, _unshared(present.values()), strict=True))
     for key_tree, item in pairs:
         key = _value(key_tree, None, classes)
-        old = olds[key] if key in olds else filled[key] if kind == "defaultdict" else None
-        filled[key] = _value(item, old, classes)
+        if key not in olds and kind == "defaultdict":
+            olds[key] = filled[key]
+        filled[key] = _value(item, olds.get(key), classes)
     return filled
 
 
 def _unshared(values: Any) -> list[Any]:
-    """None for each repeat of an object, as in `[np.zeros(3)] * 5`, which cannot hold them all."""
+    """With None for each repeat of an object, as in `[np.zeros(3)] * 5`. Filling that one array
+    in place five times would leave only the last value."""
     seen: dict[int, int] = {}
     return [v if seen.setdefault(id(v), place) == place else None for place, v in enumerate(values)]

@@ -8,12 +8,22 @@ import numpy as np
 from pydantic import Field
 
 from robotd.errors import SettingsError
-from robotd.learn.agent import Agent, AgentSettings, Transition, bounded, tick, ticks
+from robotd.learn.agent import (
+    FREEZES_ITSELF,
+    Agent,
+    AgentSettings,
+    Transition,
+    bounded,
+    flow_if_frozen,
+    takes_best_if_frozen,
+    tick,
+    ticks,
+)
 from robotd.learn.arrays import Arrays, Floats, Scalars, constant, scalars
 from robotd.learn.control.policy import greedy
 from robotd.learn.jit import inline, kernel
 from robotd.learn.part import Fit, Part
-from robotd.learn.spec import APPLIED, ASKED, CUT, NEXT, VECTOR, Spec
+from robotd.learn.spec import APPLIED, ASKED, NEXT, VECTOR, Spec
 
 _USUAL_POINTS = 3  # both ends of an output's range, and the middle
 _MAX_ACTIONS = 1024  # as many as the widest layer of a network
@@ -21,8 +31,7 @@ _MAX_ACTIONS = 1024  # as many as the widest layer of a network
 
 class OnGrid(NamedTuple):
     agent: Any  # the state of one whose actions are the rows of `vectors`
-    freezes_itself: bool
-    acts_at_random: bool
+    freezing: int  # that agent's
     points: int  # along each output
     vectors: Floats  # [action, output], from every output's low end to every output's high end
     values: Floats  # empty, since the agent's own are not those of the world's named actions
@@ -53,16 +62,16 @@ class DiscreteSettings(AgentSettings):
 
 
 class GridAgent(Agent):
-    """All that it knows is `discrete`'s."""
+    """Wraps `discrete`, which holds all that is learned, so that its actions become vectors."""
 
     state: OnGrid
-    understands_vectors = freezes_itself = True
+    understands_vectors = True
+    freezing = FREEZES_ITSELF
 
     def __init__(self, discrete: Agent, points: int, spec: Spec) -> None:
         state = OnGrid(
             discrete.state,
-            discrete.freezes_itself,
-            discrete.acts_at_random,
+            discrete.freezing,
             points,
             constant(discrete.spec.vectors),
             np.zeros(0),
@@ -93,11 +102,11 @@ class GridAgent(Agent):
 @kernel
 def _tick(state: OnGrid, transition: Transition) -> int:
     signals, reward, flow, _, _, outputs, driven = transition
-    held_back, values = state.now[0].frozen and not state.freezes_itself, state.agent.values
+    frozen, values = state.now[0].frozen, state.agent.values
     asked, applied = _nearest(state, outputs[ASKED]), _nearest(state, outputs[APPLIED])
-    flow = CUT if held_back else flow
+    flow = flow_if_frozen(state.freezing, flow) if frozen else flow
     action = tick(state.agent, Transition(signals, reward, flow, asked, applied, outputs, driven))
-    if held_back and not state.acts_at_random:
+    if frozen and takes_best_if_frozen(state.freezing, action, values):
         action = greedy(values, state.agent.rng)
     # Nobody else sees these values, so the vector must show that they have diverged.
     sound = bounded(values)

@@ -2,10 +2,12 @@
 
 import json
 import zlib
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from robotd.learn.arrays import Arrays, copy_arrays, named_arrays
 
@@ -80,3 +82,11 @@ class Part:
         if not self.fit(old):
             return ["everything learned, since the kind of learner or its features changed"]
         return self.restore(old.snapshot())
+
+
+def new_indices(old: Sequence[str], new: Sequence[str]) -> NDArray[np.intp]:
+    """The index in `new` of each name in `old`, or -1 if it is gone.
+
+    A last entry maps -1 to itself, so stored actions can be looked up even where they mark a cut.
+    """
+    return np.array([*(new.index(name) if name in new else -1 for name in old), -1])

@@ -62,6 +62,16 @@ def below(rng: Rng, count: int) -> int:
     return int(uniform(rng) * count)
 
 
+@inner
+def between(rng: Rng, low: float, high: float) -> float:
+    return low + (high - low) * uniform(rng)
+
+
+@inner
+def random_sign(rng: Rng) -> float:
+    return 1.0 if uniform(rng) < 0.5 else -1.0
+
+
 def _ziggurat(tail: float, area: float) -> Floats:
     """The half-widths of 256 layers of equal area that cover the bell curve, from the base up."""
     widths = [area / math.exp(-(tail**2) / 2), tail]

@@ -14,6 +14,7 @@ Action = int | list[float]
 # Kernels pass the second kind as VECTOR, with its numbers in one row of an array of outputs.
 VECTOR = -1
 ASKED, APPLIED, NEXT = range(3)
+OUTPUT_ROWS = 3
 
 # A person's press is meant for what happened between these many seconds before it.
 PRESS_DELAY_S = (0.2, 0.8)
@@ -57,6 +58,11 @@ class Spec(NamedTuple):
     def signal_names(self) -> tuple[str, ...]:
         return tuple(signal.name for signal in self.signals)
 
+    @property
+    def stop(self) -> int:
+        """The named action in which a robot stands, with any other outputs at rest."""
+        return self.actions.index("stop")
+
     def expand(self, names: Sequence[str]) -> list[str]:
         """`names`, with each group replaced by its signals."""
         return list(dict.fromkeys(s for name in names for s in self.groups.get(name, (name,))))
@@ -89,6 +95,17 @@ class Step(NamedTuple):
 class Outcome(NamedTuple):
     """What a task made of a tick."""
 
-    reward: float  # it stands for the world's
+    reward: float  # it replaces the world's
     in_reset: bool  # the tick was part of no episode
     episode: dict[str, Any] | None = None  # one that finished on this tick
+
+
+class TaskFault(NamedTuple):
+    """Why a task cannot go on. Neither sentence has its full stop."""
+
+    cause: str
+    advice: str  # for a person who runs the daemon, and of no use to a script or an experiment
+    is_mistake: bool  # in the task's settings or code, so moving the robot cannot cure it
+
+    def __str__(self) -> str:
+        return f"{self.cause}. {self.advice}"

@@ -13,7 +13,10 @@ from robotd.learn.spec import Signal
 from robotd.settings import suggest
 
 MAX_FEATURES = 1 << 24
-_EACH_VALUE = 0  # as a number of tiles
+_EACH_VALUE = 0  # as a number of tiles, this gives each whole value a tile of its own
+# The columns of `Tiles.axes`, and of `Tiles.ranges`.
+_SIGNAL, _FIRST_TILING, _TILINGS, _STRIDE, _LOG = range(5)
+_LOW, _HIGH, _TILES_PER_UNIT = range(3)
 
 
 class Group(NamedTuple):
@@ -80,12 +83,12 @@ def encode(tiles: Tiles, signals: Floats, active: Indices) -> None:
     for tiling in range(len(tiles.first)):
         active[tiling] = tiles.first[tiling]
     for axis in range(len(tiles.axes)):
-        value = signals[tiles.axes[axis, 0]]
-        low, high = tiles.ranges[axis, 0], tiles.ranges[axis, 1]
+        value = signals[tiles.axes[axis, _SIGNAL]]
+        low, high = tiles.ranges[axis, _LOW], tiles.ranges[axis, _HIGH]
         above_low = min(value, high) - low if value > low else 0.0
-        if tiles.axes[axis, 4]:
+        if tiles.axes[axis, _LOG]:
             above_low = math.log1p(above_low)
-        position = above_low * tiles.ranges[axis, 2]
-        start, stride = np.uint32(tiles.axes[axis, 1]), tiles.axes[axis, 3]
-        for step in range(np.uint32(tiles.axes[axis, 2])):
+        position = above_low * tiles.ranges[axis, _TILES_PER_UNIT]
+        start, stride = np.uint32(tiles.axes[axis, _FIRST_TILING]), tiles.axes[axis, _STRIDE]
+        for step in range(np.uint32(tiles.axes[axis, _TILINGS])):
             active[start + step] += np.int32(position + tiles.offsets[axis, step]) * stride

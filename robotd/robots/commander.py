@@ -7,6 +7,7 @@ from robotd.robots.driver import STILL, Frame, Wheels
 from robotd.robots.link import Link
 
 _REPEAT_S = 0.09  # a command may be lost, and a home-made board stops when they cease
+_OVERDUE_S = 1.5 * _REPEAT_S  # by the wall clock, for a board that is slower than it says
 _SETTLE_S = 0.31  # for a mode to change, and for the wheels to roll to a stop
 _ECHO_MM_S = 30  # echoes are rounded
 # A frame may be older than the last command, the more so in a fast emulator. So a robot is deaf
@@ -57,11 +58,8 @@ class Commander:
         self._age += 1
         self._ignored += 1
         tripped_on_dock = frame.docked and not frame.in_control
-        if (
-            self._mode is not Mode.HELD
-            or tripped_on_dock
-            or (before and self._obeys(before, frame))
-        ):
+        excused = self._mode is not Mode.HELD or tripped_on_dock
+        if excused or (before and self._obeys(before, frame)):
             self._ignored, self._obeyed_at = 0, time.monotonic()
         elif (
             self._ignored > self._deaf_frames and time.monotonic() - self._obeyed_at > _DEAF_WALL_S
@@ -119,8 +117,7 @@ class Commander:
             self._outputs = outputs
 
     def _repeat_is_due(self) -> bool:
-        # By the wall clock too, for a board that is slower than it says.
-        late = self._age and time.monotonic() - self._sent_at > 1.5 * _REPEAT_S
+        late = self._age and time.monotonic() - self._sent_at > _OVERDUE_S
         return bool(late) or self._age >= self._repeat_frames
 
     def _change_mode(self, frame: Frame) -> None:

@@ -6,17 +6,23 @@ from abc import abstractmethod
 
 from robotd.body.description import CREATE1, CREATE2, MM_PER_COUNT, RECEIVER_BITS
 from robotd.robots import oi
+from robotd.robots import packets as ids
 from robotd.robots.columns import prints_numbers
 from robotd.robots.driver import STILL, Battery, Driver, Frame, Wheels
 from robotd.robots.oi import Op
 
 # A robot waits for ever for the rest of a command. This completes the longest, a song.
 _FILLER = bytes(34)
-# Stored while the robot stands: a song that loses its length swallows the next commands.
-_BEEPS = bytes([Op.SONG, 0, 1, 88, 6, Op.SONG, 1, 1, 52, 6])
-_SHARED_PACKETS = (7, 9, 10, 11, 12, 14, 18, 21, 22, 25, 26, 34, 41, 42)
-_MODE = 35  # goes last: its narrow range exposes a frame whose end is another's start
-_WHEEL_OVERCURRENT = 0b11000
+_GREEN, _RED, _BRIGHTEST = 0, 255, 255  # of the power light
+# Two songs of one note: its MIDI number, and its length in 64ths of a second. They are stored while
+# the robot stands, since a song that loses its length swallows the next commands.
+_HIGH_BEEP, _LOW_BEEP = range(2)
+_BEEPS = bytes([Op.SONG, _HIGH_BEEP, 1, 88, 6, Op.SONG, _LOW_BEEP, 1, 52, 6])
+_SHARED_PACKETS = (
+    *(ids.BUMPS_AND_DROPS, *ids.CLIFFS, ids.OVERCURRENTS, ids.BUTTONS, ids.CHARGING_STATE),
+    *(ids.VOLTAGE, ids.CHARGE, ids.CAPACITY, ids.CHARGING_SOURCES, ids.ASKED_RIGHT, ids.ASKED_LEFT),
+)
+_MOST_COUNTS = 200  # of an encoder in one frame
 _BLAME_BUTTON = 0b100  # Dock, or Advance
 # Wheels answer within 8 frames, and below this speed a frame may show no travel.
 _STALL_FRAMES = 16
@@ -32,7 +38,7 @@ class _Create(Driver):
     seek_dock = bytes([Op.SEEK_DOCK])
     # The greeting holds digits and a line's end, which a text board could take for speeds. This
     # has neither, and only asks for a stream of the mode.
-    probe = (_FILLER + bytes([Op.START]), bytes([Op.STREAM, 1, _MODE]))
+    probe = (_FILLER + bytes([Op.START]), bytes([Op.STREAM, 1, ids.MODE]))
     boots_on_open = False
     if_silent = "Switch it on or wake it (press Clean on a Create 2). Check the cable and --robot."
     if_garbled = "A Create 2 talks at 115200 and a Create 1 at 57600: check --robot and the baud."
@@ -43,7 +49,8 @@ class _Create(Driver):
 
     def __init__(self) -> None:
         own = (*self._own_packets, *self._sensor_packets, *self._receiver_packets)
-        self._stream = oi.Stream((*_SHARED_PACKETS, *own, _MODE))
+        # The mode goes last, since its narrow range exposes a frame whose end is another's start.
+        self._stream = oi.Stream((*_SHARED_PACKETS, *own, ids.MODE))
         self.frame_bytes = self._stream.size
         self.greeting = (_FILLER + bytes([Op.START]), _BEEPS + self._stream.request)
         self.restart()
@@ -70,8 +77,8 @@ class _Create(Driver):
         return _FILLER + self.drive(*STILL) + bytes([Op.START])
 
     def acknowledge(self, reward: float) -> bytes:
-        colour, song = (0, 0) if reward > 0 else (255, 1)
-        return bytes([Op.LEDS, 0, colour, 255, Op.PLAY, song])
+        colour, song = (_GREEN, _HIGH_BEEP) if reward > 0 else (_RED, _LOW_BEEP)
+        return bytes([Op.LEDS, 0, colour, _BRIGHTEST, Op.PLAY, song])
 
     def explain(self, received: bytes) -> str:
         if prints_numbers(received):
@@ -88,34 +95,31 @@ class _Create(Driver):
     def _frame(self, packets: Packets) -> Frame:
         # Some robots number their modes from 1, so Passive is the lowest since the greeting. A
         # deaf robot, whose mode never changes, is thus never taken to be in control.
-        self._passive = max(min(self._passive, packets[_MODE]), oi.PASSIVE)
-        in_control = packets[_MODE] > self._passive
-        echo = (packets[42], packets[41]) if in_control else STILL
+        self._passive = max(min(self._passive, packets[ids.MODE]), oi.PASSIVE)
+        in_control = packets[ids.MODE] > self._passive
+        echo = (packets[ids.ASKED_LEFT], packets[ids.ASKED_RIGHT]) if in_control else STILL
         travel = self._travel_mm(packets, echo)
         for wheel in (0, 1):
             idle = abs(echo[wheel]) >= _SURE_SPEED_MM_S and not travel[wheel]
             self._idle_frames[wheel] = self._idle_frames[wheel] + 1 if idle else 0
-        held = packets[14] & _WHEEL_OVERCURRENT or max(self._idle_frames) >= _STALL_FRAMES
-        pressed, self._buttons = packets[18] & ~self._buttons, packets[18]
-        battery = None
-        if packets[26]:
-            # On an empty battery the count wraps below zero.
-            charge = 0.0 if packets[25] & 0x8000 else min(packets[25] / packets[26], 1.0)
-            battery = Battery(charge, packets[22] / 1000, 1 <= packets[21] <= 3)
+        overcurrent = packets[ids.OVERCURRENTS] & ids.WHEEL_OVERCURRENT_BITS
+        held = overcurrent or max(self._idle_frames) >= _STALL_FRAMES
+        pressed, self._buttons = packets[ids.BUTTONS] & ~self._buttons, packets[ids.BUTTONS]
+        switches, bumper = packets[ids.BUMPS_AND_DROPS], ids.BUMP_LEFT_BIT | ids.BUMP_RIGHT_BIT
         return Frame(
-            bump_left=bool(packets[7] & 2),
-            bump_right=bool(packets[7] & 1),
+            bump_left=bool(switches & ids.BUMP_LEFT_BIT),
+            bump_right=bool(switches & ids.BUMP_RIGHT_BIT),
             left_mm=travel[0],
             right_mm=travel[1],
             sensors=tuple([packets[i] for i in self._sensor_packets]),
             echo=echo,
             in_control=in_control,
-            lifted=packets[7] > 3,
-            cliff=bool(packets[9] or packets[10] or packets[11] or packets[12]),
-            docked=bool(packets[34]),
+            lifted=bool(switches & ~bumper),  # a wheel has dropped, or a Create 1's caster
+            cliff=any(packets[i] for i in ids.CLIFFS),
+            docked=bool(packets[ids.CHARGING_SOURCES]),
             stalled=self._slipping(packets, echo) or bool(held),
             press=float(bool(pressed & self._praise_button) - bool(pressed & _BLAME_BUTTON)),
-            battery=battery,
+            battery=_battery(packets),
             beams=sum(
                 oi.DOCK_CODES.get(packets[i], 0) << RECEIVER_BITS * receiver
                 for receiver, i in enumerate(self._receiver_packets)
@@ -130,13 +134,15 @@ class _Create(Driver):
 
 
 class Create2(_Create):
-    """Also the Roomba 500 to 800 series. Its packets 19 and 20 are wrong on old firmware."""
+    """Also the Roomba 500 to 800 series. Its distance and angle are wrong on old firmware."""
 
-    sensors, groups, frame_hz, wheel_base_mm, top_speed_mm_s, senses_dock = CREATE2[:6]
+    sensors, groups, senses_dock = CREATE2.sensors, CREATE2.groups, CREATE2.senses_dock
+    frame_hz, wheel_base_mm = CREATE2.frame_hz, CREATE2.wheel_base_mm
+    top_speed_mm_s = CREATE2.top_speed_mm_s
     wakes_on_rts = True
-    _own_packets = (43, 44, 58)
-    _sensor_packets = (46, 47, 48, 49, 50, 51)
-    _receiver_packets = (17, 52, 53)
+    _own_packets = (*ids.ENCODERS, ids.STASIS)
+    _sensor_packets = ids.LIGHTS
+    _receiver_packets = (ids.INFRARED_OMNI, ids.INFRARED_LEFT, ids.INFRARED_RIGHT)
     _praise_button = 0b10  # Spot
     _checks_slip = True
 
@@ -151,42 +157,56 @@ class Create2(_Create):
         self._checks_slip &= not for_good
 
     def _travel_mm(self, packets: Packets, echo: Wheels) -> tuple[float, float]:
-        counts = packets[43], packets[44]
+        left, right = ids.ENCODERS
+        counts = packets[left], packets[right]
         before, self._counts = self._counts or counts, counts
         return _encoder_mm(before[0], counts[0]), _encoder_mm(before[1], counts[1])
 
     def _slipping(self, packets: Packets, echo: Wheels) -> bool:
         """The caster shows forward progress, but on some robots never does, or is disabled."""
-        self._caster_rolling_frames = self._caster_rolling_frames + 1 if packets[58] == 1 else 0
-        if packets[58] > 1 or self._caster_rolling_frames >= _CASTER_PROOF_FRAMES:
-            self._caster_works = packets[58] == 1 and self._checks_slip
-        idle = not packets[58] and echo[0] == echo[1] >= _SURE_SPEED_MM_S
+        stasis = packets[ids.STASIS]
+        self._caster_rolling_frames = self._caster_rolling_frames + 1 if stasis == 1 else 0
+        if stasis > 1 or self._caster_rolling_frames >= _CASTER_PROOF_FRAMES:
+            self._caster_works = stasis == 1 and self._checks_slip
+        idle = not stasis and echo[0] == echo[1] >= _SURE_SPEED_MM_S
         self._caster_idle_frames = self._caster_idle_frames + 1 if idle else 0
         return self._caster_works and self._caster_idle_frames > _SLIP_FRAMES
 
 
 class Create1(_Create):
     baud = 57600
-    sensors, groups, frame_hz, wheel_base_mm, top_speed_mm_s, senses_dock = CREATE1[:6]
-    _own_packets = (19, 20)
-    _sensor_packets = (27,)
-    _receiver_packets = (17,)
+    sensors, groups, senses_dock = CREATE1.sensors, CREATE1.groups, CREATE1.senses_dock
+    frame_hz, wheel_base_mm = CREATE1.frame_hz, CREATE1.wheel_base_mm
+    top_speed_mm_s = CREATE1.top_speed_mm_s
+    _own_packets = (ids.DISTANCE, ids.ANGLE)
+    _sensor_packets = (ids.WALL_SIGNAL,)
+    _receiver_packets = (ids.INFRARED_OMNI,)
     _praise_button = 0b1  # Play
     _MM_PER_DEGREE = math.radians(CREATE1.wheel_base_mm / 2)  # of each wheel, in a turn on the spot
 
     def _travel_mm(self, packets: Packets, echo: Wheels) -> tuple[float, float]:
-        turn_mm = packets[20] * self._MM_PER_DEGREE
+        turn_mm = packets[ids.ANGLE] * self._MM_PER_DEGREE
         ordered_mm = (echo[1] - echo[0]) / 2 / self.frame_hz
         # Each frame drops the fraction of a degree, so a slow turn reads as none.
         if 0 < abs(ordered_mm) < 2 * self._MM_PER_DEGREE:
             turn_mm = ordered_mm
-        return packets[19] - turn_mm, packets[19] + turn_mm
+        return packets[ids.DISTANCE] - turn_mm, packets[ids.DISTANCE] + turn_mm
+
+
+def _battery(packets: Packets) -> Battery | None:
+    charge_mah, capacity_mah = packets[ids.CHARGE], packets[ids.CAPACITY]
+    if not capacity_mah:
+        return None
+    # On an empty battery the count wraps below zero.
+    charge = 0.0 if charge_mah & 0x8000 else min(charge_mah / capacity_mah, 1.0)
+    charging = packets[ids.CHARGING_STATE] in ids.CHARGING_STATES
+    return Battery(charge, packets[ids.VOLTAGE] / 1000, charging)
 
 
 def _encoder_mm(before: int, now: int) -> float:
     """Signed travel between readings of a 16-bit counter. A leap means a gap in the stream."""
     counts = (now - before + 0x8000) % 0x10000 - 0x8000
-    return counts * MM_PER_COUNT if abs(counts) < 200 else 0.0
+    return counts * MM_PER_COUNT if abs(counts) < _MOST_COUNTS else 0.0
 
 
 def _harmless(speed_mm_s: int) -> int:

@@ -17,6 +17,8 @@ TIMEOUT_S = 0.25
 REVERSING_TIMEOUT_S = 0.1  # late in a reverse, so that a hang cannot stretch it past its limit
 BEAT_S = 0.02
 MODE_CHANGE_S = 0.03
+_ABOUT_TO_TRIP_S = 0.01  # before the time-out, from when a command could land after the guard's
+_MAX_MESSAGE_BYTES = 1 << 16
 _MOST_UNANSWERED = 50  # beats, after which the guard itself is taken to hang
 _ALIVE, _TRIPPED = b"+", b"!"
 _BEATS = {TIMEOUT_S: b".", REVERSING_TIMEOUT_S: b":"}  # each says how long to wait for the next
@@ -51,7 +53,7 @@ class Guard:
     def overdue(self) -> bool:
         """Whether the guard has tripped by now, or is just about to."""
         waited_s = 0.0 if self._beat_at is None else time.monotonic() - self._beat_at
-        return waited_s > self._timeout_s - 0.01
+        return waited_s > self._timeout_s - _ABOUT_TO_TRIP_S
 
     def hold(self, descriptor: int | None, brake: bytes = b"", release: bytes = b"") -> None:
         """Hand over a port and the commands that halt its robot, or with None take it back."""
@@ -98,7 +100,7 @@ def _watch(daemon: socket.socket) -> None:
             if not select.select([daemon], [], [], timeout_s)[0]:
                 trip()
                 daemon.send(_TRIPPED)
-            message, handed, _, _ = socket.recv_fds(daemon, 1 << 16, 1)
+            message, handed, _, _ = socket.recv_fds(daemon, _MAX_MESSAGE_BYTES, 1)
             if not message:
                 return
             if message in timeouts_s:

@@ -72,21 +72,26 @@ def first_settings(port: str, baud: int, rate_hz: float, layout: Layout, rows: l
     if not layout.named:
         names |= zip(rangers, (f"{way}_{unit}" for way in _FANS.get(len(rangers), ())), strict=True)
         if len(switches) <= len(WHEELS):
-            names |= zip(switches, SWITCH_COLUMNS[-1 if len(switches) == 1 else 0 :], strict=False)
+            *sides, both = SWITCH_COLUMNS
+            names |= zip(switches, [both] if len(switches) == 1 else sides, strict=False)
 
     lines = [
         "[robot]",
         'kind = "text"',
         f"port = {json.dumps(port, ensure_ascii=False)}",
-        *[f"baud = {baud}"] * (baud != Driver.baud),
+        *([] if baud == Driver.baud else [f"baud = {baud}"]),
         f"frame_hz = {min(max(round(rate_hz), SLOWEST_HZ), FASTEST_HZ)}",
         "# Guessed: each column's range" + ("." if layout.named else ", and what it is."),
     ]
     for name, values in seen.items():
         bounds = [0, round(_FAR_MM / _MM_PER[unit])] if name in rangers else _bounds(name, values)
         told = f"seen: {min(values):g} to {max(values):g}" if values else "it gave no number"
-        why = "robotd has that name" if name in _TAKEN else "a clock" if values else told
-        setting = f"{bounds}  # {told}" if name in used else f'"{IGNORE}"  # {why}'
+        if name in used:
+            setting = f"{bounds}  # {told}"
+        elif name in _TAKEN:
+            setting = f'"{IGNORE}"  # robotd has that name'
+        else:
+            setting = f'"{IGNORE}"  # {"a clock" if values else told}'
         lines.append(f"columns.{names[name]} = {setting}")
     closed = [f"not {names[name]}" if min(seen[name]) else names[name] for name in switches]
     sonars = any(min(seen[name]) <= 0 for name in rangers)
@@ -102,7 +107,10 @@ def _is_clock(values: Sequence[float]) -> bool:
 def _is_silent_sonar(
     switches: Sequence[str], used: Sequence[str], seen: dict[str, list[float]]
 ) -> bool:
-    """A lone 0 among distances. Should it be a switch after all, its 1 is near, and so a bump."""
+    """Whether a lone column of zeros among distances is a sonar that hears no echo.
+
+    If it is a switch after all, its 1 will read as a near distance, and so still as a bump.
+    """
     if len(switches) != 1 or any(seen[switches[0]]) or not 1 < len(used) <= max(_FANS):
         return False
     return switches[0] in used[1:-1] or _unit(used, seen, "") != "m"
@@ -111,8 +119,11 @@ def _is_silent_sonar(
 def _unit(rangers: Sequence[str], seen: dict[str, list[float]], printed: str) -> str:
     named = [unit for name in rangers if (unit := name.rpartition("_")[2]) in _MM_PER]
     farthest = max((statistics.median(seen[name]) for name in rangers), default=0)
-    by_size = "m" if 0 < farthest < _MOST_M else "cm" if farthest < _MOST_CM else "mm"
-    return printed or (named[0] if named else by_size)
+    if printed or named:
+        return printed or named[0]
+    if 0 < farthest < _MOST_M:
+        return "m"
+    return "cm" if farthest < _MOST_CM else "mm"
 
 
 def _bounds(name: str, values: Sequence[float]) -> list[int]:
@@ -135,7 +146,8 @@ def _switch_lines(
         return []
     near = f"{_NEAR_MM / _MM_PER[unit]:.2g}"
     lines = [f"# Guessed: with no switches, a ranger that reads under {near} {unit} is a bump."]
-    lines += ["# Guessed: they are sonars, and 0 or less means no echo."] * sonars
+    if sonars:
+        lines.append("# Guessed: they are sonars, and 0 or less means no echo.")
     for side in WHEELS:
         own = _on(side, rangers)
         nearest = f"min({', '.join(own)})" if len(own) > 1 else own[0]

@@ -30,6 +30,11 @@ class Holds(dict[str, str]):
     def unsaved(self) -> bool:
         return self != self._saved
 
+    @property
+    def await_resume(self) -> bool:
+        """Whether there is any hold but `manual`."""
+        return any(kind != MANUAL for kind in self)
+
     def save(self) -> None:
         """Raises OSError if a restart would miss a hold. A new one waits for the disk."""
         for kind in self._saved.keys() - self.keys():

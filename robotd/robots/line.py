@@ -3,12 +3,21 @@
 import binascii
 import re
 
-from robotd.body.description import FASTEST_HZ, SLOWEST_HZ, members
+from robotd.body.description import (
+    FASTEST_HZ,
+    LEAST_TOP_SPEED_MM_S,
+    NARROWEST_MM,
+    SLOWEST_HZ,
+    WIDEST_MM,
+    members,
+)
 from robotd.errors import SettingsError
 from robotd.learn.spec import Signal
 from robotd.robots.driver import Driver, Frame
 
 MAX_LINE_BYTES = 8000
+_FRAMING_BYTES = len("$*FFFF\r")  # around a line's text
+_FIXED_WORDS = 4  # of a frame: two speeds and two switches
 
 _LINE = re.compile(rb"\$([\w .:=,-]{1,%d})\*([0-9A-Fa-f]{4})" % MAX_LINE_BYTES)
 _NUMBER = r"-?\d{1,10}(?:\.\d{1,10})?"
@@ -18,8 +27,8 @@ _GROUP = re.compile(r"([a-z][a-z0-9_]{0,31})=([a-z].*)")
 # What a board may state of itself, and the range of each.
 _FIGURES = {
     "frame_hz": (SLOWEST_HZ, FASTEST_HZ),
-    "wheel_base_mm": (20, 2000),
-    "top_speed_mm_s": (20, 10_000),
+    "wheel_base_mm": (NARROWEST_MM, WIDEST_MM),
+    "top_speed_mm_s": (LEAST_TOP_SPEED_MM_S, 10_000),
 }
 
 
@@ -36,7 +45,7 @@ class Lines:
 
     def read(self, data: bytes) -> list[str]:
         *lines, tail = (self._tail + data).split(b"\n")
-        self._tail = tail[-MAX_LINE_BYTES - 7 :]
+        self._tail = tail[-MAX_LINE_BYTES - _FRAMING_BYTES :]
         self.skipped_bytes += len(tail) - len(self._tail)
         texts = []
         for line in lines:
@@ -72,10 +81,10 @@ class Line(Driver):
                 self._greeted = not self._problem
             elif not self._greeted:
                 self._problem = self._problem or "It never answers H with S: check its RX wire."
-            elif _FRAME.fullmatch(text) and len(words) == 4 + len(self.sensors):
+            elif _FRAME.fullmatch(text) and len(words) == _FIXED_WORDS + len(self.sensors):
                 left, right = int(words[0]), int(words[1])
                 travel = left / self.frame_hz, right / self.frame_hz
-                values = tuple(map(float, words[4:]))
+                values = tuple(map(float, words[_FIXED_WORDS:]))
                 frames.append(
                     Frame(words[2] == "1", words[3] == "1", *travel, values, (left, right))
                 )
@@ -98,7 +107,8 @@ class Line(Driver):
     def _take_signals(self, text: str, words: list[str]) -> str:
         """Returns what is wrong with them, if anything."""
         if self._names:
-            return "It now names other signals. Restart robotd to use them." * (text != self._names)
+            same = text == self._names
+            return "" if same else "It now names other signals. Restart robotd to use them."
         if words[:2] != ["bump_left", "bump_right"]:
             return "Its S line must name bump_left and bump_right first."
         signals, figures, groups = [], {}, {}

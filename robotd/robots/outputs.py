@@ -39,7 +39,7 @@ class Outputs:
         )
         alone = spec._replace(actions=("stop",), vectors=(self._rests,), constants=WHEELLESS)
         self.spec = spec if self._wheels else alone
-        self.stop = self.spec.actions.index("stop")
+        self.stop = self.spec.stop
 
     @property
     def at_rest(self) -> bool:

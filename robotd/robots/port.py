@@ -11,7 +11,7 @@ from pathlib import Path
 
 import serial
 
-from robotd.errors import UserError
+from robotd.errors import InUse, UserError
 from robotd.robots.columns import prints_numbers
 from robotd.robots.oi import holds_frames
 
@@ -27,7 +27,7 @@ TEXT_BOARD, EMULATOR = termios.VEOL, termios.VREPRINT
 _LABELLED = b"\1"
 
 
-class PortInUse(UserError):
+class PortInUse(InUse):
     pass
 
 

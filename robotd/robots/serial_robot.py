@@ -217,6 +217,7 @@ class SerialRobot:
             self._cautions_told += 1
 
     def _take(self, frame: Frame) -> Step | None:
+        """Take in one frame. Returns a step if it ends a tick that the agent should be given."""
         body, supervisor = self._body, self._supervisor
         arrives = frame.docked and not self._frame.docked and supervisor.state != "undocking"
         self._frame = frame
@@ -256,7 +257,7 @@ class SerialRobot:
 
     def _step(self) -> Step:
         flow, self._flow, self._awaits_action, self._unsent = self._flow, GOES_ON, True, None
-        reward = self._end_tick() * (flow != CUT)
+        reward = self._end_tick() * (flow != CUT)  # a cut earns nothing
         signals = self._outputs.signals(self._body.signals)
         applied = self._outputs.applied(self._asked, self._applied)
         step = Step(signals, reward, applied, flow, self._asked, self._waited_s)
@@ -297,6 +298,7 @@ class SerialRobot:
         return frames.end_tick(self._body, self._sensors)
 
     def _changed(self, left: str) -> None:
+        """The supervisor has entered a new state, and `left` that one."""
         state, reason = self._supervisor.state, self._supervisor.reason
         self._asked, self._applied, self._unsent = self._outputs.stop, STOP, None
         self._flow = CUT
@@ -317,6 +319,7 @@ class SerialRobot:
         self.events.append({"kind": kind, "text": text, **more})
 
     def _compile(self) -> None:
+        """Call each kernel once, so that none is compiled or loaded while the wheels turn."""
         frames.take_frame(self._body, False, False, 0.0, 0.0, False)
         frames.take_dock(self._body, 0)
         frames.press(self._body, 0.0)

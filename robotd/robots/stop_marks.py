@@ -83,14 +83,15 @@ def clear_notes(port: str) -> None:
 def every_robot_stopped_at() -> set[int]:
     """The dates, in nanoseconds, of the notes that `robotd stop` left with no port."""
     dates = set()
-    for folder in (SERVICE_NOTES, state_folder("stops")):
+    for folder in _folders():
         with contextlib.suppress(OSError):
             dates.add((folder / _EVERY_ROBOT).stat().st_mtime_ns)
     return dates
 
 
 def last_resumed_from() -> set[int]:
-    return read_dates(folder / RESUMED for folder in (SERVICE_NOTES, state_folder("stops")))
+    """The dates of those stops of every robot that the last `resume` lifted."""
+    return read_dates(folder / RESUMED for folder in _folders())
 
 
 def read_dates(paths: Iterable[Path]) -> set[int]:
@@ -106,9 +107,14 @@ def write_dates(path: Path, dates: set[int]) -> None:
         path.write_text(" ".join(map(str, dates)))
 
 
+def _folders() -> tuple[Path, Path]:
+    """Where a note may be: with the service, or with this user."""
+    return SERVICE_NOTES, state_folder("stops")
+
+
 def _notes() -> list[Path]:
     notes: list[Path] = []
-    for folder in (SERVICE_NOTES, state_folder("stops")):
+    for folder in _folders():
         with contextlib.suppress(OSError):
             notes += folder.iterdir()
     return notes

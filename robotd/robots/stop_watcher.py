@@ -6,9 +6,10 @@ import time
 from pathlib import Path
 
 from robotd.robots import stop_marks
-from robotd.robots.holds import MANUAL, PAUSED, Holds
+from robotd.robots.holds import PAUSED, Holds
 from robotd.robots.link import Link
 
+_START_TIME_FIELD = 19  # of /proc/self/stat, counting from the one after the program's name
 _NOTES_EVERY_S = 0.1  # sooner than a lost link can come back
 _STOPPED, _EMULATOR_STOPPED = "robotd stop", "robotd stop, on a pseudo-terminal"
 
@@ -23,7 +24,7 @@ class StopWatcher:
         # Resuming this robot must not release another that was held in the same folder.
         with contextlib.suppress(OSError):
             file, port = holds.folder / "port", str(Path(link.path).absolute())
-            if holds.keys() - {MANUAL} and file.exists() and file.read_text() not in (port, ""):
+            if holds.await_resume and file.exists() and file.read_text() not in (port, ""):
                 stop_marks.leave_note(file.read_text())
             file.write_text(port)
 
@@ -67,6 +68,7 @@ class StopWatcher:
 
 def _launched_at() -> float:
     """When this process began, in epoch seconds: well before its imports were done."""
-    since_boot = int(Path("/proc/self/stat").read_text().rpartition(")")[2].split()[19])
+    fields = Path("/proc/self/stat").read_text().rpartition(")")[2].split()
+    since_boot = int(fields[_START_TIME_FIELD])
     age_s = time.clock_gettime(time.CLOCK_BOOTTIME) - since_boot / os.sysconf("SC_CLK_TCK")
     return time.time() - age_s

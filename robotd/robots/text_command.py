@@ -73,10 +73,10 @@ class Command:
                 f"robot.command: {{{field.source}}} runs from {low:g} to {high:g}, and its format "
                 "can spell no number in that range. Give it more decimals."
             )
-        return field._replace(ends=((low, lowest), (high, highest)) * (low < high))
+        return field._replace(ends=((low, lowest), (high, highest))) if low < high else field
 
     def _try_out(self, field: _Field) -> int:
-        """Returns the most characters that it takes."""
+        """Refuse a field that cannot work. Returns the most characters that it takes."""
         numbers = self._at_extremes(field)
         if not all(map(math.isfinite, numbers)):
             raise SettingsError(f"robot.command: {{{field.source}}} is not always a number.")
@@ -121,7 +121,7 @@ def _split(template: str, names: Sequence[str]) -> tuple[list[_Field], str]:
 
 def _rounded(number: float, form: str, rounding: str) -> float:
     """To the precision that `form` spells."""
-    if form[-1:] in "dxX":
+    if _is_whole(form):
         precision = ".0f"
     else:
         digits = re.search(r"\.\d+", form)
@@ -132,7 +132,7 @@ def _rounded(number: float, form: str, rounding: str) -> float:
 
 
 def _keep_within(number: float, field: _Field) -> float:
-    """So that rounding cannot take it out of its range."""
+    """`number`, or the nearest that can be spelled, if rounding would take it out of its range."""
     for end, spellable in field.ends:
         if min(end, spellable) <= round(number, _EXACT_DECIMALS) <= max(end, spellable):
             return spellable
@@ -140,4 +140,10 @@ def _keep_within(number: float, field: _Field) -> float:
 
 
 def _spell(number: float, form: str) -> str:
-    return format(round(number) if form[-1:] in "dxX" else number + 0.0, form)
+    if _is_whole(form):
+        return format(round(number), form)
+    return format(number + 0.0, form)  # the sum turns -0.0 into 0.0
+
+
+def _is_whole(form: str) -> bool:
+    return not form or form[-1] in "dxX"

@@ -25,7 +25,7 @@ _SPEED_MM_S = 100
 _NUDGE = 0.15  # of an output's range
 # A reading shows motion if it moves by this share of its range, and by so many times its noise.
 _MOVED_SHARE, _MOVED_NOISES = 0.02, 3.0
-_WINDOWS = 4
+_WINDOWS = 4  # into which the silence is cut, to see whether a reading keeps moving
 
 
 def check_wiring(link: Link, ask_user: Ask) -> Iterator[Finding]:
@@ -89,6 +89,7 @@ def frames(
 
 
 def _away(output: Output, elapsed_s: float) -> float:
+    """The value of an output that has been leaving its rest for so long."""
     _, low, high, rate_per_s, rest = output
     way = min(rate_per_s * elapsed_s, _NUDGE * (high - low))
     return rest + way if rest + _NUDGE * (high - low) <= high else rest - way
@@ -114,7 +115,7 @@ def _switch(link: Link, side: str) -> Finding:
 
 def _wheels(link: Link, ask: Ask) -> Iterator[Finding | None]:
     """None once the person declines."""
-    or_command = " Or mend robot.command." * isinstance(link.driver, Text)
+    or_command = " Or mend robot.command." if isinstance(link.driver, Text) else ""
     tries = ("left", (_SPEED_MM_S, 0)), ("right", (0, _SPEED_MM_S))
     for side, wheels in tries if link.driver.has_wheels else ():
         if not ask(f"Turn the {side} wheel forward for a second?"):
@@ -163,7 +164,7 @@ def _time_out(link: Link, ask: Ask) -> Finding:
 
 
 def _moved_only_in(link: Link, late: Sequence[Frame]) -> list[str]:
-    """A reading that also changes at rest, as a target may, shows nothing."""
+    """The readings that keep changing in `late`, and not at rest too, as a target's may."""
     if not (names := _changing(link.driver.sensors, late)):
         return []
     at_rest = list(frames(link, SILENCE_S))[-len(late) :]

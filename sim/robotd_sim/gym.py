@@ -84,7 +84,7 @@ class ArenaEnv(TaskEnv):
             self._chosen = life.tick(step._replace(flow=CUT) if cut else step)
             if fault := life.agent.fault():
                 self._life = None
-                raise UserError(f"{fault.rpartition('. ')[0]}.")
+                raise UserError(f"{fault.cause}.")
         return step
 
     def _verdict(self, step: Step) -> Map:

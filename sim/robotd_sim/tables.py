@@ -1,7 +1,7 @@
 """Tables of text, as people and loggers save them.
 
 Cells are separated by tabs, semicolons, commas, bars or spaces. Titles, comments, empty rows and
-repeats of the header are skipped. Where commas separate nothing, they are decimal marks.
+repeats of the header are skipped.
 """
 
 import contextlib
@@ -11,7 +11,7 @@ import itertools
 import re
 import statistics
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,19 +29,17 @@ MAX_LINE = 1 << 20
 _HEAD_LINES = 60
 _LISTED_CHARACTERS = 400
 CHUNK_CELLS = 1 << 19
+_LINES_PER_READ = 256
+SEPARATORS = "\t;,| "
 FILLER = ' \t\n,;|"'
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
-DECIMAL_COMMA = re.compile(r",(?<=\d,)(?=\d)")
 
 
-class Table:
-    """A file with `names` for its columns, which are 1, 2, 3, ... if it has no header.
+class TextTable:
+    """A file with `names` for its columns, which are 1, 2, 3, ... if it has no header."""
 
-    Without `decimal_comma`, cells keep their commas, for a caller that judges those itself.
-    """
-
-    def __init__(self, path: Path, decimal_comma: bool = True) -> None:
-        self.path, self._decimal_comma = path, decimal_comma
+    def __init__(self, path: Path) -> None:
+        self.path = path
         head: dict[int, str] = {}
         comment = ""
         for number, line in read_lines(self.path):
@@ -66,20 +64,14 @@ class Table:
         if len(cells) > MAX_COLUMNS:
             raise UserError(f"{path} is over the limit of {MAX_COLUMNS:,} columns.")
 
-    def find(self, name: str) -> int:
-        return find_column(self.path, self.names, name)
-
     def text(self) -> Any:
         """The whole table as a DataFrame of strings, where a blank cell is empty."""
-        frame = pd.concat(self.chunks(dtype=str, keep_default_na=False), ignore_index=True)
+        lines, width = self._data_lines(), len(self.names)
+        chunks = read_chunks(
+            self.path, lines, self.separator, width, None, dtype=str, keep_default_na=False
+        )
+        frame = pd.concat(chunks, ignore_index=True)
         return frame.apply(lambda column: column.str.strip()).set_axis(self.names, axis=1)
-
-    def chunks(self, **options: Any) -> Iterator[Any]:
-        """DataFrames of a few thousand rows, whose columns are labelled by place."""
-        convert = self._decimal_comma and self.separator != ","
-        commas = DECIMAL_COMMA if convert else None
-        width = len(self.names)
-        return read_chunks(self.path, self._data_lines(), self.separator, width, commas, **options)
 
     def _data_lines(self) -> Iterator[str]:
         """Every line, with those that hold no data emptied so that line numbers stay true."""
@@ -137,21 +129,24 @@ def read_chunks(
         ) from None
 
 
+def matching(name: str, names: Sequence[str]) -> list[str]:
+    """Those of `names` that are `name`, or failing that, that are so in another letter case."""
+    wanted = name.strip()
+    exact = [known for known in names if known == wanted]
+    return exact or [known for known in names if known.casefold() == wanted.casefold()]
+
+
 def find_column(path: Path, names: list[str], name: str) -> int:
     """The place of the column `name`, in any letter case."""
-    folded = name.strip().casefold()
-    places = [i for i, known in enumerate(names) if known == name.strip()] or [
-        i for i, known in enumerate(names) if known.casefold() == folded
-    ]
-    if not places:
+    if not (found := matching(name, names)):
         # ROS tools write `range` as `field.range` or `/sonar/range`.
-        offered = [known for known in names if folded in known.casefold()] or names
+        offered = [known for known in names if name.strip().casefold() in known.casefold()] or names
         ends = itertools.accumulate(len(known) + 2 for known in offered)
         advice = suggest(name, offered, most=max(sum(end < _LISTED_CHARACTERS for end in ends), 1))
         raise UserError(f"{path} has no column {name!r}. {advice[: 2 * _LISTED_CHARACTERS]}")
-    if len(places) > 1:
-        raise UserError(f"{path} has {len(places)} columns named {name!r}. Rename one.")
-    return places[0]
+    if len(found) > 1:
+        raise UserError(f"{path} has {len(found)} columns named {name!r}. Rename one.")
+    return names.index(found[0])
 
 
 def numbers(column: Any) -> Floats:
@@ -171,7 +166,7 @@ class _Text(io.TextIOBase):
         self._lines, self._commas = lines, decimal_commas
 
     def read(self, size: int | None = -1, /) -> str:
-        text = "".join(itertools.islice(self._lines, 256))
+        text = "".join(itertools.islice(self._lines, _LINES_PER_READ))
         return self._commas.sub(".", text) if self._commas else text
 
 
@@ -192,7 +187,7 @@ def _separator(lines: Iterable[str]) -> str:
         usual = statistics.mode(reversed(widths))
         return widths.count(usual) if usual > 1 else 0
 
-    return max("\t;,| ", key=agreeing)
+    return max(SEPARATORS, key=agreeing)
 
 
 def _count_numbers(cells: list[str]) -> int:

@@ -98,7 +98,7 @@ def until_fault(life):
         life.step(AHEAD)
         if fault := life.agent.fault():
             assert life.spec.vector(life.action) == pytest.approx([0, 0])
-            return fault
+            return str(fault)
     return "no fault"
 
 

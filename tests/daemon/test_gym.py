@@ -308,3 +308,8 @@ def test_the_arena_runs_a_tasks_episodes_and_resets():
     broken = gymnasium.make(ARENA, task={"reward": "1 / bump"})
     with pytest.raises(UserError, match="bump = 0"):
         broken.reset()
+
+
+def test_a_second_environment_with_other_keywords_is_told_of_the_first(emulator, home):
+    with make(emulator, home), pytest.raises(UserError, match=r"is using.*\n.*another environment"):
+        make(emulator, home, task="roam")

@@ -123,3 +123,9 @@ def test_the_daemon_restarts_and_replays_them(tmp_path, world):
             live(daemon, 100)
     replayed = reproduce(tmp_path)
     assert replayed.ticks == 200 and not replayed.differences
+
+
+def test_a_frozen_agent_with_no_values_keeps_to_its_policy_on_a_grid():
+    agent = build(ARM, "td")
+    agent.freeze(True)
+    assert len({str(agent.tick([0], 0.0, [0.0, 10.0], GOES_ON)) for _ in range(200)}) == 9

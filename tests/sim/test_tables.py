@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from robotd.errors import UserError
-from robotd_sim.tables import Table, numbers
+from robotd_sim.tables import TextTable, find_column, numbers
 
 ROWS = [[0.5, 1, -2], [1.5, np.nan, 3], [2.5, 0, 4]]
 
 
 def table_of(tmp_path, content):
     (tmp_path / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return Table(tmp_path / "t.csv")
+    return TextTable(tmp_path / "t.csv")
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,8 @@ def table_of(tmp_path, content):
 def test_ways_of_saving_a_table_give_the_same_numbers(tmp_path, text):
     table = table_of(tmp_path, text)
     assert (table.names, len(table.text())) == (["t", "bump", "speed"], 3)
-    np.testing.assert_array_equal(next(table.chunks()).apply(numbers), ROWS)
+    values = table.text().apply(lambda cells: numbers(cells.str.replace(",", ".")))
+    np.testing.assert_array_equal(values, ROWS)
 
 
 def test_columns_without_a_header_are_numbered(tmp_path):
@@ -62,5 +63,5 @@ def test_text_stays_text(tmp_path):
 def test_a_bad_table_is_refused_with_its_cause(tmp_path, content, words):
     with pytest.raises(UserError, match=words):
         table = table_of(tmp_path, content)
-        table.find("a")
+        find_column(table.path, table.names, "a")
         table.text()

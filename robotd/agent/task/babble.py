@@ -10,21 +10,25 @@ from typing import NamedTuple
 
 from robotd.learn.arrays import Floats, Scalars, scalars
 from robotd.learn.jit import inner
-from robotd.learn.rng import Rng, uniform
+from robotd.learn.rng import Rng, between, random_sign, uniform
 
 _LONGEST_S = 180.0  # of babbling, if the task never pays
 # A tick pays if its reward is this many standard deviations above the recent mean.
 _PAYING_TICKS, _PAYS_ABOVE, _RECENT_S = 40, 0.25, 120.0
-_GAP_S, _GAP_GROWTH = 100.0, 0.05  # afterwards, between single moves; and its share of the age
+# Afterwards it makes single moves, with a mean gap of this time plus this share of its age.
+_GAP_S, _GAP_GROWTH = 100.0, 0.05
 _MOVE_S = (0.3, 2.0)
 _SPEED = (0.7, 1.0)  # all speeds are shares of the top speed
 _RUNS, _ARCS = 0.35, 0.45  # shares of the moves. The rest are any two speeds, for half as long.
-_RUNS_IN_OPEN = 0.5  # a further share, once the last bump is `_NEAR_S` old
-_ARCS_BACK, _NEAR_S = 0.8, 6.0  # until then, this share of moves bends towards it,
-_BACK_BEND = (0.3, 0.65)  # by this much: at 1, the inner wheel goes backwards at half speed
+# An arc's bend is from -1 to 1. The inner wheel loses this many times its square of the speed.
+_FULL_BEND_LOSS = 1.5
+# For `_NEAR_S` after a bump, a share of the moves are arcs back towards what it hit.
+_NEAR_S, _ARCS_BACK, _BACK_BEND = 6.0, 0.8, (0.3, 0.65)
+_RUNS_IN_OPEN = 0.5  # after that, this share of the other moves become runs too
 _TURN_SPEED, _MOST_OVERTURN_S = 0.7, 0.3  # away from a bump, and on after the bumper opens
 _LONG_WAY_ROUND = 0.3  # the share of those turns that put the wall on its other side
-_RUT_S = 0.3  # of being stuck
+_RUT_S = 0.3  # of being stuck, after which it is turned
+_LEAST_TURN_TICKS = 1.5  # so that a turn goes on for a tick after the bumper opens
 
 
 class Babble(NamedTuple):
@@ -53,7 +57,7 @@ def new_babble(least_s: float, speed_mm_s: float, tick_s: float) -> Babble:
 
 @inner
 def note_reward(script: Babble, reward: float) -> None:
-    """Of each tick that is learned from."""
+    """Take in the reward of a tick that is learned from, and count the tick if it paid."""
     now = script.now[0]
     now.age_s += script.tick_s
     rate = script.tick_s / min(now.age_s, _RECENT_S)
@@ -81,7 +85,7 @@ def babble(
     if (bumped and (moving or young)) or now.rut_s > _RUT_S:
         if not (moving and now.turning_away):
             _turn_away(script, side * bumped, young, rng)
-        now.hold_s = max(now.hold_s, 1.5 * script.tick_s)
+        now.hold_s = max(now.hold_s, _LEAST_TURN_TICKS * script.tick_s)
     elif not moving:
         due = explores and uniform(rng) < script.tick_s / (_GAP_S + _GAP_GROWTH * now.age_s)
         if not (young or due):
@@ -94,7 +98,8 @@ def babble(
 @inner
 def _turn_away(script: Babble, side: float, young: bool, rng: Rng) -> None:
     now = script.now[0]
-    side = side if side else 1.0 if uniform(rng) < 0.5 else -1.0
+    if not side:
+        side = random_sign(rng)
     if young and uniform(rng) < _LONG_WAY_ROUND:
         side = -side
     now.left, now.right, now.turning_away = _TURN_SPEED * side, -_TURN_SPEED * side, True
@@ -105,20 +110,15 @@ def _turn_away(script: Babble, side: float, young: bool, rng: Rng) -> None:
 @inner
 def _begin_move(script: Babble, young: bool, rng: Rng) -> None:
     now = script.now[0]
-    speed, bend, kind = _between(_SPEED, rng), 2 * uniform(rng) - 1, uniform(rng)
-    now.hold_s, now.turning_away = _between(_MOVE_S, rng), False
+    speed, bend, kind = between(rng, *_SPEED), 2 * uniform(rng) - 1, uniform(rng)
+    now.hold_s, now.turning_away = between(rng, *_MOVE_S), False
     near = now.age_s - now.bumped_at_s < _NEAR_S
     if young and near and uniform(rng) < _ARCS_BACK:
-        bend = now.bump_side * _between(_BACK_BEND, rng)
+        bend = now.bump_side * between(rng, *_BACK_BEND)
     elif kind < _RUNS or (young and not near and uniform(rng) < _RUNS_IN_OPEN):
         bend = 0.0
     elif kind > _RUNS + _ARCS:
         now.left, now.right, now.hold_s = bend, 2 * uniform(rng) - 1, now.hold_s / 2
         return
-    slower = speed * (1 - 1.5 * bend * bend)
+    slower = speed * (1 - _FULL_BEND_LOSS * bend * bend)
     now.left, now.right = (slower, speed) if bend > 0 else (speed, slower)
-
-
-@inner
-def _between(bounds: tuple[float, float], rng: Rng) -> float:
-    return bounds[0] + (bounds[1] - bounds[0]) * uniform(rng)

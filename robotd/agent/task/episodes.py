@@ -58,11 +58,11 @@ def new_now() -> Scalars:
         fault=NO_FAULT,
         # Of the episode under way, or the one that has just finished:
         ticks=0,
-        gain=0.0,
+        gain=0.0,  # its return
         episodes=0,  # finished
         resets=0,  # tries at the reset under way; 0 if there is none
-        given=0.0,  # by a Python function
-        cut_next=False,
+        given=0.0,  # the reward that a Python function gave
+        cut_next=False,  # the controller is to be told that the next tick is a cut
         at_end=False,  # `ends` holds
     )
 
@@ -113,8 +113,8 @@ def _judge(task: Task, table: Table, scripts: Scripts, transition: Transition) -
     lingers = now.at_end and not (len(task.reset.moves) or task.reset.scatters)
     now.in_reset, now.at_end, now.over = now.resets > 0 or lingers, ends != 0, False
     state.in_reset = now.in_reset
-    moved = values[table.places.forward_mm], values[table.places.turn_deg]
-    reset.reckon(task.reset, moved[0], moved[1], _docked(task, table))
+    forward_mm, turn_deg = values[table.places.forward_mm], values[table.places.turn_deg]
+    reset.reckon(task.reset, forward_mm, turn_deg, _docked(task, table))
     now.reward = 0.0 if now.fault or transition.flow == CUT else reward
     # A robot that waits in `manual` for someone to drive it is not failing at its task.
     parked = state.behaviour == MANUAL and transition.asked == STOP
@@ -129,15 +129,12 @@ def _judge(task: Task, table: Table, scripts: Scripts, transition: Transition) -
     if now.over:
         success = evaluate(task.success, values)
         now.fault = _fault(success, BAD_SUCCESS)
-        now.episodes, now.resets, now.succeeded = (
-            now.episodes + 1,
-            1,
-            success != 0 and not now.fault,
-        )
+        now.succeeded = success != 0 and not now.fault
+        now.episodes, now.resets = now.episodes + 1, 1
         reset.begin(task.reset)
     now.cut_next = now.over or now.at_end
-    over = 1.0 * now.over
-    amounts = table.tick_s, reward * (not now.in_reset), over, over * now.gain, over * now.succeeded
+    earned, episodes = 0.0 if now.in_reset else reward, 1.0 * now.over
+    amounts = table.tick_s, earned, episodes, episodes * now.gain, episodes * now.succeeded
     tally(task.progress, amounts, state.frozen)
     if not (state.frozen or now.in_reset):
         note_reward(task.babble, reward)
@@ -154,8 +151,10 @@ def _direct(
         now.resets = 0
     if now.fault or state.behaviour == MANUAL:
         return STOP
+    refused = table.derived[REFUSED] != 0
+    undocking = _docked(task, table) and not refused
     while now.resets:
-        if reset.drive(task.reset, bumped, _docked(task, table), rng, wheels):
+        if reset.drive(task.reset, bumped, undocking, rng, wheels):
             return VECTOR
         if now.at_end and not now.over:  # the next episode would end before it began
             now.resets += 1
@@ -167,7 +166,7 @@ def _direct(
             now.resets, now.cut_next = 0, True
     side, turn_deg = table.derived[LAST_SIDE], table.values[table.places.turn_deg]
     turning = abs(turn_deg) > _TURNING_DEG_S * table.tick_s
-    stuck = (bumped or table.derived[REFUSED] != 0) and not turning
+    stuck = (bumped or refused) and not turning
     if state.acting == LEARN and babble(
         task.babble, state.frozen, side, bumped, stuck, rng, wheels
     ):

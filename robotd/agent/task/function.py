@@ -26,9 +26,10 @@ def checksum(path: str) -> str:
 
 
 class RewardFunction:
-    """If its code has been edited or removed since `code` was noted, it gives `logged` instead.
+    """Calls the function at `path`, provided that its module still has the checksum `code`.
 
-    So a saved agent still opens, and lives its log again under the reward that it had.
+    If it has been edited or removed, the `logged` reward is given instead. So a saved agent still
+    opens, and replays its log under the reward that it had.
     """
 
     def __init__(self, path: str, code: str, names: Sequence[str]) -> None:

@@ -14,10 +14,10 @@ from robotd.agent.task.reset import begin, new_reset
 from robotd.agent.task.settings import TaskSettings, scoring
 from robotd.body.expression import evaluate, parse, places_read
 from robotd.learn.part import Part
-from robotd.learn.spec import Outcome, Spec
+from robotd.learn.spec import Outcome, Spec, TaskFault
 
 _MOST_VALUES_SHOWN = 6
-_WAY_OUT = "Mend it, restart robotd, and resume"
+_ROUNDING = 1e-9  # so that a cut-off of a whole number of ticks does not gain one
 
 
 class TaskPart(Part):
@@ -39,7 +39,7 @@ class TaskPart(Part):
             bool(settings.function),
             parse(settings.ends, names, "task.ends"),
             parse(settings.success, names, "task.success"),
-            math.ceil((settings.cutoff_s or 0) / spec.tick_s - 1e-9),
+            math.ceil((settings.cutoff_s or 0) / spec.tick_s - _ROUNDING),
             names.index("docked") if "docked" in names else -1,
             new_reset(settings, spec),
             new_babble(babble_s, spec.outputs[0].high, spec.tick_s),
@@ -60,7 +60,10 @@ class TaskPart(Part):
         return old is not None and all(self._scoring[key] == old._scoring[key] for key in keys)
 
     def inherit(self, old: Part) -> list[str]:
-        """Its exploring, and its scores if they compare. The episode under way is dropped."""
+        """Keep how far it has explored, and its scores if the task is scored as before.
+
+        The episode under way is dropped.
+        """
         assert isinstance(old, TaskPart)
         was, state = old.state, self.state
         state.babble.now[:] = was.babble.now
@@ -83,10 +86,6 @@ class TaskPart(Part):
     @property
     def resetting(self) -> bool:
         return bool(self.state.now["resets"][0])
-
-    @property
-    def reset_failed(self) -> bool:
-        return bool(self.state.now["fault"][0] == episodes.RESET_FAILED)
 
     def begin_test(self) -> None:
         """On being frozen. The episode under way is dropped, since it was not frozen throughout."""
@@ -121,18 +120,21 @@ class TaskPart(Part):
         }
         return Outcome(now["reward"], now["in_reset"], episode)
 
-    def fault(self) -> str:
+    def fault(self) -> TaskFault | None:
         """Why the robot must be held after the last tick, if it must."""
-        state, values = self.state, self._table.values
-        if not (fault := state.now["fault"][0]):
-            return ""
+        if not (fault := self.state.now["fault"][0]):
+            return None
         if fault == episodes.RESET_FAILED:
-            return (
-                f"task.ends still holds after {episodes.RESET_TRIES} resets. Move the robot and "
-                "resume, or mend task.reset"
-            )
+            cause = f"task.ends still holds after {episodes.RESET_TRIES} resets"
+            advice = "Move the robot and resume, or mend task.reset"
+            return TaskFault(cause, advice, is_mistake=False)
+        advice = "Mend it, restart robotd, and resume"
+        return TaskFault(self._describe_mistake(fault), advice, is_mistake=True)
+
+    def _describe_mistake(self, fault: int) -> str:
+        state, values = self.state, self._table.values
         if self.function and self.function.problem:
-            return f"task.reward {self.function.problem}. {_WAY_OUT}"
+            return f"task.reward {self.function.problem}"
         key, expression = {
             episodes.BAD_REWARD: ("reward", state.reward),
             episodes.BAD_ENDS: ("ends", state.ends),
@@ -143,7 +145,7 @@ class TaskPart(Part):
         by_function = self.settings.function and key == "reward"
         value = state.now["given"][0] if by_function else evaluate(expression, values)
         gave = f"{value:g}".replace("nan", "NaN")
-        return f"task.{key} gave {gave}{f' with {where}' * bool(read)}. {_WAY_OUT}"
+        return f"task.{key} gave {gave} with {where}" if read else f"task.{key} gave {gave}"
 
     def status(self) -> dict[str, Any]:
         settings, now = self.settings, self.state.now[0]

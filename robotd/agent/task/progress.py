@@ -1,15 +1,16 @@
 """A task's reward, returns and successes over a whole life, in a fixed amount of room."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from robotd.agent.task.settings import COLUMNS
+from robotd.agent.task.settings import COLUMNS, FIRST_STRETCH_TICKS, STRETCHES
 from robotd.learn.arrays import Floats
 from robotd.learn.jit import inner
 
-_STRETCHES, _FIRST_TICKS = 48, 64
+_LIVED, _STRETCH = range(2)  # places in `Progress.ticks`
 
 
 class Progress(NamedTuple):
@@ -22,7 +23,8 @@ class Progress(NamedTuple):
 
 def new_progress() -> Progress:
     columns = len(COLUMNS)
-    return Progress(np.zeros((_STRETCHES, columns)), np.zeros(columns), np.array([0, _FIRST_TICKS]))
+    ticks = np.array([0, FIRST_STRETCH_TICKS])
+    return Progress(np.zeros((STRETCHES, columns)), np.zeros(columns), ticks)
 
 
 @inner
@@ -33,19 +35,19 @@ def tally(progress: Progress, amounts: tuple[float, ...], frozen: bool) -> None:
         for column in range(len(amounts)):
             progress.test[column] += amounts[column]
         return
-    if ticks[0] == _STRETCHES * ticks[1]:
-        ticks[1] *= 2
-        for stretch in range(_STRETCHES):
+    if ticks[_LIVED] == STRETCHES * ticks[_STRETCH]:
+        ticks[_STRETCH] *= 2
+        for stretch in range(STRETCHES):
             for column in range(len(amounts)):
                 amount, stretches[stretch, column] = stretches[stretch, column], 0.0
                 stretches[stretch // 2, column] += amount
     for column in range(len(amounts)):
-        stretches[ticks[0] // ticks[1], column] += amounts[column]
-    ticks[0] += 1
+        stretches[ticks[_LIVED] // ticks[_STRETCH], column] += amounts[column]
+    ticks[_LIVED] += 1
 
 
 def summary(progress: Progress) -> dict[str, Any]:
-    used = progress.stretches[: -(-progress.ticks[0] // progress.ticks[1])]
+    used = progress.stretches[: math.ceil(progress.ticks[_LIVED] / progress.ticks[_STRETCH])]
     return {
         "life": dict(zip(COLUMNS, used.T.tolist(), strict=True)),
         "test": dict(zip(COLUMNS, progress.test.tolist(), strict=True)),

@@ -11,7 +11,7 @@ from robotd.body.signals import STOP
 from robotd.errors import SettingsError
 from robotd.learn.arrays import Floats, Scalars, constant, scalars
 from robotd.learn.jit import inner
-from robotd.learn.rng import Rng, uniform
+from robotd.learn.rng import Rng, between, random_sign
 from robotd.learn.spec import Spec
 
 # `scatter` backs off, turns and drives until it is far enough, and then faces a random way.
@@ -20,7 +20,10 @@ _BACK_MM, _BACK_MM_S, _SPEED_MM_S = 70.0, 100.0, 200.0
 _FAR_MM = 340.0  # 300, and a margin for odometry
 _LEG_MM = (280.0, 600.0)
 _MOST_LEGS = 6
-_STAGE_S, _BACK_S = 8.0, 1.2  # the longest that each may take: safety may refuse it
+_LEAST_TURN_DEG, _MOST_TURN_DEG = 110.0, 180.0  # away from what lay ahead
+# A stage that gets nowhere is given up after this long. Backing off is given up sooner, unless the
+# robot is on a charger, which may trip Safe mode again and again on the way.
+_STAGE_S, _BACK_S = 8.0, 1.2
 
 
 class Reset(NamedTuple):
@@ -91,11 +94,14 @@ def begin(reset: Reset) -> None:
 
 
 @inner
-def drive(reset: Reset, bumped: bool, docked: bool, rng: Rng, wheels: Floats) -> bool:
-    """Fill `wheels` for the next tick, unless the reset is over. Says whether it goes on."""
+def drive(reset: Reset, bumped: bool, undocking: bool, rng: Rng, wheels: Floats) -> bool:
+    """Fill `wheels` for the next tick, unless the reset is over. Says whether it goes on.
+
+    `undocking`: the robot is on its dock, and safety has not refused to let it reverse.
+    """
     now = reset.now[0]
     if reset.scatters:
-        return _scatter(reset, bumped, docked, rng, wheels)
+        return _scatter(reset, bumped, undocking, rng, wheels)
     if now.stage < len(reset.moves) and now.ticks >= reset.moves[now.stage, len(wheels)]:
         now.stage, now.ticks = now.stage + 1, 0
     if now.stage >= len(reset.moves):
@@ -107,23 +113,30 @@ def drive(reset: Reset, bumped: bool, docked: bool, rng: Rng, wheels: Floats) ->
 
 
 @inner
-def _scatter(reset: Reset, bumped: bool, docked: bool, rng: Rng, wheels: Floats) -> bool:
+def _scatter(reset: Reset, bumped: bool, undocking: bool, rng: Rng, wheels: Floats) -> bool:
     now = reset.now[0]
-    late = now.ticks * reset.tick_s > (_BACK_S if now.stage == _BACK and not docked else _STAGE_S)
-    if late or now.to_go <= 0 or (now.stage == _DRIVE and bumped):
-        now.legs += now.stage == _DRIVE
-        near = math.hypot(now.x_mm, now.y_mm) < _FAR_MM and now.legs < _MOST_LEGS
-        now.stage, now.ticks = _TURN if now.stage == _DRIVE and near else now.stage + 1, 0
-        now.side = 1.0 if uniform(rng) < 0.5 else -1.0
-        if now.stage == _DRIVE:
-            now.to_go = _LEG_MM[0] + (_LEG_MM[1] - _LEG_MM[0]) * uniform(rng)
-        else:
-            least_deg = 110.0 if now.stage == _TURN or bumped else 0.0
-            now.to_go = least_deg + (180 - least_deg) * uniform(rng)
+    longest_s = _BACK_S if now.stage == _BACK and not undocking else _STAGE_S
+    if now.ticks * reset.tick_s > longest_s or now.to_go <= 0 or (now.stage == _DRIVE and bumped):
+        _next_stage(reset, bumped, rng)
     if now.stage == _DONE:
         return False
-    speed = -_BACK_MM_S if now.stage == _BACK else _SPEED_MM_S
-    wheels[1] = speed * now.side if now.stage in (_TURN, _FACE) else speed
-    wheels[0] = -wheels[1] if now.stage in (_TURN, _FACE) else speed
+    if now.stage in (_TURN, _FACE):
+        wheels[0], wheels[1] = -_SPEED_MM_S * now.side, _SPEED_MM_S * now.side
+    else:
+        wheels[0] = wheels[1] = -_BACK_MM_S if now.stage == _BACK else _SPEED_MM_S
     now.ticks += 1
     return True
+
+
+@inner
+def _next_stage(reset: Reset, bumped: bool, rng: Rng) -> None:
+    now = reset.now[0]
+    now.legs += now.stage == _DRIVE
+    too_near = math.hypot(now.x_mm, now.y_mm) < _FAR_MM and now.legs < _MOST_LEGS
+    now.stage = _TURN if now.stage == _DRIVE and too_near else now.stage + 1
+    now.ticks, now.side = 0, random_sign(rng)
+    if now.stage == _DRIVE:
+        now.to_go = between(rng, *_LEG_MM)
+    else:
+        least_deg = _LEAST_TURN_DEG if now.stage == _TURN or bumped else 0.0
+        now.to_go = between(rng, least_deg, _MOST_TURN_DEG)

@@ -8,18 +8,20 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from robotd.agent.task.function import checksum
-from robotd.body.description import MAX_SPEED_MM_S
+from robotd.body.description import LEAST_TOP_SPEED_MM_S, MAX_SPEED_MM_S
 from robotd.errors import SettingsError
 from robotd.settings import Settings, Table, read_toml, suggest
 
-# What a task is scored by. It stands here so that reports need not load the compiler.
+# What a task is scored by, and over how many stretches of its life. These stand here so that
+# reports need not load the compiler.
 COLUMNS = ("seconds", "reward", "episodes", "returns", "successes")
+STRETCHES, FIRST_STRETCH_TICKS = 48, 64
 _SHIPPED = Path(__file__).with_name("shipped")
 _FUNCTION = re.compile(r"[\w.]+:\w+")
 # With nothing in sight, one action is nearly as good as another. Without a lean, it stands.
 FORWARD_LEAN = [0.8, 0.8]
 
-_LONGEST_MOVE_S = 30
+_MOST_MOVES, _LONGEST_MOVE_S = 64, 30  # of a reset
 
 
 def _lasts(move: tuple[float, ...]) -> tuple[float, ...]:
@@ -32,7 +34,7 @@ _Move = Annotated[tuple[float, ...], AfterValidator(_lasts)]
 
 
 def task_table(given: Any) -> Any:
-    """With the shipped task or the file that it names filled in, under its own keys."""
+    """`given` as a table. Keys that it lacks come from the shipped task or file that it names."""
     table = {"like": given} if isinstance(given, str) else given
     if not isinstance(table, Mapping) or not isinstance(name := table.get("like"), str):
         return table
@@ -66,11 +68,11 @@ def task_room(given: Any) -> Any:
 class TaskSettings(Settings):
     name: str = Field("", max_length=60)
     reward: str | None = None  # with none, a person's presses and driving are all there is
-    speed_mm_s: int = Field(250, ge=20, le=MAX_SPEED_MM_S)
+    speed_mm_s: int = Field(250, ge=LEAST_TOP_SPEED_MM_S, le=MAX_SPEED_MM_S)
     ends: str | None = None
     cutoff_s: float | None = Field(None, gt=0, le=86_400)
     success: str | None = None
-    reset: Annotated[list[_Move], Field(max_length=64)] | Literal["scatter"] = Field([])
+    reset: Annotated[list[_Move], Field(max_length=_MOST_MOVES)] | Literal["scatter"] = Field([])
     room: str | None = None  # where the simulator runs it, unless it is told another
     code: str = ""  # filled in by `doing`, so that editing a function is a change of settings
 
@@ -88,8 +90,8 @@ class TaskSettings(Settings):
             return check(value)
         except ValueError:
             raise ValueError(
-                'give "scatter", or up to 64 moves such as [[-100, -100, 0.8]]: a value for each '
-                f"wheel or other output, and then up to {_LONGEST_MOVE_S} seconds."
+                f'give "scatter", or up to {_MOST_MOVES} moves such as [[-100, -100, 0.8]]: a '
+                f"value for each wheel or other output, and then up to {_LONGEST_MOVE_S} seconds."
             ) from None
 
     @model_validator(mode="after")
@@ -124,9 +126,8 @@ def doing(task: TaskSettings | None, agent: Table) -> Table:
         controller = {"kind": "actor-critic"} | controller
         if controller["kind"] == "actor-critic":
             controller = {"lean": FORWARD_LEAN, "rewarded": bool(task.reward)} | controller
-    table = task.model_dump(mode="json") | {
-        "code": checksum(task.function) if task.function else ""
-    }
+    code = checksum(task.function) if task.function else ""
+    table = task.model_dump(mode="json") | {"code": code}
     return {"kind": "robot"} | agent | {"controller": controller, "task": table}
 
 

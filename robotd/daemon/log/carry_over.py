@@ -22,10 +22,11 @@ class _Backup(NamedTuple):
 
 
 def carry_over(life: Life, old: Life | None, store: Store, warnings: list[str]) -> Life:
-    """Fill `life` from backups and from `old`, the better fit over the worse.
+    """Fill `life` from `old` and from the backups that earlier changes of settings left.
 
-    So undoing an edit, or going back to another robot, brings back what was dropped. The log
-    teaches it what none of them has, and what the robot has lived since the backup.
+    The source that fits best is inherited last, and so prevails. Undoing an edit, or going back to
+    another robot, thus brings back what was dropped. The log teaches `life` whatever no source
+    has, and what the robot has lived since the backup was made.
     """
     backups = _backups(life, store)
     sources = [*backups, *filter(None, [old])]
@@ -45,9 +46,9 @@ def carry_over(life: Life, old: Life | None, store: Store, warnings: list[str]) 
             relearn(life, store, latest.spec, after=backups[best].last_part)
         life.agent.top_up(latest.agent, best.agent)
         life.ticks = max(life.ticks, latest.ticks)
-    undone = [each for each in sources if each in backups and each.settings == life.settings][-1:]
-    for source in [best] if best in backups else undone:
-        warnings.append(f"What it had learned before is brought back from {backups[source].name}.")
+    same_settings = [each for each in sources if each in backups and each.settings == life.settings]
+    if revived := best if best in backups else next(reversed(same_settings), None):
+        warnings.append(f"What it had learned before is brought back from {backups[revived].name}.")
     if lost:
         warnings.append(f"Not carried over: {'; '.join(lost)}.")
     return life
@@ -68,8 +69,11 @@ def _unrelated(one: Spec, other: Spec) -> bool:
 
 
 def _last_replaced(life: Life, store: Store) -> int:
-    """The part of the log in which a person last had this agent `forget`, or `load` another."""
-    for path in sorted([*store.backups("forget"), *store.backups("load")], key=part_number)[::-1]:
+    """The part of the log in which a person last had this agent `forget`, or `load` another.
+
+    Backups from before then are of an agent that they no longer wanted. -1 if there was none.
+    """
+    for path in reversed(store.backups("forget", "load")):
         with contextlib.suppress(UserError):
             header = checkpoint.read_header(path)
             same_kind = header.agent.get("kind") == life.settings.kind
@@ -79,7 +83,7 @@ def _last_replaced(life: Life, store: Store) -> int:
 
 
 def _backups(life: Life, store: Store) -> dict[Life, _Backup]:
-    """Those that settings changes left and that fit, oldest first."""
+    """The agents that changes of settings left and that fit `life`, oldest first."""
     newest: dict[str, Path] = {}
     agent, own, replaced = life.header().agent, None, _last_replaced(life, store)
     for path in store.backups("settings"):

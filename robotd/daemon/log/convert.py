@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from robotd.body.signals import LEADING, TRAILING
+from robotd.daemon.log.migration import with_trailing
 from robotd.learn.arrays import Floats
 from robotd.learn.spec import CUT, GOES_ON, Action, Spec, Step
 
@@ -13,14 +13,14 @@ from robotd.learn.spec import CUT, GOES_ON, Action, Spec, Step
 _SUMMED = ("forward_mm", "turn_deg")
 _SWITCHES = ("bump_left", "bump_right", "bump_both", "docked")
 _EVENTS = ("bump", "human_reward")
+_ROUNDING = 1e-9  # so that a time on the very edge of a tick falls within that tick
 
 
 def convert(steps: Sequence[Step], logged: Spec, wanted: Spec) -> Iterator[Step]:
     """A signal that was not logged reads as 0, or as near as its range allows. A step whose
     action `wanted` lacks becomes a cut."""
-    if {*LEADING} <= {*logged.signals} and "bump" not in logged.signal_names:
-        steps = _with_trailing(steps, logged)
-        logged = logged._replace(signals=(*logged.signals, *TRAILING))
+    if (upgraded := with_trailing(logged)) != logged:
+        steps, logged = _add_trailing(steps, logged), upgraded
     if logged.tick_s != wanted.tick_s and "forward_mm" in logged.signal_names:
         starts = [0, *(i for i, step in enumerate(steps) if i and step.flow == CUT), len(steps)]
         runs = (steps[start:end] for start, end in itertools.pairwise(starts) if end > start)
@@ -45,7 +45,7 @@ def convert(steps: Sequence[Step], logged: Spec, wanted: Spec) -> Iterator[Step]
             yield step._replace(signals=signals, applied=applied, asked=asked)
 
 
-def _with_trailing(steps: Sequence[Step], logged: Spec) -> list[Step]:
+def _add_trailing(steps: Sequence[Step], logged: Spec) -> list[Step]:
     """A robot's ticks from 0.1, with the signals that follow from what it did log."""
     touching = [step.signals[0] or step.signals[1] for step in steps]
     return [
@@ -61,10 +61,10 @@ def _resample(run: Sequence[Step], logged: Spec, tick_s: float) -> Iterator[Step
     """
     old = np.array([[*step.signals, step.reward] for step in run])
     old_ends = np.arange(len(run)) * logged.tick_s
-    ends = np.arange(int(old_ends[-1] / tick_s + 1e-9) + 1) * tick_s
+    ends = np.arange(int(old_ends[-1] / tick_s + _ROUNDING) + 1) * tick_s
     middles = np.maximum(old_ends - logged.tick_s / 2, 0)
-    containing = np.searchsorted(ends, middles - 1e-9)  # the new tick of each old one's middle
-    in_force = np.searchsorted(old_ends, np.maximum(ends - tick_s / 2, 0) - 1e-9)
+    containing = np.searchsorted(ends, middles - _ROUNDING)  # the new tick of each old one's middle
+    in_force = np.searchsorted(old_ends, np.maximum(ends - tick_s / 2, 0) - _ROUNDING)
 
     def summed(amounts: Floats) -> Floats:
         totals: Floats = np.interp(ends, old_ends, amounts.cumsum())

@@ -23,6 +23,7 @@ lazy from robotd.learn.agent import Agent
 
 # The signals that robots have gained since.
 GAINED = (*TRAILING, *DOCK_SIGNALS)
+_FEWEST_LIGHTS = 3  # 0.1 took this many logarithmic sensors, or more, for a fan of lights
 
 # The start of each of the robot agent's array names, then and now. The rest held nothing learned.
 _ROBOT_ARRAYS = {
@@ -48,7 +49,7 @@ def upgrade_spec(spec: Spec, world: Mapping[str, Any]) -> Spec:
         return spec
     sensors, usual = spec.signals[len(LEADING) :], Description()
     groups = {SENSORS: tuple(sensor.name for sensor in sensors)}
-    if len(sensors) >= 3 and all(sensor.log for sensor in sensors):
+    if len(sensors) >= _FEWEST_LIGHTS and all(sensor.log for sensor in sensors):
         groups[LIGHTS] = groups[SENSORS]
     speeds, top = ACTIONS | world.get("actions", {}), float(usual.top_speed_mm_s)
     return spec._replace(
@@ -57,6 +58,13 @@ def upgrade_spec(spec: Spec, world: Mapping[str, Any]) -> Spec:
         groups=groups,
         constants={"wheel_base_mm": usual.wheel_base_mm},
     )
+
+
+def with_trailing(spec: Spec) -> Spec:
+    """With the TRAILING signals, if it is a wheeled robot's from before they were logged."""
+    if {*LEADING} <= {*spec.signals} and "bump" not in spec.signal_names:
+        return spec._replace(signals=(*spec.signals, *TRAILING))
+    return spec
 
 
 def asked_action(applied: Action, last_ordered: Action | None, spec: Spec) -> Action:

@@ -22,7 +22,7 @@ from robotd.files import sync
 from robotd.learn.spec import CUT, ENDED, GOES_ON, VECTOR, Action, Spec, Step
 
 FORMAT = 2
-NUMBER = "[0-9]" * 8
+NUMBER = "[0-9]" * 8  # the glob for the name of a part or a segment
 _FRAME = struct.Struct("<II")  # a record's length and CRC-32
 _MAX_RECORD_BYTES = 1 << 24
 _MAX_QUEUED = 20_000
@@ -115,6 +115,10 @@ class Tick(NamedTuple):
 class Note(NamedTuple):
     topic: str  # "status", "event" or "request"
     fields: Map
+
+    @property
+    def event_kind(self) -> str | None:
+        return self.fields.get("kind") if self.topic == "event" else None
 
 
 class Part(NamedTuple):

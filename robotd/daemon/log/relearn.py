@@ -14,7 +14,7 @@ from robotd.learn.spec import CUT, Spec, Step
 
 # A life's first ticks hold its exploring, and so most of its bumps. These are 13 and 38 minutes.
 _FIRST_TICKS, _LAST_TICKS = 8_000, 24_000
-_MOST_S = 20.0  # for an agent that is slow
+_MOST_S = 20.0  # of relearning, after which a slow agent goes without the rest
 
 
 def catch_up(life: Life, number: int, store: Store, warnings: list[str]) -> records.Part | None:
@@ -58,7 +58,7 @@ def relearn(life: Life, store: Store, last: Spec, after: int = -1) -> int:
 
 
 def _steps(life: Life, paths: list[Path], with_frozen: bool) -> Iterator[Step]:
-    """As `life` would have been given them. It takes on each part's behaviour in turn."""
+    """The logged steps, converted for `life`, which takes on each part's behaviour in turn."""
     end = None
     for part in _chosen(paths):
         if part.header.behaviour:
@@ -66,7 +66,8 @@ def _steps(life: Life, paths: list[Path], with_frozen: bool) -> Iterator[Step]:
         steps, frozen = [], part.header.frozen
         for record in part.records:
             if isinstance(record, records.Note):
-                frozen = {"freeze": True, "thaw": False}.get(record.fields.get("kind", ""), frozen)
+                if record.event_kind in ("freeze", "thaw"):
+                    frozen = record.event_kind == "freeze"
             elif with_frozen or not frozen:  # the first tick after a thaw is a cut
                 steps.append(record.step)
         cut = end is None or part.header.follows != end
@@ -77,10 +78,11 @@ def _steps(life: Life, paths: list[Path], with_frozen: bool) -> Iterator[Step]:
 
 
 def _parts_of_life(life: Life, store: Store, last: Spec) -> list[Path]:
-    """Since it last began blank, oldest first, and without any that another robot wrote."""
+    """The log's parts since the agent last began blank, oldest first, but for other robots'."""
     wanted, later_ticks = life.spec, math.inf
-    allowed = {*last.signal_names, *(signal.name for signal in GAINED)}
-    needed = {*last.signal_names} & {*wanted.signal_names} - {s.name for s in GAINED}
+    gained = {signal.name for signal in GAINED}  # which parts from 0.1 lack
+    allowed = {*last.signal_names} | gained
+    needed = ({*last.signal_names} & {*wanted.signal_names}) - gained
     found = []
     paths = records.part_paths(store.folder)
     parts = {path: part for path in paths if (part := records.read_part(path, limit=0))}
@@ -109,8 +111,9 @@ def _undone_forgets(store: Store, ages: dict[int, int]) -> set[int]:
     forgets = [part_number(path) + 1 for path in store.backups("forget")]
     undone: set[int] = set()
     for load in (part_number(path) + 1 for path in store.backups("load")):
-        if ages.get(load, math.inf) < (loaded := ages.get(load + 1, 0)):
-            earlier = [each for each in forgets if each < load and ages.get(each, 0) >= loaded]
+        replaced_age, loaded_age = ages.get(load, math.inf), ages.get(load + 1, 0)
+        if replaced_age < loaded_age:
+            earlier = [each for each in forgets if each < load and ages.get(each, 0) >= loaded_age]
             undone.update(range(max(earlier, default=load) + 1, load + 1))
     return undone
 

@@ -18,14 +18,18 @@ from pathlib import Path
 
 from robotd.daemon.life import Life
 from robotd.daemon.log import checkpoint, records
-from robotd.errors import UserError
+from robotd.errors import InUse, UserError
 from robotd.files import replacing
 from robotd.learn.arrays import Arrays
 
 _RECORD_REPLAY_S = 40e-6  # to read a record back and hand it to the agent
 _USUAL_AGENT_BYTES = 16e6
 _FIRST_RETRY_S, _RETRY_S = 0.1, 30.0
-_LARGEST_PART_BYTES = 4e6
+# The log is deleted a segment at a time, so the room that it has is cut into many.
+_SEGMENTS_IN_ROOM, _PARTS_IN_ROOM = 16, 32
+_LEAST_ROOM_BYTES, _LARGEST_PART_BYTES = 1e6, 4e6
+_CHECKPOINTS_FREE = 3  # the disk must have room for this many, before another state is saved
+_EVERY_FILE = f"log/{records.NUMBER}/{records.NUMBER}.*"
 _BACKUPS_OF_A_NAME = 5
 # Of the disk that the log could fill, this much is left to other programs.
 _SPARED_SHARE, _MOST_SPARED_BYTES = 0.1, 100e6
@@ -44,13 +48,15 @@ class Store:
         self._lock = _lock(folder)
         for partial in folder.rglob("*.partial"):
             partial.unlink()
-        files = sorted(folder.glob(f"log/{records.NUMBER}/{records.NUMBER}.*"))
+        files = sorted(folder.glob(_EVERY_FILE))
         self.list_saved()
         self.number = int(files[-1].name[:8]) if files else 0
         self._segment = files[-1].parent if files else folder / "log" / f"{1:08}"
         self._segment_bytes = sum(map(_size, self._segment.glob("*.log")))
         self.end: tuple[int, int] | None = None  # of the log, if the life is at that very point
-        self.unsaved_s = self._part_bytes = self._began = self._allowed_s = 0.0
+        # How long a restart would take to replay the log since the last checkpoint, and may take.
+        self.unsaved_s = self._allowed_s = 0.0
+        self._part_bytes = self._began = 0.0
         self._checkpoint_error: str | None = None
         self._writer = records.Writer()
         self.worker = ThreadPoolExecutor(1)
@@ -61,7 +67,7 @@ class Store:
 
     @property
     def _max_part_bytes(self) -> float:
-        return min(max(self._room_bytes, 1e6) / 32, _LARGEST_PART_BYTES)
+        return min(max(self._room_bytes, _LEAST_ROOM_BYTES) / _PARTS_IN_ROOM, _LARGEST_PART_BYTES)
 
     def checkpoints(self) -> list[Path]:
         return sorted(self.folder.glob(f"log/{records.NUMBER}/{records.NUMBER}.npz"))
@@ -87,7 +93,8 @@ class Store:
         self.number += 1
         failing = self.error and time.monotonic() - self._began < 2 * _RETRY_S
         self._retry_s = min(2 * self._retry_s, _RETRY_S) if failing else _FIRST_RETRY_S
-        if self.end is None or self.error or self._segment_bytes > self._room_bytes / 16:
+        full = self._segment_bytes > self._room_bytes / _SEGMENTS_IN_ROOM
+        if self.end is None or self.error or full:
             self._segment, self._segment_bytes = self.folder / "log" / f"{self.number:08}", 0
         path = self._segment / f"{self.number:08}.npz"
         self._writer.begin(path.with_suffix(".log"))
@@ -116,9 +123,9 @@ class Store:
         names = (f"before-{why}-{date}-{n}" for n in itertools.count(part or self.number))
         return next(name for name in names if not self.saved_path(name).exists())
 
-    def backups(self, why: str) -> list[Path]:
-        """Oldest first."""
-        name = re.compile(rf"before-{re.escape(why)}-\d{{8}}-\d{{4}}-\d+")
+    def backups(self, *whys: str) -> list[Path]:
+        """Those that were made for any of these reasons, oldest first."""
+        name = re.compile(rf"before-(?:{'|'.join(map(re.escape, whys))})-\d{{8}}-\d{{4}}-\d+")
         paths = (path for path in self.folder.glob("saved/*.npz") if name.fullmatch(path.stem))
         return sorted(paths, key=part_number)
 
@@ -147,9 +154,9 @@ class Store:
     def _require_room(self) -> None:
         """A saved state is never deleted, so it must not take the room that checkpoints need."""
         size = max(map(_size, self.checkpoints()[-1:]), default=0)
-        if self._free_bytes() < 3 * size:
+        if self._free_bytes() < _CHECKPOINTS_FREE * size:
             self.make_room(size)
-        if self._free_bytes() < 3 * size:
+        if self._free_bytes() < _CHECKPOINTS_FREE * size:
             raise UserError(
                 f"the disk is too full to keep another state. Delete some in {self.folder}/saved."
             )
@@ -177,7 +184,7 @@ class Store:
         # If the disk is still short, the segment in use gives way too.
         for kept in checkpoints[-2:]:
             if self._free_bytes() < coming + more_bytes:
-                for path in self.folder.glob(f"log/{records.NUMBER}/{records.NUMBER}.*"):
+                for path in self.folder.glob(_EVERY_FILE):
                     if path.stem < kept.stem:
                         path.unlink()
 
@@ -227,7 +234,7 @@ def _lock(folder: Path) -> int:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         os.close(descriptor)
-        raise UserError(
+        raise InUse(
             f"another daemon is using the state folder {folder}.\n"
             "Stop that one, or give this one another --state-dir."
         ) from None

@@ -50,10 +50,13 @@ from robotd.learn.teach.presses import TEACHER_GONE_S
 
 UPDATES_PER_ACTOR, _UPDATES_PER_APPROVAL = 8, 4
 _FIRST_UPDATE = 64  # transitions
-_RANDOM_TICKS, _LONGEST_HOLD = 200, 10  # at first it holds random actions
-_YOUTH_TICKS = 1500  # the half-life of its youth, in which it explores more and fears less
+_RANDOM_TICKS, _LONGEST_HOLD_TICKS = 200, 10  # at first it holds random actions
+_RANDOM_REACH = 1.2  # those are drawn from ± this and clipped, so that the limits get tried too
+# Its youth starts at 1 and halves in this time. While young it explores more, and it scales down
+# negative rewards.
+_YOUTH_TICKS = 1500
 _YOUNG_NOISE = 0.25  # on top of the lasting noise
-_NOISE_KEPT = 0.9  # from tick to tick, so that the noise is a drift and not a rattle
+_NOISE_KEPT = 0.9  # from tick to tick, so that the noise drifts slowly
 _SMOOTHING = 0.25  # the noise on an action that the critic is asked about
 _TARGET_RATE, _AVERAGE_RATE = 0.02, 0.01  # for each update
 _REWARD_SIZE = 0.2  # the standard deviation that rewards are scaled to
@@ -62,7 +65,8 @@ _REWARD_SIZE = 0.2  # the standard deviation that rewards are scaled to
 LEAN_PULL, STORED_PULL, SATURATION_PULL = 0.25, 0.2, 0.01
 _LASTING_LEAN = 0.4  # the share of that pull that outlasts its youth
 _INPUT_SHRINK = 0.03  # of a step's size, for each of the critic's inputs
-_SLOPE_RATE = 0.05
+_SLOPE_RATE = 0.05  # of the running mean of the critic's slope
+_LEAST_SLOPE = 1e-20  # so that a flat critic divides nothing by zero
 _LEAST_TAUGHT = 5  # presses, or seconds of driving. Any less may be a stray key.
 CHOSEN, TAKEN, NOISE = range(3)
 
@@ -118,14 +122,14 @@ def _act(state: ActorCritic, transition: Transition) -> int:
     now.hold_ticks -= 1
     begins_hold = now.hold_ticks <= 0 and experience.counts[0].transitions < _RANDOM_TICKS
     if begins_hold:
-        now.hold_ticks = 1 + below(state.rng, _LONGEST_HOLD)
+        now.hold_ticks = 1 + below(state.rng, _LONGEST_HOLD_TICKS)
     size = _noise(state)
     for output in range(len(state.ranges)):
         fresh = math.sqrt(1 - _NOISE_KEPT**2) * normal(state.rng)
         action[NOISE, output] = _NOISE_KEPT * action[NOISE, output] + fresh
         chosen = math.tanh(state.single[-1, 0, output])
         if not now.frozen and now.hold_ticks > 0:
-            chosen = 2.4 * uniform(state.rng) - 1.2 if begins_hold else action[CHOSEN, output]
+            chosen = _random_action(state.rng) if begins_hold else action[CHOSEN, output]
         elif not now.frozen:
             chosen += size * action[NOISE, output]
         action[CHOSEN, output] = chosen = _clip(chosen)
@@ -134,14 +138,19 @@ def _act(state: ActorCritic, transition: Transition) -> int:
     return VECTOR
 
 
+@inline
+def _random_action(rng: Rng) -> float:
+    return 2 * _RANDOM_REACH * uniform(rng) - _RANDOM_REACH
+
+
 @inner
 def _noise(state: ActorCritic) -> float:
     if state.rewarded:
         return state.noise + _YOUNG_NOISE * _youth(state)
     heard = state.guidance.now[0]
     # Once its teacher has left, exploring can teach it nothing.
-    left = heard.presses + heard.shown_s > _LEAST_TAUGHT and heard.silence_s > TEACHER_GONE_S
-    return 0.0 if left else state.noise
+    taught = heard.presses + heard.shown_s > _LEAST_TAUGHT
+    return 0.0 if taught and heard.silence_s > TEACHER_GONE_S else state.noise
 
 
 @inner
@@ -195,12 +204,12 @@ def draw_batch(state: ActorCritic) -> None:
     experience, batch = state.experience, state.batch
     _, samples, features = batch.rows.shape
     # A young robot that took its bumps at their full cost would keep away from all that pays.
-    of_penalties, scale = 1 - _youth(state), _REWARD_SIZE / reward_spread(experience)
+    penalty_weight, scale = 1 - _youth(state), _REWARD_SIZE / reward_spread(experience)
     shown = round(shown_share(state.guidance, experience) * samples)
     for sample in range(samples):
         tick = shown_tick(state.guidance, state.rng) if sample < shown else -1
         first, last, total, discount = draw(
-            experience, tick, state.steps, state.gamma, of_penalties, state.rng
+            experience, tick, state.steps, state.gamma, penalty_weight, state.rng
         )
         batch.returns[sample], batch.discounts[sample] = scale * total, discount
         standardise(experience, experience.features[first], batch.rows[0, sample])
@@ -215,7 +224,7 @@ def draw_batch(state: ActorCritic) -> None:
 
 @inner
 def critic_gradient(state: ActorCritic) -> None:
-    """Of half the mean squared TD error, its targets held fixed."""
+    """The critic's loss is half the mean squared TD error, with its targets held fixed."""
     batch, critic, samples = state.batch, state.critic, len(state.batch.returns)
     _propose(state, batch.after[0])
     forward(critic, state.target, batch.after)
@@ -228,7 +237,8 @@ def critic_gradient(state: ActorCritic) -> None:
 
 @inner
 def actor_gradient(state: ActorCritic) -> None:
-    """Of the pulls' half squares, less the critic's value and the person's approval."""
+    """The actor's loss is a quadratic penalty for each pull, less the critic's value of its action
+    and the person's approval of it."""
     batch, now, samples = state.batch, state.now[0], len(state.batch.returns)
     _propose(state, batch.before[0])
     leaning = LEAN_PULL * max(_youth(state), _LASTING_LEAN)
@@ -254,7 +264,8 @@ def actor_gradient(state: ActorCritic) -> None:
 
 @inner
 def _pull_uphill(batch: Batch, net: Mlp, strength: float, mean_slope: float) -> float:
-    """Pull the proposed actions up `net`'s value, over its mean slope. Returns that mean anew."""
+    """Add to `batch.pulls` the gradient of `net`'s value by the proposed actions, divided by the
+    running mean of that gradient's size. Returns the new running mean."""
     (_, samples, features), outputs = batch.rows.shape, len(batch.pulls)
     forward(net, net.weights, batch.before)
     for sample in range(samples):
@@ -267,7 +278,8 @@ def _pull_uphill(batch: Batch, net: Mlp, strength: float, mean_slope: float) -> 
     mean_slope += (_SLOPE_RATE if mean_slope else 1.0) * (size - mean_slope)
     for output in range(outputs):
         for sample in range(samples):
-            batch.pulls[output, sample] -= strength * slopes[output, sample] / (mean_slope + 1e-20)
+            slope = slopes[output, sample]
+            batch.pulls[output, sample] -= strength * slope / (mean_slope + _LEAST_SLOPE)
     return mean_slope
 
 

@@ -2,22 +2,22 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
 from robotd.errors import SettingsError
-from robotd.learn.agent import Agent, AgentSettings, learns
-from robotd.learn.arrays import Singles, constant, scalars
+from robotd.learn.agent import FREEZES_ITSELF, Agent, AgentSettings, learns
+from robotd.learn.arrays import Singles, aligned, constant, scalars
 from robotd.learn.control.actor_critic import ActorCritic, Batch
 from robotd.learn.control.experience import RATES, has_varied, new_experience
 from robotd.learn.control.guidance import new_guidance
-from robotd.learn.networks.mlp import Mlp, aligned, new_activations, new_mlp, new_single
+from robotd.learn.networks.mlp import Mlp, new_activations, new_mlp, new_single
 from robotd.learn.part import Fit, Part
 from robotd.learn.rng import seeded
-from robotd.learn.spec import Spec
+from robotd.learn.spec import Signal, Spec
 
 _MAX_BUFFER_BYTES = 1 << 28
 _MOST_RELEARNED = 2000  # ticks' worth of updates, after learning from a log
@@ -90,7 +90,7 @@ class ActorCriticSettings(AgentSettings):
         return ActorCriticAgent(state, (spec.signals, spec.outputs, spec.tick_s, shape))
 
     def _network(self, inputs: int, outputs: int, seed: int) -> tuple[Mlp, Singles]:
-        """And a copy of its weights."""
+        """A new network, and a copy of its weights to serve as their running average."""
         sizes = [inputs, *[self.units] * self.layers, outputs]
         net = new_mlp(sizes, self.batch, (self.alpha, *_BETAS), seed, norm=True)
         net.weights[-1] *= _LAST_LAYER_SHARE
@@ -102,7 +102,8 @@ class ActorCriticSettings(AgentSettings):
 class ActorCriticAgent(Agent):
     state: ActorCritic
     layout: tuple[object, ...]
-    understands_vectors = freezes_itself = learns_later = True
+    understands_vectors = learns_later = True
+    freezing = FREEZES_ITSELF
 
     def learn(self) -> None:
         self._learn(self.state)
@@ -141,33 +142,22 @@ class ActorCriticAgent(Agent):
         """Inputs keep their weights by name. A new one starts with none, and so changes nothing."""
         if not isinstance(old, ActorCriticAgent) or self.fit(old) != Fit.WIDENED:
             return super().inherit(old)
-        was, state, signals, old_signals = (
-            old.state,
-            self.state,
-            self.spec.signals,
-            old.spec.signals,
-        )
-        here, there = (
-            [
-                rate * len(each) + each.index(signal)
-                for rate in range(len(RATES))
-                for signal in signals
-                if signal in old_signals
-            ]
-            for each in (signals, old_signals)
-        )
+        was, state = old.state, self.state
+        shared = [signal for signal in self.spec.signals if signal in old.spec.signals]
+        here = _feature_places(shared, self.spec.signals)
+        there = _feature_places(shared, old.spec.signals)
         for name in ("present", "features", "moments"):
             getattr(state.experience, name)[..., here] = getattr(was.experience, name)[..., there]
         state.experience.arrivals[:] = was.experience.arrivals
         state.experience.counts[:], state.now[:] = was.experience.counts, was.now
         taught, guidance = was.guidance, state.guidance
         guidance.now[:] = taught.now
-        for remarks, old_remarks in (
+        for examples, old_examples in (
             (guidance.shown, taught.shown),
             (guidance.pressed, taught.pressed),
         ):
-            remarks.features[:, here] = old_remarks.features[:, there]
-            remarks.rows[:], remarks.counts[:] = old_remarks.rows, old_remarks.counts
+            examples.features[:, here] = old_examples.features[:, there]
+            examples.rows[:], examples.counts[:] = old_examples.rows, old_examples.counts
         features, old_features = len(state.experience.present), len(was.experience.present)
         for net, new, kept in (
             (state.actor, state.actor.weights, was.actor.weights),
@@ -176,7 +166,14 @@ class ActorCriticAgent(Agent):
             (state.critic, state.target, was.target),
             (guidance.approval, guidance.approval.weights, taught.approval.weights),
         ):
-            rest, rows = net.sizes[0] + 1 - features, net.sizes[1] + 1  # actions and biases
+            # The first layer has a row for each feature, and then the `rest`: actions and bias.
+            rest, rows = net.sizes[0] + 1 - features, net.sizes[1] + 1
             new[0], new[1:, :rows] = 0.0, kept[1:, :rows]
             new[0, here], new[0, features:][:rest] = kept[0, there], kept[0, old_features:][:rest]
         return []
+
+
+def _feature_places(chosen: Sequence[Signal], signals: Sequence[Signal]) -> list[int]:
+    """Of the running averages of `chosen`, among those of `signals`."""
+    rates = range(len(RATES))
+    return [rate * len(signals) + signals.index(signal) for rate in rates for signal in chosen]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from robotd.learn.agent import Agent, Transition, ticks
+from robotd.learn.agent import STAYS_RANDOM, Agent, Transition, ticks
 from robotd.learn.arrays import Floats, Scalars, scalars
 from robotd.learn.control.policy import best, greedy
 from robotd.learn.grid import DiscreteSettings
@@ -14,7 +14,7 @@ from robotd.learn.jit import inline, kernel, kernel_with
 from robotd.learn.rng import Rng, below, reseed, restarts, seeded, uniform
 from robotd.learn.spec import CUT, Spec
 
-_UNTRIED = 1e100
+_UNTRIED = 1e100  # the doubt of an arm that was never pulled, so that UCB tries each first
 
 
 class Estimates(NamedTuple):
@@ -52,7 +52,8 @@ class _EstimateSettings(DiscreteSettings):
         )
         _restart_estimates(state, seed)
         agent = Agent(state, spec.actions)
-        agent.acts_at_random = self.kind == "random"
+        if self.kind == "random":
+            agent.freezing = STAYS_RANDOM
         return agent
 
 

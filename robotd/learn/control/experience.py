@@ -18,12 +18,15 @@ RATES = (1.0, 0.3, 0.05)
 # A rare event, such as a bump, would otherwise be huge.
 _LEAST_SPREAD = 0.15
 _LARGEST_INPUT = np.float32(10)
-# A network can tell every stored tick by its sensors' noise, and learn each one's luck by heart.
-# So a noisy signal is given fresh noise at each draw: so many times its own, up to a limit.
+# A network can recognise each stored tick by its sensors' noise, and so overfit that tick's return.
+# So each draw adds fresh noise to a noisy signal: so many times its own, up to a limit.
 _JITTER_PER_NOISE, _MOST_JITTER = 8.0, 0.25
 
 _MEAN, _VARIANCE, _LOWEST, _HIGHEST, _LAST_STEP, _NOISE, _SCALE, _JITTER = range(8)
 _REWARD, _FLOW, ACTION = range(3)
+_NORMALS = 1 << 14  # places at which a draw's noise may start
+_NEGLIGIBLE = 1e-9  # an average under this becomes 0, since subnormal numbers are slow
+_LEAST_VARIANCE = 0.01  # of rewards, as a share of their mean square
 
 
 class Experience(NamedTuple):
@@ -44,19 +47,19 @@ def new_experience(signals: Sequence[Signal], outputs: int, ticks: int) -> Exper
         np.zeros((ticks, features), np.float32),
         np.zeros((ticks, ACTION + outputs), np.float32),
         np.zeros((_JITTER + 1, features), np.float32),
-        constant(np.random.default_rng(0).normal(size=features + (1 << 14)), np.float32),
+        constant(np.random.default_rng(0).normal(size=features + _NORMALS), np.float32),
         scalars(ticks=0, transitions=0, reward_mean=0.0, reward_square=0.0),
     )
 
 
 def has_varied(experience: Experience) -> list[bool]:
-    """For each signal."""
+    """Whether each signal has ever changed."""
     return list(experience.moments[_SCALE, : len(experience.ranges)] > 0)
 
 
 @inner
 def perceive(experience: Experience, signals: Floats, cut: bool) -> None:
-    """Fill `present`."""
+    """Fill `present` with the running averages of the signals, each scaled to [0, 1]."""
     ranges, present = experience.ranges, experience.present
     for signal in range(len(ranges)):
         low, high = ranges[signal, 0], ranges[signal, 1]
@@ -66,7 +69,7 @@ def perceive(experience: Experience, signals: Floats, cut: bool) -> None:
         for average in range(len(RATES)):
             feature, rate = average * len(ranges) + signal, 1.0 if cut else RATES[average]
             mean = (1 - rate) * present[feature] + rate * share
-            present[feature] = mean if mean > 1e-9 else 0.0  # subnormal numbers are slow
+            present[feature] = mean if mean > _NEGLIGIBLE else 0.0
 
 
 @inner
@@ -130,13 +133,14 @@ def jitter(experience: Experience, inputs: Singles, scale: float, rng: Rng) -> N
 def reward_spread(experience: Experience) -> float:
     """The standard deviation of rewards, or a tenth of their size if they hardly vary."""
     counts = experience.counts[0]
-    variance = max(counts.reward_square - counts.reward_mean**2, 0.01 * counts.reward_square)
+    least = _LEAST_VARIANCE * counts.reward_square
+    variance = max(counts.reward_square - counts.reward_mean**2, least)
     return math.sqrt(variance) if variance > 0 else 1.0
 
 
 @inner
-def follows_on(experience: Experience, ago: int) -> bool:
-    """Whether transitions lead from the tick `ago` before the newest, all the way to that."""
+def is_unbroken(experience: Experience, ago: int) -> bool:
+    """Whether the last `ago` steps are all still stored, with no cut among them."""
     newest, arrivals = experience.counts[0].ticks - 1, experience.arrivals
     unbroken = ago <= min(newest, len(arrivals) - 1)
     for back in range(ago * unbroken):
@@ -154,10 +158,10 @@ def penalise(experience: Experience, ago: int, spreads: float) -> None:
 
 @inner
 def draw(
-    experience: Experience, tick: int, steps: int, gamma: float, of_penalties: float, rng: Rng
+    experience: Experience, tick: int, steps: int, gamma: float, penalty_weight: float, rng: Rng
 ) -> tuple[int, int, float, float]:
     """A random transition of up to `steps` ticks: the rows of its first tick and its last, its
-    return, and the discount of what follows. Rewards under 0 count for a share `of_penalties`.
+    return, and the discount of what follows. Negative rewards are scaled by `penalty_weight`.
 
     If the step that led to `tick` is still stored, it starts with that one.
     """
@@ -172,7 +176,7 @@ def draw(
     first, total, discount = row - 1, 0.0, 1.0
     for more in range(min(steps - 1, later), -1, -1):
         reward = arrivals[row, _REWARD]
-        total += discount * reward * (of_penalties if reward < 0 else 1.0)
+        total += discount * reward * (penalty_weight if reward < 0 else 1.0)
         discount *= gamma * (flows[row] != ENDED)
         if not (more and discount) or flows[row + 1] == CUT:
             break

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robotd.learn.arrays import Floats, Indices, Scalars, Singles, scalars
+from robotd.learn.arrays import Floats, Indices, Scalars, Singles, aligned, scalars
 from robotd.learn.control.experience import (
     ACTION,
     Experience,
-    follows_on,
+    is_unbroken,
     jitter,
     penalise,
     standardise,
@@ -24,7 +24,6 @@ from robotd.learn.networks.mlp import (
     Mlp,
     adam,
     add,
-    aligned,
     backward,
     forward,
     shrink_inputs,
@@ -44,16 +43,18 @@ _IMITATION_PULL, _HALF_SHOWN_S = 20.0, 60.0
 _APPROVAL_PULL, _HALF_PRESSES = 5.0, 20.0
 _TRUST_POWER = 4  # so the pull after 20 s of driving, or 7 presses, is only 1% of the full one
 _SLIPS = 0.1  # the likelihood of a driven action that is nothing like the wanted one
-# HIL-SERL draws half of each batch from demonstrations. A few seconds of them would be learned by
-# heart, so a driven tick is drawn at most this many times as often as another.
+# HIL-SERL draws half of each batch from demonstrations. A few seconds of them would be
+# overfitted, so a driven tick is drawn at most this many times as often as another.
 _SHOWN_SHARE, _MOST_OVERSAMPLED = 0.5, 8.0
 _TAKEOVER_COST = 1.0  # in standard deviations of the reward
 
-_UNTRIED_SHARE = 0.3  # of approval's batch: random actions, worth 0, for praise to stand out from
-_INPUT_SHRINK = 0.7  # a hundred presses can tell of only a few inputs
+# This share of the approval network's batch is random actions with a target of 0, so that a
+# praised action stands out from the untried ones.
+_UNTRIED_SHARE = 0.3
+_INPUT_SHRINK = 0.7  # a strong group lasso, since a hundred presses can fit only a few inputs
 
 
-class Remarks(NamedTuple):
+class Examples(NamedTuple):
     """States, each with an action that the person wanted there, or did not."""
 
     features: Singles  # [row, feature]
@@ -63,9 +64,9 @@ class Remarks(NamedTuple):
 
 class Guidance(NamedTuple):
     tick_s: float
-    fades: bool  # whether driving does
-    shown: Remarks
-    pressed: Remarks
+    fades: bool  # whether a person's driving counts for less as the robot's own goes on
+    shown: Examples
+    pressed: Examples
     approval: Mlp
     picked: Indices  # scratch: each sample's row
     gradient: Singles  # scratch
@@ -82,10 +83,10 @@ class Scratch(NamedTuple):
 
 def new_guidance(actor: Mlp, approval: Mlp, tick_s: float, fades: bool) -> Guidance:
     shown, pressed = (
-        Remarks(
+        Examples(
             np.zeros((_ROWS, actor.sizes[0]), np.float32),
             np.zeros((_ROWS, _ACTION + actor.sizes[-1])),
-            scalars(written=0, in_force=0),  # the latest rows are in force
+            scalars(written=0, in_force=0),  # only the last `in_force` rows are learned from
         )
         for _ in range(2)
     )
@@ -106,11 +107,11 @@ def note_driver(guidance: Guidance, experience: Experience, driven: bool) -> Non
     now, tick_s, counts = guidance.now[0], guidance.tick_s, guidance.shown.counts[0]
     now.silence_s += tick_s
     if driven:
-        _remark(guidance.shown, experience, 1 + round(_REACTION_S / tick_s), 0, 1.0)
+        _store_example(guidance.shown, experience, 1 + round(_REACTION_S / tick_s), 0, 1.0)
         now.shown_s = min(now.shown_s + tick_s, _ROWS * tick_s)
         counts.in_force = min(round(now.shown_s / tick_s), counts.written)
         # Otherwise the person's rescue would be credited to the action that called for it.
-        if not now.driven and follows_on(experience, 2):
+        if not now.driven and is_unbroken(experience, 2):
             penalise(experience, 1, _TAKEOVER_COST)
     elif guidance.fades:
         now.shown_s *= np.exp2(-tick_s / _SHOWN_HALF_LIFE_S)
@@ -127,24 +128,26 @@ def note_press(guidance: Guidance, experience: Experience, press: float, age_s: 
     for ago in range(credited_ticks(tick_s)):
         share = credit(ago, tick_s, age_s)
         if share:
-            _remark(guidance.pressed, experience, ago + 1, ago, weight * share)
+            _store_example(guidance.pressed, experience, ago + 1, ago, weight * share)
     counts.in_force = min(counts.written, _ROWS)
 
 
 @inner
-def _remark(remarks: Remarks, experience: Experience, seen: int, done: int, weight: float) -> None:
-    """Pair the state `seen` ticks before the newest with the action that led to `done` before."""
+def _store_example(
+    examples: Examples, experience: Experience, seen: int, done: int, weight: float
+) -> None:
+    """Pair the state of `seen` ticks ago with the action that led to the tick `done` ticks ago."""
     newest, size = experience.counts[0].ticks - 1, len(experience.arrivals)
-    if not follows_on(experience, seen):
+    if not is_unbroken(experience, seen):
         return
-    place = remarks.counts[0].written % _ROWS
-    features, row = remarks.features[place], remarks.rows[place]
+    place = examples.counts[0].written % _ROWS
+    features, row = examples.features[place], examples.rows[place]
     for feature in range(len(features)):
         features[feature] = experience.features[(newest - seen) % size, feature]
     row[_WEIGHT], row[_TICK] = weight, newest - done
     for output in range(len(row) - _ACTION):
         row[_ACTION + output] = experience.arrivals[(newest - done) % size, ACTION + output]
-    remarks.counts[0].written += 1
+    examples.counts[0].written += 1
 
 
 @inner
@@ -214,19 +217,19 @@ def fit_approval(guidance: Guidance, experience: Experience, scratch: Scratch, r
 
 @inner
 def _draw_states(
-    remarks: Remarks, experience: Experience, picked: Indices, scratch: Scratch, rng: Rng
+    examples: Examples, experience: Experience, picked: Indices, scratch: Scratch, rng: Rng
 ) -> None:
     rows = scratch.rows
     for sample in range(len(picked)):
-        picked[sample] = _pick(remarks, rng)
-        standardise(experience, remarks.features[picked[sample]], rows[sample])
+        picked[sample] = _pick(examples, rng)
+        standardise(experience, examples.features[picked[sample]], rows[sample])
         jitter(experience, rows[sample], _JITTER, rng)
     transpose(rows, len(picked), scratch.layers[0, : rows.shape[1]])
 
 
 @inline
-def _pick(remarks: Remarks, rng: Rng) -> int:
-    counts = remarks.counts[0]
+def _pick(examples: Examples, rng: Rng) -> int:
+    counts = examples.counts[0]
     return int((counts.written - 1 - below(rng, counts.in_force)) % _ROWS)
 
 

@@ -20,6 +20,7 @@ from robotd.learn.tiles import MAX_FEATURES, Group, Tiles, table_of, tile_coder
 
 _MOST_TILED_JOINTLY = 4
 _LONGEST_HOLD_S = 4.0
+_CONTINUING_GAMMA = 0.9  # the default in a world without episodes
 
 
 class Rates(NamedTuple):
@@ -58,7 +59,8 @@ class LinearSettings(DiscreteSettings):
         return coder, np.zeros(len(coder.first), np.int32), (spec.signals, spec.actions, groups)
 
     def rates(self, spec: Spec, active: int) -> Rates:
-        gamma = (1.0 if spec.episodic else 0.9) if self.gamma is None else self.gamma
+        usual_gamma = 1.0 if spec.episodic else _CONTINUING_GAMMA
+        gamma = usual_gamma if self.gamma is None else self.gamma
         decay = 1 / self.decay_steps if self.decay_steps else 0.0
         longest_hold = math.ceil(_LONGEST_HOLD_S / spec.tick_s)
         now = scalars(updates=0, held=0, hold_ticks=0)

@@ -21,6 +21,7 @@ from robotd.learn.spec import CUT, ENDED, Spec
 from robotd.learn.tiles import Group, Tiles, encode, tile_coder
 
 _LAST, _NEW = range(2)
+_SMALLEST_SCALE = 1e-100  # under this, `now.scale` is multiplied into h before it underflows
 
 
 class Qrc(NamedTuple):
@@ -113,7 +114,7 @@ def _tick(state: Qrc, transition: Transition) -> int:
             expected_delta = now.scale * _dot(state, state.h, _LAST, asked)
             _add(state, weights, _NEW, target, -alpha * gamma * expected_delta)
             now.scale *= 1 - alpha * state.beta
-            if abs(now.scale) < 1e-100:
+            if abs(now.scale) < _SMALLEST_SCALE:
                 for weight in range(len(state.h)):
                     state.h[weight] *= now.scale
                 now.scale = 1.0

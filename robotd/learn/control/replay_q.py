@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from robotd.learn.agent import Agent, Transition, ticks
+from robotd.learn.agent import FREEZES_ITSELF, Agent, Transition, ticks
 from robotd.learn.arrays import Floats, Indices, Scalars, scalars
 from robotd.learn.control.linear import LinearSettings, Rates, choose, next_alpha
 from robotd.learn.control.policy import epsilon_greedy
 from robotd.learn.jit import inline, kernel
-from robotd.learn.part import Fit, Part
+from robotd.learn.part import Fit, Part, new_indices
 from robotd.learn.rng import Rng, below, seeded
 from robotd.learn.spec import CUT, ENDED, Spec
 from robotd.learn.tiles import Group, Tiles, encode
@@ -72,13 +72,19 @@ class ReplayQSettings(LinearSettings):
 class ReplayQAgent(Agent):
     state: ReplayQ
     layout: tuple[object, ...]
-    freezes_itself = True
+    freezing = FREEZES_ITSELF
 
     def freeze(self, frozen: bool) -> None:
         self.frozen = self.state.counts[0].frozen = frozen
 
+    @property
+    def _storage(self) -> tuple[object, ...]:
+        """What gives its stored features their meaning."""
+        signals, groups, buffer, *_ = self.layout
+        return signals, groups, buffer
+
     def fit(self, old: Part) -> Fit:
-        if not isinstance(old, ReplayQAgent) or old.layout[:3] != self.layout[:3]:
+        if not isinstance(old, ReplayQAgent) or old._storage != self._storage:
             return Fit.NONE
         return Fit.WHOLLY if old.spec.tick_s == self.spec.tick_s else Fit.PARTLY
 
@@ -90,7 +96,7 @@ class ReplayQAgent(Agent):
         if self.fit(old) == Fit.PARTLY and state.counts[0].written:
             return []  # what it has learned at this tick length is the better guide
         names = self.spec.actions
-        places = np.array([*(names.index(a) if a in names else -1 for a in old.spec.actions), -1])
+        places = new_indices(old.spec.actions, names)
         state.weights[-1], state.alloweds[:] = was.weights[-1], False
         for action in np.flatnonzero(places >= 0):
             state.weights[places[action]] = was.weights[action]
@@ -108,11 +114,8 @@ def _tick(state: ReplayQ, transition: Transition) -> int:
     weights, size, newest = state.weights, len(state.active), state.counts[0].written
     encode(state.tiles, signals, state.active[newest % size])
     arrival = state.arrivals[newest % size]
-    arrival.action, arrival.reward, arrival.ended = (
-        -1 if flow == CUT else asked,
-        reward,
-        flow == ENDED,
-    )
+    arrival.action = -1 if flow == CUT else asked
+    arrival.reward, arrival.ended = reward, flow == ENDED
     for action in range(len(state.values)):
         state.alloweds[newest % size, action] = state.allowed[action]
     learning = not state.counts[0].frozen

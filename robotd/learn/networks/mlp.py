@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robotd.learn.arrays import Indices, Scalars, Singles, constant, scalars
+from robotd.learn.arrays import Indices, Scalars, Singles, aligned, constant, scalars
 from robotd.learn.jit import inline, inner
 from robotd.learn.networks.matmul import multiply, padded, transpose
 
@@ -62,12 +62,6 @@ def new_mlp(
         aligned(len(weights) * norm, padded(batch)),
         scalars(beta1_power=1.0, beta2_power=1.0),
     )
-
-
-def aligned(*shape: int) -> Singles:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    room = np.zeros(math.prod(shape) + 16, np.float32)
-    return room[-room.ctypes.data % 64 // 4 :][: math.prod(shape)].reshape(shape)
 
 
 def new_activations(net: Mlp, samples: int, fill: float = 1.0) -> Singles:

@@ -19,6 +19,8 @@ from robotd.learn.spec import CUT, ENDED, GOES_ON, Spec
 from robotd.learn.tiles import Group, Tiles, encode, table_of, tile_coder
 from robotd.settings import suggest
 
+_SUM_TOLERANCE = 0.01  # so that a user may write thirds as 0.333
+
 
 class Linear(NamedTuple):
     """Predictions that are sums of weights, over tiles or over the world's own features."""
@@ -133,7 +135,8 @@ class PredictingSettings(PredictorSettings, DiscreteSettings):
 
 def _probabilities(key: str, given: list[float] | tuple[float, ...], spec: Spec) -> Floats:
     chances = np.array(given or [1 / len(spec.actions)] * len(spec.actions))
-    if len(chances) != len(spec.actions) or chances.min() < 0 or abs(chances.sum() - 1) > 0.01:
+    sound = chances.min() >= 0 and abs(chances.sum() - 1) <= _SUM_TOLERANCE
+    if len(chances) != len(spec.actions) or not sound:
         raise SettingsError(
             f"`{key}` needs a probability for each of {', '.join(spec.actions)}, with a sum of 1."
         )

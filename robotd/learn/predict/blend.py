@@ -26,8 +26,13 @@ from robotd.learn.predict.settings import LAMBDA, Predictor, PredictorSettings
 
 _LEARNERS = 4  # of the signal, slow and quick, then of its changes
 _GUESSES = _LEARNERS + len(SPANS)
-_PRIOR_STEPS = 10.0  # with one horizon more, the weight of the prior
-_MEMORY_STEPS = 10_000.0  # with 500 horizons more
+_PRIOR_STEPS = 10.0  # the prior weighs as much as this many steps, and one horizon more
+_MEMORY_STEPS, _MEMORY_HORIZONS = 10_000.0, 500  # the regression forgets over their sum
+# A quick learner's α is so many times the setting, and a slow one's is a share of that.
+_QUICK, _SLOW_SHARE = 5, 0.2
+# An accumulating trace grows to 1 / (1 − γλ), and α times that must stay under 2. With the default
+# α, this keeps it to 1.8.
+_MOST_QUICK_TRACE = 18
 
 
 class Blend(NamedTuple):
@@ -55,9 +60,9 @@ def new_blend(
     seed: int,
 ) -> Blend:
     count, discounts = len(gammas), gammas.repeat(_LEARNERS)
-    # An accumulating trace grows to 1 / (1 − γλ), and α times that must stay under 2.
-    quick = np.minimum(5, 18 * (1 - discounts * max(settings.lam or 0, LAMBDA)))
-    scales = quick * np.resize([0.2, 1], len(discounts))
+    decays = discounts * max(settings.lam or 0, LAMBDA)
+    quick = np.minimum(_QUICK, _MOST_QUICK_TRACE * (1 - decays))
+    scales = quick * np.resize([_SLOW_SHARE, 1], len(discounts))
     return Blend(
         new_patterns(signals, inputs, seed),
         settings.predictor(FEATURES, TILINGS, discounts, scales=scales, tiled=True),
@@ -120,7 +125,7 @@ def _regress(blend: Blend, p: int, gamma: float, error: float, cut: bool) -> flo
     """Bring the sums and the weights up to date, and return the blend of `guesses`."""
     guesses, traces, weights = blend.guesses, blend.traces[p], blend.weights[p]
     products, moments, horizon = blend.products[p], blend.moments[p], 1 / (1 - gamma)
-    kept = 1 - 1 / (_MEMORY_STEPS + 500 * horizon)
+    kept = 1 - 1 / (_MEMORY_STEPS + _MEMORY_HORIZONS * horizon)
     totals = blend.totals[p]
     totals[0], totals[1] = kept * totals[0] + 1, kept * totals[1] + error**2
     # The new guesses count before their return is known, so that ones unlike any before are not

@@ -19,7 +19,8 @@ _ONE_AXIS_TILINGS, _AXES = 96, 4
 # Tilings, the axes of each, and the tiles along an axis.
 _SHAPES = ((_ONE_AXIS_TILINGS, 1, 8), (224, _AXES, 4))
 TILINGS = sum(shape[0] for shape in _SHAPES)
-_HASH_BITS = 9
+_CODES_PER_AXIS = 16  # more than the tiles along any axis
+_HASH_BITS, _KNUTH_MULTIPLIER = 9, 2654435761
 FEATURES = TILINGS << _HASH_BITS
 _LEAST_CHANGE = 1e-140  # the square of a smaller one could leave a variance at 0
 
@@ -101,12 +102,11 @@ def encode(patterns: Patterns) -> None:
     for tiling in range(TILINGS):
         code = 0
         for axis in range(_AXES):
-            code *= 16
+            code *= _CODES_PER_AXIS
             if axis == 0 or tiling >= _ONE_AXIS_TILINGS:
                 place = places[np.uint32(sources[axis, tiling])]
                 code += int(place * tiles[axis, tiling] + offsets[axis, tiling])
-        # Knuth's multiplicative hash.
-        hashed = np.uint32(code * 2654435761) >> np.uint32(32 - _HASH_BITS)
+        hashed = np.uint32(code * _KNUTH_MULTIPLIER) >> np.uint32(32 - _HASH_BITS)
         patterns.active[tiling] = (tiling << _HASH_BITS) + np.int32(hashed)
 
 

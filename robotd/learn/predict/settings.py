@@ -19,6 +19,8 @@ Predictor = Window | Traces | Swift
 MAX_WEIGHTS = 1 << 28
 LAMBDA = 0.9
 
+# Defaults, and then the rules for step sizes that have their own.
+_ALPHA, _META_STEP, _EPSILON = 0.1, 0.02, 1e-8
 _ALPHAS = {"rmsprop": 0.03, "adam": 0.03, "adadelta": 1.0}
 _META_STEPS = {"swifttd": 1e-3}
 _EPSILONS = {"adadelta": 1e-4}
@@ -57,7 +59,7 @@ class PredictorSettings(Settings):
         scales: ArrayLike = 1.0,
         tiled: bool = False,
     ) -> Predictor:
-        """A blank state for `robotd.learn.predictor.predict`.
+        """A blank state for `predictor.predict`.
 
         `active`, each prediction's `gammas` and `largest_ratio` are the most that any step may
         bring. `scales` multiply α, for each prediction. With `tiled`, every step has one active
@@ -70,12 +72,12 @@ class PredictorSettings(Settings):
                 f"{MAX_WEIGHTS:,} weights. Use fewer of either."
             )
         # Over the largest ratio, the defaults keep every trace and step as small as on-policy.
-        alpha = self.alpha or _ALPHAS.get(self.step_size, 0.1) / largest_ratio
+        alpha = self.alpha or _ALPHAS.get(self.step_size, _ALPHA) / largest_ratio
         lam = LAMBDA / largest_ratio if self.lam is None else self.lam
         alphas = np.full(count, alpha) * np.asarray(scales)
         meta_step = self.meta_step
         if meta_step is None:
-            meta_step = _META_STEPS.get(self.step_size, 0.02)
+            meta_step = _META_STEPS.get(self.step_size, _META_STEP)
         if self.step_size == "swifttd":
             if largest_ratio > 1:
                 raise SettingsError("swifttd takes no importance ratios. Use another step_size.")
@@ -83,7 +85,7 @@ class PredictorSettings(Settings):
         slots = slots_needed(np.asarray(gammas).max(initial=0) * lam * largest_ratio)
         if self.kind == "td" and self.step_size == "constant" and slots <= MAX_SLOTS:
             return new_window(features, active, alphas, lam, slots, tiled)
-        epsilon = self.epsilon or _EPSILONS.get(self.step_size, 1e-8)
+        epsilon = self.epsilon or _EPSILONS.get(self.step_size, _EPSILON)
         alpha_h = 0.0 if self.kind == "td" else self.alpha_h or alpha
         # Off-policy, the gradient correction holds only while h keeps up with w.
         ceiling = alpha_h if alpha_h and largest_ratio > 1 else 1.0

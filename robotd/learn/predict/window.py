@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from robotd.learn.arrays import Indices, Singles, constant
+from robotd.learn.arrays import Indices, Singles, aligned, constant
 from robotd.learn.jit import inline, kernel
 from robotd.learn.predict.predictor import predictors
 
@@ -52,26 +52,20 @@ def new_window(
 ) -> Window:
     count = np.size(alphas)
     return Window(
-        _aligned(features, count),
+        aligned(features, count),
         np.zeros(count, np.float32),
         constant(alphas, np.float32),
         np.float32(lam),
         tiled,
         np.zeros((slots, active), np.int32),
         np.zeros(slots, np.int32),
-        _aligned(slots, count),
-        _aligned(slots, count),
+        aligned(slots, count),
+        aligned(slots, count),
         np.zeros(count, np.float32),
         np.zeros(1, np.int32),
         np.zeros(features, np.int32),
-        _aligned(4, count),
+        aligned(4, count),
     )
-
-
-def _aligned(rows: int, columns: int) -> Singles:
-    """Zeros that start on a cache line, which NumPy's own do not."""
-    flat = np.zeros(rows * columns + 16, np.float32)
-    return flat[-flat.ctypes.data % 64 // 4 :][: rows * columns].reshape(rows, columns)
 
 
 @predictors.of(Window)

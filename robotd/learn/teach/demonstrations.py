@@ -12,6 +12,8 @@ _PRESSES_PER_S = 3.0  # what driving is worth. Neighbouring ticks say much the s
 _HALF_LIFE_S = 60.0  # of further driving, for all earlier evidence. So new driving prevails.
 _SLIPS = 0.15  # the odds that an action was driven at random
 _REACTION_RATE = 0.002  # for each update
+_LEAST_REACTION = 1e-3  # the chance that each delay keeps, so that another person's can be learned
+_NEGLIGIBLE_WEIGHT = 1e-9  # under this a verdict's becomes 0, since subnormal numbers are slow
 
 
 @inner
@@ -31,12 +33,12 @@ def show(model: TeacherModel, action: int) -> None:
     visit(model, recent[0], _PRESSES_PER_S * model.tick_s)
     kept = 0.5 ** (model.tick_s / _HALF_LIFE_S)
     for slot in range(len(model.verdicts)):
-        model.verdicts[slot].weight *= kept * (model.verdicts[slot].weight > 1e-9)
+        model.verdicts[slot].weight *= kept * (model.verdicts[slot].weight > _NEGLIGIBLE_WEIGHT)
 
 
 @inner
 def worth(model: TeacherModel) -> float:
-    """Of all the demonstrations, in presses."""
+    """How many presses all the demonstrations together are worth."""
     age_s = _stored(model) * model.tick_s
     return float(_endless_worth() * (1 - 0.5 ** (age_s / _HALF_LIFE_S)))
 
@@ -66,7 +68,7 @@ def fit_one(model: TeacherModel, presses: float) -> None:
         share = reactions[ago] * chances[ago, done] / likelihood
         climb(model, driven[(row - ago) % len(driven)], done, share, chances[ago])
         reactions[ago] += _REACTION_RATE * (share - meant / likelihood * reactions[ago])
-        reactions[ago] = max(reactions[ago], 1e-3)  # so that another person's can be learned
+        reactions[ago] = max(reactions[ago], _LEAST_REACTION)
 
 
 @inline
@@ -77,4 +79,5 @@ def _stored(model: TeacherModel) -> int:
 
 @inline
 def _endless_worth() -> float:
+    """The limit of `worth`, as driving goes on for ever."""
     return _PRESSES_PER_S * _HALF_LIFE_S / math.log(2)

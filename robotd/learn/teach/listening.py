@@ -11,6 +11,7 @@ from robotd.learn.tiles import encode
 
 _UPDATES = 12
 _PRIOR_VARIANCE = 18.0  # of an action's log odds
+_NEGLIGIBLE = 1e-30  # a weight under this becomes 0, since subnormal numbers are slow
 
 
 @inner
@@ -63,4 +64,4 @@ def _fit(model: TeacherModel, rng: Rng) -> None:
     for action in range(len(weights)):
         for feature in range(weights.shape[1]):
             weight = weights[action, feature] * kept
-            weights[action, feature] = 0.0 if abs(weight) < 1e-30 else weight  # denormals are slow
+            weights[action, feature] = 0.0 if abs(weight) < _NEGLIGIBLE else weight

@@ -18,6 +18,8 @@ from robotd.learn.tiles import Tiles
 _VERDICTS, _DRIVEN_TICKS = 1024, 2048  # stored
 _SLOWEST_REACTION_S = 0.65  # of a person who drives
 ALPHA = 0.25
+_LEAST_CHANGE = 1e-6  # smaller steps are skipped, which once it has learned is most of them
+_FIRST_GAP_S = 2.0  # between presses, until the teacher's own pace is known
 # Presses in like states that earn half of the full trust. Six earn 1%, and forty earn 86%.
 _HALF_TRUSTED, _TRUST_POWER = 24.0, 3.5
 
@@ -65,7 +67,7 @@ def new_model(tiles: Tiles, coarse: int, prior: Sequence[float], tick_s: float) 
         scalars(
             presses=0,
             blames=0.0,  # of the last hundred presses or so
-            gap_s=2.0,  # the usual time between presses
+            gap_s=_FIRST_GAP_S,  # the usual time between presses
             silence_s=math.inf,
             surprised=False,  # the last press went against the model
             first=0,  # verdicts from `first` to `heard` count
@@ -82,7 +84,7 @@ def new_model(tiles: Tiles, coarse: int, prior: Sequence[float], tick_s: float) 
             counted=-1,  # `heard` when `visits` was last counted
             lesson_presses=0.0,  # the evidence that was counted then
             changes_of_mind=0,
-            former_first=0,  # the evidence of the lesson that the last one replaced
+            former_first=0,  # these four bound the evidence of the lesson before this one
             former_end=0,
             former_first_row=0,
             former_rows=0,
@@ -134,7 +136,7 @@ def climb(model: TeacherModel, tick: Indices, done: int, share: float, chances: 
     weights, step = model.weights, ALPHA / (len(tick) - 1) * share
     for action in range(len(weights)):
         change = step * ((action == done) - chances[action])
-        if abs(change) > 1e-6:  # most are far smaller, once it has learned
+        if abs(change) > _LEAST_CHANGE:
             for feature in tick[:-1]:
                 weights[action, feature] += change
             weights[action, -1] = 0.0

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from robotd.learn.features import Features
-from robotd.learn.part import Fit, Part
+from robotd.learn.part import Fit, Part, new_indices
 from robotd.learn.spec import Spec
 from robotd.learn.teach.model import TeacherModel, is_taught, new_model
 
@@ -32,6 +32,7 @@ class TeacherPart(Part):
         return self.features.fit(old.features) if is_taught(old.state) else Fit.WHOLLY
 
     def heard_all(self, other: TeacherPart) -> bool:
+        """Whether it has had all the presses and all the driving that `other` has."""
         mine, theirs = self.state.state[0], other.state.state[0]
         as_long = math.isclose(mine.shown_s, theirs.shown_s, rel_tol=_SLACK)
         return bool(mine.presses == theirs.presses and as_long)
@@ -42,8 +43,7 @@ class TeacherPart(Part):
         partly = self.fit(old) == Fit.PARTLY
         if partly and self.relearned and self.heard_all(old):
             return []  # the log has taught it the same, and about the new signals too
-        names = self.actions
-        places = np.array([*(names.index(a) if a in names else -1 for a in old.actions), -1])
+        places = new_indices(old.actions, self.actions)
         model.weights[:] = model.former_weights[:] = 0
         for action in np.flatnonzero(places >= 0):
             for old_rows, rows in (
@@ -68,4 +68,4 @@ class TeacherPart(Part):
             model.reactions[:] = was.reactions
         model.verdicts[:], model.state[:] = was.verdicts, was.state
         model.state[0].counted, model.state[0].driving = -1, False
-        return ["what it was taught about the signals that changed"] * partly
+        return ["what it was taught about the signals that changed"] if partly else []

@@ -10,7 +10,11 @@ from robotd.learn.teach import demonstrations
 from robotd.learn.teach.model import TeacherModel, climb, find_chances, visit
 from robotd.learn.teach.presses import HEAVIEST, WINDOW_S, credit, is_repeat
 
-_WRONG = 0.1  # the share of presses
+_WRONG = 0.1  # the share of presses that a teacher gets wrong
+_BLAMES_KEPT = 0.99  # with each press, so that `blames` counts over the last hundred or so
+_FEW_BLAMES = 0.5  # with fewer, the teacher is one who only praises
+_MOST_PRESSED = 0.5  # the largest chance that such a teacher presses within one credit window
+_SURPRISING = 1  # the log odds against the model, above which a press is a surprise
 # Doubt is in log odds, and a press that flatly contradicts the model adds 2.2. The doubt that makes
 # a change of mind grows with the lesson, from four such presses in a row to nine.
 _LEAST_DOUBT, _MOST_DOUBT, _DOUBT_PER_PRESS = 7.5, 18.0, 0.2
@@ -30,7 +34,7 @@ LULL_GAPS = 4  # a silence of this many usual gaps between presses is a lull
 @inner
 def only_praises(model: TeacherModel) -> bool:
     """Such a teacher disapproves by silence."""
-    return bool(model.state[0].presses and model.state[0].blames < 0.5)
+    return bool(model.state[0].presses and model.state[0].blames < _FEW_BLAMES)
 
 
 def restore_former(model: TeacherModel) -> None:
@@ -58,7 +62,7 @@ def hear(model: TeacherModel, press: float, age_s: float) -> None:
     elif press:
         _hear_press(model, press, age_s)
     elif state.unnoted_s >= WINDOW_S and state.silence_s < _LONGEST_NOTED_S and only_praises(model):
-        pressed = min(WINDOW_S / state.gap_s, 0.5)
+        pressed = min(WINDOW_S / state.gap_s, _MOST_PRESSED)
         _note(model, 1 - pressed * (1 - _WRONG), 1 - pressed * _WRONG, 1.0, 0.0)
     if state.counted != state.heard:
         _count_visits(model)
@@ -95,9 +99,10 @@ def _hear_press(model: TeacherModel, press: float, age_s: float) -> None:
     state, stored = model.state[0], len(model.verdicts)
     if state.counted < 0 or state.rows > state.doubted_row:
         _count_visits(model)
-    if_right, weight = 1 - _WRONG if press > 0 else _WRONG, min(abs(press), HEAVIEST)
+    if_right = 1 - _WRONG if press > 0 else _WRONG
+    weight = min(abs(press), HEAVIEST)
     _note(model, if_right, 1 - if_right, weight, age_s)
-    state.surprised = _surprise(model, (state.noted - 1) % stored) > 1
+    state.surprised = _surprise(model, (state.noted - 1) % stored) > _SURPRISING
     if press < 0 or (state.silence_s > LULL_GAPS * state.gap_s and not state.surprised):
         # The teacher was away, or content, or is one who blames aloud: the silence meant nothing.
         state.noted = state.heard
@@ -112,7 +117,7 @@ def _hear_press(model: TeacherModel, press: float, age_s: float) -> None:
     if state.doubt > min(max(_DOUBT_PER_PRESS * state.lesson_presses, _LEAST_DOUBT), _MOST_DOUBT):
         _change_mind(model)
     state.presses += 1
-    state.blames = 0.99 * state.blames + (press < 0)
+    state.blames = _BLAMES_KEPT * state.blames + (press < 0)
     state.gap_s += _GAP_RATE * (min(state.silence_s, _LONGEST_GAP * state.gap_s) - state.gap_s)
     state.heard, state.silence_s = state.noted, 0.0
 
@@ -135,7 +140,10 @@ def _change_mind(model: TeacherModel) -> None:
 
 @inner
 def _count_visits(model: TeacherModel) -> None:
-    """A heavy press counts once, since it is still about one moment."""
+    """Count afresh how much evidence the lesson has about each feature.
+
+    A heavy press counts once, since it is still about one moment.
+    """
     state, visits = model.state[0], model.visits
     state.counted, state.lesson_presses = state.heard, demonstrations.worth(model)
     for feature in range(len(visits)):
@@ -156,6 +164,7 @@ def _count_visits(model: TeacherModel) -> None:
 def _note(
     model: TeacherModel, if_right: float, if_wrong: float, weight: float, age_s: float
 ) -> None:
+    """Store a verdict on the latest ticks, with its chance if their action was right, or wrong."""
     state, slot = model.state[0], model.state[0].noted % len(model.verdicts)
     verdict, credits = model.verdicts[slot], model.credits[slot]
     verdict.weight, verdict.if_right, verdict.if_wrong = weight, if_right, if_wrong

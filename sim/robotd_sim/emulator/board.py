@@ -6,10 +6,8 @@ from collections.abc import Mapping
 from robotd.body.description import Description
 from robotd.robots.driver import STILL
 from robotd.robots.line import Lines, encode
-from robotd_sim.emulator.chassis import Chassis
+from robotd_sim.emulator.chassis import BOARD_TIMEOUT_S, Chassis
 from robotd_sim.worlds.physics import Physics
-
-_TIMEOUT_S = 0.25
 
 
 class Board(Chassis):
@@ -34,7 +32,7 @@ class Board(Chassis):
 
     def frame(self) -> bytes:
         # By the wall clock, since the host is no quicker for the emulator's pace.
-        if time.monotonic() - self._driven_at > _TIMEOUT_S:
+        if time.monotonic() - self._driven_at > BOARD_TIMEOUT_S:
             self.wheels = STILL
         self._roll()
         values = (*self.wheels, self.bump_left, self.bump_right, *self.physics.readings)

@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from robotd.robots.driver import STILL, Wheels
 from robotd_sim.worlds.physics import Physics, advance, look
 
+BOARD_TIMEOUT_S = 0.25  # a home-made board stops its motors once no command has come for this long
+
 
 class Chassis(ABC):
     baud = 115200

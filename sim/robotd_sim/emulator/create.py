@@ -7,6 +7,7 @@ from collections import Counter
 
 from robotd.body.description import CREATE2, DOCKED, FIELD, GREEN, MM_PER_COUNT, RECEIVER_BITS, RED
 from robotd.robots import oi
+from robotd.robots import packets as ids
 from robotd.robots.driver import STILL, Wheels
 from robotd.robots.oi import Op
 from robotd_sim.emulator.chassis import Chassis
@@ -17,6 +18,17 @@ CAPACITY_MAH = 2696
 FRAMES_PER_S = round(CREATE2.frame_hz)
 _BAUDS = (300, 600, 1200, 2400, 4800, 9600, 14400, 19200, 28800, 38400, 57600, 115200)
 _SLEEP_FRAMES = 300 * FRAMES_PER_S
+_TOP_MM_S, _FULL_PWM, _ECHO_STEP_MM_S = 500, 255, 7.11
+_CHARGING_MA, _DRIVING_MA, _STANDING_MA = 1200, -350, -150
+_EMPTY_MV, _FULL_MV, _TEMPERATURE_C = 13_000, 16_700, 25
+_MOTOR_MA, _STALLED_MOTOR_MA = 100, 1000
+_FLOOR_SIGNAL = 2400  # of a cliff sensor
+_FRONT_CLIFFS = ids.CLIFFS[1:3]
+_WALL_SEEN, _LIGHT_SEEN = 100, 125  # readings above which the wall and light-bumper bits are set
+_FULL_CHARGING, _HOME_BASE = 2, 2  # as a charging state, and as a source
+_LAUNCHING_BUTTONS = 0b111
+_DOCKED_MM = 30.0  # that a robot must back off, once it has found a staged dock
+_ROLLING_MM = 0.5  # in a frame, for the caster to show progress
 _LISTENS_FROM_S, _LISTENS_UNTIL_S = 0.1, 0.3  # after a pulse, as a docked Create 2 may
 
 # Each group's first and last packet, and each opcode's count of data bytes, if it has any.
@@ -37,7 +49,7 @@ class Create(Chassis):
         self.mode = oi.OFF
         self.mode_offset = 0  # 1 on some Roomba 600s
         self.stasis: int | None = None  # a fixed value, for a caster that does not work
-        self.odometry_scale = (1.0, 1.0)  # of packets 19 and 20, on old firmware
+        self.odometry_scale = (1.0, 1.0)  # of distance and angle, on old firmware
         self.buttons = 0
         self.charge_mah = float(CAPACITY_MAH)
         # How far the robot must back off to be clear of a cliff, and of a staged dock.
@@ -54,8 +66,12 @@ class Create(Chassis):
         self.self_driving: Op | None = None
         self.heard: Counter[int] = Counter()  # opcodes
         self.leds = bytes(3)
-        self.packets = dict.fromkeys(oi.FORMATS, 0) | {17: 255 * (model == 1), 24: 25}
-        self.packets |= dict.fromkeys(range(28, 32), 2400) | {26: CAPACITY_MAH}
+        self._no_infrared = 255 if model == 1 else 0
+        self.packets = dict.fromkeys(oi.FORMATS, 0) | {
+            ids.INFRARED_OMNI: self._no_infrared,
+            ids.TEMPERATURE: _TEMPERATURE_C,
+            ids.CAPACITY: CAPACITY_MAH,
+        }
         groups = _GROUPS | (_GROUPS_2 if model == 2 else {})
         groups |= {i: (i, i) for i in range(7, 59 if model == 2 else 43)}
         self._members = {i: range(first, last + 1) for i, (first, last) in groups.items()}
@@ -66,7 +82,7 @@ class Create(Chassis):
         self._data_bytes = _DATA | (_DATA_2 if model == 2 else _DATA_1)
         self._pending = bytearray()
         self._songs: dict[int, int] = {}
-        self._odometry = [0.0, 0.0]  # mm and degrees since each was read
+        self._odometry = {ids.DISTANCE: 0.0, ids.ANGLE: 0.0}  # since each was read
         self._frames = self._self_driven_frames = self._idle_frames = self._song_ends = 0
         self._pulsed_at: float | None = None
         self._dozing = False  # it fell asleep by itself
@@ -96,7 +112,7 @@ class Create(Chassis):
 
     def frame(self) -> bytes:
         self._frames += 1
-        if self.mode <= oi.PASSIVE and self.buttons & 0b111 and not self.self_driving:
+        if self.mode <= oi.PASSIVE and self.buttons & _LAUNCHING_BUTTONS and not self.self_driving:
             self._set_mode(self.mode, Op.CLEAN)
         if self.self_driving:
             self._drive_itself()
@@ -112,9 +128,9 @@ class Create(Chassis):
         self.dock_mm += min(forward_mm, 0) if self.dock_mm > 0 else 0
         self.counts[0] += left_mm / MM_PER_COUNT
         self.counts[1] += right_mm / MM_PER_COUNT
-        self._odometry[0] += forward_mm * self.odometry_scale[0]
+        self._odometry[ids.DISTANCE] += forward_mm * self.odometry_scale[0]
         turn_deg = math.degrees((right_mm - left_mm) / self.physics.wheel_base_mm)
-        self._odometry[1] += turn_deg * self.odometry_scale[1]
+        self._odometry[ids.ANGLE] += turn_deg * self.odometry_scale[1]
         self._sense(forward_mm)
         idle = self.model == 2 and self.mode == oi.PASSIVE and not self.self_driving
         self._idle_frames = self._idle_frames + 1 if idle else 0
@@ -175,17 +191,17 @@ class Create(Chassis):
         if opcode == Op.LEDS:
             self.leds = data
         elif opcode == Op.PLAY and self._frames >= self._song_ends:
-            self.packets[36] = data[0]
+            self.packets[ids.SONG] = data[0]
             self._song_ends = self._frames + self._songs.get(data[0], 0)
         elif opcode in (Op.DRIVE, Op.DRIVE_DIRECT, Op.DRIVE_PWM) and data:
             first, second = struct.unpack(">hh", data)
             if opcode == Op.DRIVE:
-                self.packets |= {39: first, 40: second}
+                self.packets |= {ids.ASKED_SPEED: first, ids.ASKED_RADIUS: second}
                 self.wheels = _arc(first, second, self.physics.wheel_base_mm)
             elif opcode == Op.DRIVE_PWM:
-                self.wheels = second * 500 // 255, first * 500 // 255
+                self.wheels = second * _TOP_MM_S // _FULL_PWM, first * _TOP_MM_S // _FULL_PWM
             else:
-                self.packets |= {41: _echo(first), 42: _echo(second)}
+                self.packets |= {ids.ASKED_RIGHT: _echo(first), ids.ASKED_LEFT: _echo(second)}
                 self.wheels = second, first
 
     def _set_mode(self, mode: int, self_driving: Op | None = None) -> None:
@@ -197,7 +213,7 @@ class Create(Chassis):
         self._self_driven_frames += 1
         found = self._self_driven_frames > self.finds_dock_s * FRAMES_PER_S
         if self.self_driving == Op.SEEK_DOCK and (found or self.on_dock):
-            self.dock_mm = 30.0
+            self.dock_mm = _DOCKED_MM
             self._set_mode(self.mode)
         elif self.lifted:
             self._set_mode(self.mode)
@@ -207,46 +223,70 @@ class Create(Chassis):
             self.wheels = (-150, 150) if self.bump_left or self.bump_right else (200, 200)
 
     def _sense(self, forward_mm: float) -> None:
-        packets, moving, docked = self.packets, self.wheels != STILL, self.on_dock
+        packets = self.packets
+        packets[ids.BUMPS_AND_DROPS] = (
+            ids.BUMP_RIGHT_BIT * self.bump_right
+            + ids.BUMP_LEFT_BIT * self.bump_left
+            + ids.WHEEL_DROP_BITS * self.lifted
+        )
+        packets[ids.BUTTONS] = self.buttons
+        packets[ids.SONG_PLAYING] = self._frames < self._song_ends
+        self._sense_battery()
+        self._sense_light()
+        self._sense_wheels(forward_mm)
+
+    def _sense_battery(self) -> None:
+        packets, docked = self.packets, self.on_dock
         charging = docked and self.mode <= oi.PASSIVE and self.charges
-        current_ma = 1200 if charging else -350 if moving else -150
+        drain_ma = _STANDING_MA if self.wheels == STILL else _DRIVING_MA
+        packets[ids.CURRENT] = current_ma = _CHARGING_MA if charging else drain_ma
         self.charge_mah += current_ma / 3600 / FRAMES_PER_S
         self.charge_mah = min(max(self.charge_mah, 0), CAPACITY_MAH)
-        lights = self.physics.readings.astype(int).tolist()
-        packets[7] = self.bump_right + 2 * self.bump_left + 0b1100 * self.lifted
-        packets[8], packets[27] = lights[-1] > 100, lights[-1] // (4 if self.model == 2 else 1)
-        for cliff in range(4):
-            drop = self.lifted or (self.cliff_mm > 0 and cliff in (1, 2))
-            packets[9 + cliff], packets[28 + cliff] = drop, 0 if drop else 2400
+        packets[ids.CHARGING_STATE] = _FULL_CHARGING * charging
+        packets[ids.CHARGING_SOURCES] = _HOME_BASE * docked
+        above_empty_mv = (_FULL_MV - _EMPTY_MV) * self.charge_mah / CAPACITY_MAH
+        packets[ids.VOLTAGE] = int(_EMPTY_MV + above_empty_mv)
+        wrapped = self.wraps_when_flat and self.charge_mah < 1
+        packets[ids.CHARGE] = 65_500 if wrapped else int(self.charge_mah)
+
+    def _sense_light(self) -> None:
+        packets, lights = self.packets, self.physics.readings.astype(int).tolist()
+        packets[ids.WALL] = lights[-1] > _WALL_SEEN
+        packets[ids.WALL_SIGNAL] = lights[-1] // (4 if self.model == 2 else 1)  # 10 bits, or 12
+        seen = (light > _LIGHT_SEEN for light in lights)
+        packets[ids.LIGHT_BUMPER] = sum(is_seen << bit for bit, is_seen in enumerate(seen))
+        packets.update(zip(ids.LIGHTS, lights, strict=False))
+        for cliff, signal in zip(ids.CLIFFS, ids.CLIFF_SIGNALS, strict=True):
+            drop = self.lifted or (self.cliff_mm > 0 and cliff in _FRONT_CLIFFS)
+            packets[cliff], packets[signal] = drop, 0 if drop else _FLOOR_SIGNAL
         if self.physics.dock.present:
-            old = self.model == 1
-            for receiver, packet in enumerate((17, 52, 53)):
+            receivers = ids.INFRARED_OMNI, ids.INFRARED_LEFT, ids.INFRARED_RIGHT
+            for receiver, packet in enumerate(receivers):
                 bits = self._dock_bits >> RECEIVER_BITS * receiver & (RED | GREEN | FIELD)
-                packets[packet] = oi.dock_code(bits, old) if bits else 255 * old
-        packets[14] = 0b11000 * (self.stalled and moving)
-        packets[18], packets[21], packets[34] = self.buttons, 2 * charging, 2 * docked
-        packets[22] = int(13000 + 3700 * self.charge_mah / CAPACITY_MAH)
-        packets[23], packets[25] = current_ma, int(self.charge_mah)
-        if self.wraps_when_flat and self.charge_mah < 1:
-            packets[25] = 65_500
-        packets[37] = self._frames < self._song_ends
+                code = oi.dock_code(bits, old=self.model == 1)
+                packets[packet] = code if bits else self._no_infrared
+
+    def _sense_wheels(self, forward_mm: float) -> None:
+        packets, straining = self.packets, self.stalled and self.wheels != STILL
+        packets[ids.OVERCURRENTS] = ids.WHEEL_OVERCURRENT_BITS * straining
         for wheel in (0, 1):
-            packets[43 + wheel] = (round(self.counts[wheel]) + 0x8000) % 0x10000 - 0x8000
-            packets[54 + wheel] = 1000 if packets[14] else 100 if self.wheels[wheel] else 0
-        packets[45] = sum((light > 125) << bit for bit, light in enumerate(lights))
-        packets.update(enumerate(lights, 46))
-        rolling = forward_mm > 0.5 and not self._now["blocked"]
-        packets[58] = rolling if self.stasis is None else self.stasis
+            packets[ids.ENCODERS[wheel]] = (round(self.counts[wheel]) + 0x8000) % 0x10000 - 0x8000
+            usual_ma = _MOTOR_MA if self.wheels[wheel] else 0
+            packets[ids.MOTOR_CURRENTS[wheel]] = _STALLED_MOTOR_MA if straining else usual_ma
+        rolling = forward_mm > _ROLLING_MM and not self._now["blocked"]
+        packets[ids.STASIS] = rolling if self.stasis is None else self.stasis
 
     def _packet(self, asked: int) -> bytes:
         packets, members = self.packets, self._members[asked]
-        packets[35], packets[38] = self.mode + self.mode_offset, len(self.stream)
-        for which in (0, 1):
-            if 19 + which in members:
-                total = self._odometry[which]
-                packets[19 + which] = min(max(int(total), -0x8000), 0x7FFF)
+        packets[ids.MODE] = self.mode + self.mode_offset
+        packets[ids.STREAM_PACKETS] = len(self.stream)
+        for packet in (ids.DISTANCE, ids.ANGLE):
+            if packet in members:
+                total = self._odometry[packet]
+                packets[packet] = min(max(int(total), -0x8000), 0x7FFF)
                 # A Create 1 drops the fraction of a degree at each read.
-                self._odometry[which] = 0.0 if which and self.model == 1 else total - int(total)
+                drops = packet == ids.ANGLE and self.model == 1
+                self._odometry[packet] = 0.0 if drops else total - int(total)
         return self._layouts[asked].pack(*[packets[member] for member in members])
 
     def _stream_frame(self) -> bytes:
@@ -255,8 +295,8 @@ class Create(Chassis):
         return (frame + bytes([-sum(frame) % 256]))[: self.baud // 10 // FRAMES_PER_S]
 
     def _text(self) -> bytes:
-        if self.packets[21] and self._frames % FRAMES_PER_S == 0:
-            return b"bat:   min 0  sec 0  mV %d  mA 1200\n\r" % self.packets[22]
+        if self.packets[ids.CHARGING_STATE] and self._frames % FRAMES_PER_S == 0:
+            return b"bat:   min 0  sec 0  mV %d  mA 1200\n\r" % self.packets[ids.VOLTAGE]
         return b""
 
 
@@ -270,4 +310,5 @@ def _arc(speed_mm_s: int, radius_mm: int, wheel_base_mm: float) -> Wheels:
 
 
 def _echo(speed_mm_s: int) -> int:
-    return round(round(min(max(speed_mm_s, -500), 500) / 7.11) * 7.11)
+    steps = round(min(max(speed_mm_s, -_TOP_MM_S), _TOP_MM_S) / _ECHO_STEP_MM_S)
+    return round(steps * _ECHO_STEP_MM_S)

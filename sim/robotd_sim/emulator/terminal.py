@@ -25,6 +25,8 @@ from robotd_sim.emulator.text_boards import FIGURES, Arm, Rangers
 from robotd_sim.worlds.physics import PhysicsSettings, new_physics
 
 _IDLE_S = 0.02
+_MOST_FRAMES_BEHIND = 4
+_OUTPUT_SPEED = 5  # its place among a terminal's attributes
 ARM = "arm"
 ROBOTS = (*DRIVERS, TEXT, ARM)
 
@@ -134,7 +136,7 @@ class Emulator:
                 self.step()
                 # A starved emulator slows its robot's time, and does not catch up in a rush.
                 period_s = self.physics.frame_s / pace
-                due = max(due + period_s, now - 4 * period_s)
+                due = max(due + period_s, now - _MOST_FRAMES_BEHIND * period_s)
                 continue
             with contextlib.suppress(OSError):  # unplugged meanwhile
                 select.select(self._ends[:1], [], [], min(due - now, _IDLE_S) if pace else _IDLE_S)
@@ -163,7 +165,7 @@ class Emulator:
 
     def _baud_agrees(self) -> bool:
         ours = getattr(termios, f"B{self.robot.baud}", None)
-        return ours is None or termios.tcgetattr(self._ends[1])[5] == ours
+        return ours is None or termios.tcgetattr(self._ends[1])[_OUTPUT_SPEED] == ours
 
 
 def _new_robot(

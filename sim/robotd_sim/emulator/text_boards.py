@@ -10,7 +10,7 @@ import numpy as np
 
 from robotd.learn.arrays import constant
 from robotd.robots.driver import STILL
-from robotd_sim.emulator.chassis import Chassis
+from robotd_sim.emulator.chassis import BOARD_TIMEOUT_S, Chassis
 from robotd_sim.worlds.physics import Physics
 
 FIGURES = {"frame_hz": 20.0, "wheel_base_mm": 120.0}
@@ -25,7 +25,7 @@ class TextBoard(Chassis):
 
     def __init__(self, physics: Physics) -> None:
         super().__init__(physics)
-        self.timeout_s = 0.25
+        self.timeout_s = BOARD_TIMEOUT_S
         self._tail, self._driven_at = b"", -math.inf
 
     def receive(self, data: bytes) -> bytes:

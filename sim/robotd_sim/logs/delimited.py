@@ -82,10 +82,8 @@ class Delimited:
         for (number, line), (following, _) in pairwise(chain(self._records(), [(0, "")])):
             if self._decorated:
                 line = _undecorated(line)
-            if separator == " " and (
-                "  " in line or "\t" in line or line[0] == " " or " \n" in line
-            ):
-                line = " ".join(line.split()) + "\n" * (line[-1] == "\n")
+            if separator == " ":
+                line = " ".join(line.split()) + _line_end(line)
             quick = line.count(separator) == gaps and following and number > self._start
             if quick and starts_well(line) and not ('"' in line and line.count('"') % 2):
                 rows += 1
@@ -171,7 +169,8 @@ def _is_message(values: list[str], may_be_row: bool) -> bool:
     words = [*filter(is_word, values)]
     if not is_word(values[0]) or 2 * len(words) < len(values):
         return False
-    return not (may_be_row and len({*words}) == 1 < len(values) and words[0][-1] not in ":=")
+    one_word = len({*words}) == 1 and words[0][-1] not in ":="
+    return not (may_be_row and one_word and len(values) > 1)
 
 
 def _undecorated(line: str) -> str:
@@ -179,4 +178,9 @@ def _undecorated(line: str) -> str:
     reading = read_line(line) if _DECORATED.search(line) else None
     if not reading or ":" in line or "=" in line:
         return line
-    return ",".join(map(str, reading.values)) + "\n" * (line[-1] == "\n")
+    return ",".join(map(str, reading.values)) + _line_end(line)
+
+
+def _line_end(line: str) -> str:
+    """A file's last line may have none, which is a sign that it was cut."""
+    return "\n" if line[-1] == "\n" else ""

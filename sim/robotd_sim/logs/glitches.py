@@ -27,6 +27,7 @@ _ERROR_CODES = (
 _FAR_CODE_RANGES, _LONGEST_CODE_READINGS = 2.0, 50
 _SUSPECT_JUMP = 20  # times the column's mean jump
 _MOST_SUSPECT_JUMPS = 2  # of that size: a spike has two, and a counter that wraps has more
+_SAME_JUMP = 1.5  # the most by which two jumps of one size differ, as a ratio
 _NAMED_COLUMNS = 3
 _FIELDS = (
     *("low", "high", "last"),  # of the values let through
@@ -80,7 +81,7 @@ class Glitches:
         """The most unusual jump that was let through, if there is one."""
         columns = self._columns
         with np.errstate(all="ignore"):
-            # A spike is two jumps.
+            # Compare the largest jump with the mean of the others, where a spike is two jumps.
             others = np.maximum(columns["jump_sum"] - 2 * columns["jump"], 0)
             others = np.where(others > 0, others, columns["jump_sum"] - columns["jump"])
             sizes = np.nan_to_num(columns["jump"] * (columns["jumps"] - 2) / others)
@@ -98,6 +99,7 @@ def _usual_range(rows: Floats) -> tuple[Floats, Floats]:
     codes &= 2 * codes.sum(axis=0) < np.isfinite(rows).sum(axis=0)
     ordered = np.sort(np.vstack([np.where(codes, np.nan, rows), [np.nan] * rows.shape[1]]), axis=0)
     counts, columns = np.isfinite(ordered).sum(axis=0), np.arange(rows.shape[1])
+    # From each end: none of a handful, else about 2% of the first hundreds, and 0.1% of the rest.
     trim = np.where(counts > 8, np.minimum(1 + counts // 50, 5 + counts // 1000), 0)
     low, high = ordered[trim, columns], ordered[counts - 1 - trim, columns]
     return np.where(counts, low, np.inf), np.where(counts, high, -np.inf)
@@ -158,9 +160,9 @@ def _accept(column: Any, value: float, row: int) -> None:
     jump = abs(value - column.last)
     if jump > 0:
         column.jumps, column.jump_sum = column.jumps + 1, column.jump_sum + jump
-        if jump > 1.5 * column.jump:  # so that a spike is named, and not the return from it
+        if jump > _SAME_JUMP * column.jump:  # so that a spike is named, and not its return
             column.jump, column.jump_row, column.jump_value = jump, row, value
             column.like_it = 0
-        column.like_it += 1.5 * jump > column.jump
+        column.like_it += _SAME_JUMP * jump > column.jump
     column.low, column.high = min(column.low, value), max(column.high, value)
     column.last = value

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from robotd.errors import UserError
 from robotd_sim.cells import MARKS, NUMBER, decimal_marks, doubtful_thousands
-from robotd_sim.tables import DECIMAL_COMMA, is_comment, split_cells
+from robotd_sim.tables import SEPARATORS, is_comment, split_cells
 
-SEPARATORS = "\t;,| "
 _REMEMBERED_CELLS = 1 << 15  # each of the first lines' cells is asked about several times
 _COMMON = 0.25  # of the rows
 _VALUE = re.compile(f"{NUMBER}|true|false", re.IGNORECASE)
 _NO_VALUE = re.compile(r"|[-+]?(?:nan|inf|infinity)|n/?a|#n/a|null|none", re.IGNORECASE)
+# A comma between digits; one that is also within quotes; and one that cannot separate thousands.
+_DECIMAL_COMMA = re.compile(r",(?<=\d,)(?=\d)")
 _QUOTED_COMMA = re.compile(r',(?<=\d,)(?=\d+(?:[eE][-+]?\d+)?")')
 _CLEAR_DECIMAL_COMMA = re.compile(r",(?<=\d,)(?=\d)(?:(?!\d{3}\b)|(?<=\b0,))")
 
@@ -43,7 +44,14 @@ def is_word(cell: str) -> bool:
     return not is_number(cell) and not _NO_VALUE.fullmatch(cell)
 
 
+def by_place(wanted: set[str]) -> bool:
+    """Whether the user named every column by its number."""
+    return all(name.isdecimal() for name in wanted)
+
+
 def best_split(head: dict[int, str], wanted: set[str]) -> Split:
+    """By the separator that reveals a `wanted` name, or else that gives the most numbers."""
+
     def split(separator: str) -> Split:
         lines = {
             n: split_cells(line, separator) for n, line in head.items() if not is_comment(line)
@@ -55,11 +63,12 @@ def best_split(head: dict[int, str], wanted: set[str]) -> Split:
         unnamed = Split(separator, lines, width, most, False)
         rows = unnamed.rows()
         named = any(
-            len(cells) == width and _naming(cells, rows, wanted) for cells in lines.values()
+            len(cells) == width and _count_wanted(cells, rows, wanted) for cells in lines.values()
         )
         return unnamed._replace(named=named and most > 0)
 
     text = "".join(head.values())
+    # A tab is always tried, so that a single column has a split too.
     splits = [split(separator) for separator in SEPARATORS if separator in text + "\t"]
     return max(splits, key=lambda split: (split.named and split.width > 1, split.numbers))
 
@@ -84,17 +93,22 @@ def find_header(
             cells = split_cells(line.removeprefix("#"), separator)
             while len(cells) > split.width and not cells[-1]:
                 cells.pop()
-            if 2 * sum(map(is_number, cells)) > len(cells) and not _naming(cells, rows, wanted):
+            if 2 * sum(map(is_number, cells)) > len(cells) and not _count_wanted(
+                cells, rows, wanted
+            ):
                 break
             if len(cells) in widths:
                 fitting.append((number, cells))
                 break
-            if separator == split.separator and len(cells) > 1 and _naming(cells, rows, wanted):
+            if (
+                separator == split.separator
+                and len(cells) > 1
+                and _count_wanted(cells, rows, wanted)
+            ):
                 misfits.append((number, cells))
-    if named := [pair for pair in fitting if _naming(pair[1], rows, wanted)]:
-        return max(
-            named, key=lambda pair: (_naming(pair[1], rows, wanted), -abs(first_row - pair[0]))
-        )
+    if named := [pair for pair in fitting if _count_wanted(pair[1], rows, wanted)]:
+        named.sort(key=lambda pair: abs(first_row - pair[0]))  # the nearest wins a tie
+        return max(named, key=lambda pair: _count_wanted(pair[1], rows, wanted))
     for number, cells in misfits:
         if len(cells) > split.width:
             return number, cells
@@ -103,7 +117,7 @@ def find_header(
             "cells.\nName every column, and put quotes around any cell that holds the separator."
         )
     above = [pair for pair in reversed(fitting) if pair[0] < first_row]
-    if not above or all(name.isdecimal() for name in wanted):
+    if not above or by_place(wanted):
         return 0, []
     return max(above, key=lambda pair: len({*filter(is_word, pair[1])}))
 
@@ -115,7 +129,10 @@ def column_names(header: list[str], rows: list[list[str]]) -> list[str]:
     """
     names, parent, uses = [], "", Counter(header)
     for place, cell in enumerate(header):
-        names.append(parent * (uses[cell] > 1) + cell if cell else str(place + 1))
+        if cell:
+            names.append(parent + cell if uses[cell] > 1 else cell)
+        else:
+            names.append(str(place + 1))
         if cell and not any(any(row[place : place + 1]) for row in rows):
             parent = f"{cell}."
     return names
@@ -136,7 +153,7 @@ def decimal_commas(path: Path, split: Split) -> re.Pattern[str] | None:
         return None if split.separator == "," else _CLEAR_DECIMAL_COMMA
     if split.separator == ",":
         return _QUOTED_COMMA if "," in decimal_marks(columns) else None
-    return DECIMAL_COMMA
+    return _DECIMAL_COMMA
 
 
 def stamp_cells(written: dict[int, str], head: dict[int, str], wanted: set[str]) -> str:
@@ -159,7 +176,7 @@ def stamp_cells(written: dict[int, str], head: dict[int, str], wanted: set[str])
             extra = len(names) - (bare := width(head, separator))
             if extra in (1, width(written, separator) - bare):
                 return f"stamp{separator}" * extra
-    if all(name.isdecimal() for name in wanted):  # columns are counted as the file shows them
+    if by_place(wanted):  # columns are counted as the file shows them
         separator = best_split(head, wanted).separator
         if width(written, separator) - 1 == width(head, separator) > 1:
             return f"stamp{separator}"
@@ -180,7 +197,7 @@ def _is_numbers(cells: list[str]) -> bool:
     return 2 * sum(map(is_word, cells)) < len(cells)
 
 
-def _naming(cells: list[str], rows: list[list[str]], wanted: set[str]) -> int:
+def _count_wanted(cells: list[str], rows: list[list[str]], wanted: set[str]) -> int:
     """How many of the names that the user gave are in `cells`, if that line could be a header."""
     places = [i for i, cell in enumerate(cells) if cell.casefold() in wanted and is_word(cell)]
     if places and any(map(is_number, cells)):

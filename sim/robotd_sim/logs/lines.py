@@ -12,6 +12,7 @@ from robotd_sim.tables import FILLER, read_lines
 MESSAGE, BROKEN = "with other text", "cut or joined"
 
 _BATCH_LINES = 64
+_YAML_SHARE = 0.8  # of the lines
 _HEAD_LINES = 400  # enough to get past a board's start-up messages
 _HEAD_CHARACTERS, _LEAST_HEAD_LINES = 100_000, 30  # for wide tables
 # Colour codes, control characters, and the noise that a reset puts at the start of a line.
@@ -47,7 +48,9 @@ class Skipped:
 
     def notes(self, rows: int) -> list[str]:
         kinds = [
-            f"{count:,} line{'s' * (count > 1)} {kind} ({'from ' * (count > 1)}{self.first(kind)})"
+            f"{count:,} lines {kind} (from {self.first(kind)})"
+            if count > 1
+            else f"1 line {kind} ({self.first(kind)})"
             for kind, count in self.counts.items()
         ]
         return [f"read {rows:,} rows, and skipped {' and '.join(kinds)}."] if kinds else []
@@ -90,7 +93,7 @@ def as_written(path: Path, head: dict[int, str]) -> dict[int, str]:
 def is_yaml(head: dict[int, str]) -> bool:
     lines = [line.rstrip() for line in head.values()]
     marked = "---" in lines or "header:" in lines
-    return marked and sum(bool(_YAML.match(line)) for line in lines) > 0.8 * len(lines)
+    return marked and sum(bool(_YAML.match(line)) for line in lines) > _YAML_SHARE * len(lines)
 
 
 def _cleaned(line: str, stamp: str | None) -> str:

@@ -124,11 +124,13 @@ class Topics:
         if len(pairs) > MAX_COLUMNS:
             raise UserError(f"{path} has over {MAX_COLUMNS:,} signals in {self.column_name}.")
         self._cells = steps[row], signals, values[row, field]
-        spelled, alone = list(topics), len({*(pairs % len(fields))}) == 1
+        spelled, one_field = list(topics), len({*(pairs % len(fields))}) == 1
         self.names = [
-            spelled[topic] + f".{table.names[fields[place]]}" * (not alone)
+            spelled[topic] if one_field else f"{spelled[topic]}.{table.names[fields[place]]}"
             for topic, place in zip(*np.divmod(pairs, len(fields)), strict=True)
-        ] + [table.names[place] for place in clocks[:timed]]
+        ]
+        if timed:
+            self.names.append(table.names[clocks[0]])
         self._timed = timed
 
     def _name(self, key: Any) -> str:
@@ -151,6 +153,7 @@ class Topics:
 
 
 def has_several(table: Delimited, column: int) -> bool:
+    """Whether that column names more than one topic."""
     first = None
     for frame in table.frames():
         topics = frame[column].dropna().astype(str).str.strip()

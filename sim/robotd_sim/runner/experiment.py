@@ -21,6 +21,7 @@ MAX_CONDITIONS = 10_000
 MAX_RUNS = 10_000_000
 MAX_CONDITION_BYTES = 200_000_000
 MAX_BYTES = 20_000_000_000
+_POINT_BYTES = 4
 
 Seeds = Literal["both", "world", "agent", "none"]
 
@@ -86,7 +87,8 @@ def plan(
             f"The limits are {MAX_CONDITIONS:,} and {MAX_RUNS:,}: sweep fewer values, or split it."
         )
     conditions = [each for pair in pairs for each in _conditions(experiment, *pair, venue)]
-    sizes = [experiment.runs * len(condition.measures) * points * 4 for condition in conditions]
+    curve_bytes = experiment.runs * points * _POINT_BYTES
+    sizes = [len(condition.measures) * curve_bytes for condition in conditions]
     if max(sizes) > MAX_CONDITION_BYTES or sum(sizes) > MAX_BYTES:
         raise SettingsError(
             f"the curves would take {sum(sizes) / 1e6:,.0f} MB, and {max(sizes) / 1e6:,.0f} MB for "
@@ -135,7 +137,7 @@ def _conditions(
         kind = world.settings["kind"]
         if experiment.episodes and not world.spec.episodic:
             raise SettingsError(f"{kind} has no episodes. Give the budget in `steps`.")
-        measures = ["return"] * world.spec.episodic + list(world.measures)
+        measures = ["return", *world.measures] if world.spec.episodic else [*world.measures]
         measure = experiment.measure or measures[0]
         if measure not in measures:
             hint = suggest(measure, measures)

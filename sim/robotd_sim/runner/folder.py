@@ -15,10 +15,11 @@ import numpy as np
 
 from robotd.errors import UserError
 from robotd.files import csv_text, replacing
-from robotd_sim.runner.results import FORMAT, MANIFEST, RUN, Results, Runs, join, load
+from robotd_sim.runner.results import FORMAT, MANIFEST, RUN, SEED_COLUMNS, Results, Runs, join, load
 
 _LOCK = ".lock"
 _SAVE_EVERY_S = 1.0
+# What must be the same for runs to be added to a folder, and how to say that it is not.
 _IDENTITY = {
     "version": "another version of robotd",
     "seed": "another seed",
@@ -27,7 +28,7 @@ _IDENTITY = {
     "conditions": "other agents, worlds or settings",
     "sources": "other code, in robotd or in your classes, or other data in your files",
 }
-_SEEDS, _SCORES = ["run", "world_seed", "agent_seed"], list(RUN.names or ())[3:]
+_SCORES = [name for name in RUN.names or () if name not in SEED_COLUMNS]
 
 
 class Folder:
@@ -90,15 +91,20 @@ class Folder:
         swept = list(dict.fromkeys(key for condition in conditions for key in condition.swept))
         others = list(dict.fromkeys(m for c in conditions for m in c.measures if m != c.measure))
         after = [*_SCORES, *others, "world", "condition", "row"]
-        taken = {"agent", *_SEEDS, *after}
-        yield ["agent", *_SEEDS, *(_text(f"agent.{k}" if k in taken else k) for k in swept), *after]
+        taken = {"agent", *SEED_COLUMNS, *after}
+        yield [
+            "agent",
+            *SEED_COLUMNS,
+            *(_text(f"agent.{k}" if k in taken else k) for k in swept),
+            *after,
+        ]
         row = 0
         for index, condition in enumerate(conditions):
             table, means = self.results.scores(index)
             count, measured = len(table), dict(zip(condition.measures, means.T[0], strict=True))
             yield from zip(
                 [_text(condition.agent)] * count,
-                *(table[name].tolist() for name in _SEEDS),
+                *(table[name].tolist() for name in SEED_COLUMNS),
                 *([_text(condition.swept.get(key, ""))] * count for key in swept),
                 *(table[name].tolist() for name in _SCORES),
                 *(measured[m].tolist() if m in measured else [""] * count for m in others),

@@ -70,7 +70,7 @@ def play(job: Job) -> tuple[Runs, Agent]:
         compiled = world_steps.compiled_for(world.state) and ticks.compiled_for(agent.state)
         (_live_compiled if compiled else _live)(stream, agent.state, record, row)
         if fault := agent.fault():
-            raise UserError(f"{fault.partition('. ')[0]}, at step {run['steps']:,} of a run.")
+            raise UserError(f"{fault.cause}, at step {run['steps']:,} of a run.")
         if run["episodes"] > MAX_EPISODES:
             raise UserError(f"a run has over {MAX_EPISODES:,} episodes. Use fewer steps.")
         episodes.append(room[: run["episodes"]].copy())

@@ -23,12 +23,13 @@ from robotd.settings import Table, override, read_toml
 from robotd_sim.runner.experiment import plan
 from robotd_sim.runner.folder import Folder
 from robotd_sim.runner.play import Job, play
-from robotd_sim.runner.results import RUN, Results, Runs, load, read_row
+from robotd_sim.runner.results import RUN, SEED_COLUMNS, Results, Runs, load, read_row
 from robotd_sim.runner.seeds import AGENT, WORLD, seeds
 from robotd_sim.runner.shipped import experiment_path
 from robotd_sim.runner.sources import own_digest
 
 _MOST_BATCH_POINTS = 2_000_000
+_LOCAL_BATCH_S, _CLUSTER_BATCH_S = 0.2, 1.0  # long enough to dwarf the cost of sending a batch
 
 
 class _Pool(NamedTuple):
@@ -82,7 +83,7 @@ def repeat(folder: str | Path, row: int) -> tuple[Runs, Agent]:
     """Live the run in `row` of runs.csv again, here. The agent is as it was at the end."""
     results, fields = load(folder), read_row(folder, row)
     table = np.zeros(1, RUN)
-    for key in ("run", "world_seed", "agent_seed"):
+    for key in SEED_COLUMNS:
         table[key] = int(fields[key])
     condition = results.conditions[int(fields["condition"])]
     return play(Job(condition, results.unit, results.edges, table))
@@ -117,6 +118,7 @@ def _share(
 
 
 def seeded(results: Results, index: int, numbers: NDArray[np.intp]) -> NDArray[np.void]:
+    """A table of RUN, with the seeds that the runs of those `numbers` have in condition `index`."""
     condition, table = results.conditions[index], np.zeros(len(numbers), RUN)
     table["run"] = numbers
     for stream, name in ((WORLD, "world"), (AGENT, "agent")):
@@ -142,7 +144,7 @@ def _processes(workers: int | None, runs: int) -> Iterator[_Pool]:
     fork = multiprocessing.get_context("fork")
     executor = ProcessPoolExecutor(count, fork, _hold_lifeline, lifeline)
     try:
-        yield _Pool(executor, lambda: count, batch_s=0.2)
+        yield _Pool(executor, lambda: count, _LOCAL_BATCH_S)
     except BrokenProcessPool:
         raise UserError(
             "a worker died, perhaps for lack of memory. The same command carries on from here."
@@ -185,6 +187,6 @@ def _cluster(address: str) -> Iterator[_Pool]:
     with client:
         try:
             executor = client.get_executor(pure=False)
-            yield _Pool(executor, lambda: 2 * sum(client.nthreads().values()), batch_s=1.0)
+            yield _Pool(executor, lambda: 2 * sum(client.nthreads().values()), _CLUSTER_BATCH_S)
         except KilledWorker:
             raise UserError("a batch of runs keeps killing workers. See their logs.") from None

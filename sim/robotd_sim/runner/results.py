@@ -30,6 +30,7 @@ RUN = np.dtype(
         ("steps", "i8"),
     ]
 )
+SEED_COLUMNS = ("run", "world_seed", "agent_seed")  # of RUN: they say which run it is
 EPISODE = np.dtype([("run", "i4"), ("cutoff", "?"), ("length", "i8"), ("return", "f8")])
 
 
@@ -70,6 +71,11 @@ class Results(NamedTuple):
     edges: list[int]  # point i of a curve is the mean from edges[i] up to edges[i + 1]
     conditions: list[Condition]
     sources: str = ""  # a digest of the code and files behind the runs
+
+    @property
+    def on_robot(self) -> bool:
+        """Whether these are a trial's."""
+        return bool(self.conditions[0].world_settings["kind"] == ROBOT)
 
     def read(self, condition: int) -> Runs:
         """The finished runs of `conditions[condition]`, by run number. There may be none."""
@@ -126,8 +132,8 @@ def row_settings(folder: str | Path, row: int) -> dict[str, Any]:
 
 
 def read_row(folder: str | Path, row: int) -> dict[str, str]:
-    """Of a run that can be lived again."""
-    if load(folder).conditions[0].world_settings["kind"] == ROBOT:
+    """That row of runs.csv, for a run that is to be repeated."""
+    if load(folder).on_robot:
         raise UserError(
             f"{folder} holds a trial, and a robot's life cannot be repeated. "
             f"`robotd replay` takes each folder in {Path(folder, 'lives')}."

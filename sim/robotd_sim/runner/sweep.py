@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, get_args, get_origin
 from pydantic import BaseModel
 
 from robotd.errors import SettingsError
-from robotd.settings import Table, load_object
+from robotd.settings import Table, fields_by_key, load_object
 
 Keys = tuple[str, ...]
 _DEEPEST = 8
@@ -69,12 +69,7 @@ def _takes(annotation: Any, keys: Keys) -> int:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if keys and origin is dict:
         return _takes(arguments[1], keys[1:])
-    if (
-        keys
-        and origin is None
-        and isinstance(annotation, type)
-        and issubclass(annotation, BaseModel)
-    ):
-        fields = {field.alias or name: field for name, field in annotation.model_fields.items()}
+    if keys and isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        fields = fields_by_key(annotation)
         return _takes(fields[keys[0]].annotation, keys[1:]) if keys[0] in fields else 0
     return (origin in (list, tuple)) + max((_takes(a, keys) for a in arguments), default=0)

@@ -28,6 +28,7 @@ from robotd_sim.trial.scores import Scores
 
 _TELL_EVERY_S = 60.0
 _RETRY_S = 1.0
+_SOONEST_ALARM_S = 1e-3  # since 0 would disarm it
 _LONGEST_START_S = 1800  # with room for a small computer to compile the learner
 _REFUSALS = dict.fromkeys(
     ("behaviour", "freeze", "thaw", "load", "forget"),
@@ -36,7 +37,7 @@ _REFUSALS = dict.fromkeys(
 _FINISHED, _STOPPED, _FAILED = b"finished", b"stopped", b"failed: "
 
 
-class Life(NamedTuple):
+class PlannedLife(NamedTuple):
     title: str
     condition: Condition
     seed: int
@@ -47,7 +48,7 @@ class Life(NamedTuple):
     later_s: float  # for the lives after this one
 
 
-def live(life: Life) -> bool:
+def live(life: PlannedLife) -> bool:
     """False if its process crashed or hung. Raises KeyboardInterrupt if that was told to exit.
 
     With a process for each life, nothing that an agent's module keeps can pass to the next.
@@ -78,7 +79,7 @@ def say(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def _as_child(life: Life, parent: Connection, parents_end: Connection) -> None:
+def _as_child(life: PlannedLife, parent: Connection, parents_end: Connection) -> None:
     parents_end.close()
     stop = stop_on_signals()
     # An alarm then kills this process, whatever holds it up, and the guard stops the wheels.
@@ -97,7 +98,7 @@ def _as_child(life: Life, parent: Connection, parents_end: Connection) -> None:
         parent.send_bytes(outcome)
 
 
-def _run_daemon(life: Life, stop: threading.Event) -> bool:
+def _run_daemon(life: PlannedLife, stop: threading.Event) -> bool:
     """Whether the life is over."""
     world, settings = life.condition.world_settings, life.settings
     task = check(TaskSettings, world["task"]) if world["task"] else None
@@ -118,7 +119,7 @@ def _run_daemon(life: Life, stop: threading.Event) -> bool:
 
         def over() -> bool:
             left_s = HUNG_S - daemon.agent_thread.busy_s
-            signal.setitimer(signal.ITIMER_REAL, max(left_s, 1e-3))  # 0 would disarm it
+            signal.setitimer(signal.ITIMER_REAL, max(left_s, _SOONEST_ALARM_S))
             return course.over or stop.is_set()
 
         loop(daemon, over)
@@ -126,7 +127,7 @@ def _run_daemon(life: Life, stop: threading.Event) -> bool:
     return not stop.is_set()
 
 
-def _settings_text(life: Life, robot: Table) -> str:
+def _settings_text(life: PlannedLife, robot: Table) -> str:
     """With these, `robotd run` carries on from the life's state folder."""
     world, agent = life.condition.world_settings, life.condition.agent_settings
     tables = {
@@ -138,7 +139,8 @@ def _settings_text(life: Life, robot: Table) -> str:
     lines = [f"agent_seed = {life.seed}"]
     for name, table in tables.items():
         given = {key: value for key, value in (table or {}).items() if value is not None}
-        lines += [f"\n[{name}]"] * bool(given)
+        if given:
+            lines.append(f"\n[{name}]")
         lines += [f"{toml_value(key)} = {toml_value(value)}" for key, value in given.items()]
     return "\n".join(lines) + "\n"
 
@@ -146,7 +148,7 @@ def _settings_text(life: Life, robot: Table) -> str:
 def _patiently(
     open_robot: Callable[[Holds], LiveWorld], stop: threading.Event
 ) -> Callable[[Holds], LiveWorld]:
-    """The robot has answered before, so a link that is lost between two lives may come back."""
+    """`open_robot`, tried until it works: the robot has answered before, and so may come back."""
 
     def open_world(holds: Holds) -> LiveWorld:
         told = ""
@@ -168,7 +170,7 @@ def _patiently(
 class _Course:
     """Takes a daemon through a life: learning, the frozen test, and a reset for the next life."""
 
-    def __init__(self, life: Life, daemon: Daemon) -> None:
+    def __init__(self, life: PlannedLife, daemon: Daemon) -> None:
         self._life, self._daemon, self._header = life, daemon, daemon.life.header()
         self._closing = self.over = False
         self._tell_at = 0.0

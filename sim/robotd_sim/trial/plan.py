@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robotd.body.description import is_wheelless
 from robotd.daemon.outside import Outside
 from robotd.daemon.settings import DaemonSettings
 from robotd.daemon.startup import UNATTENDED, serial_world
@@ -119,7 +120,8 @@ def _on_robot(arena: ArenaSettings, daemon: DaemonSettings, experiment: Experime
         "tick_s": spec.tick_s,
         "test": _test_length(experiment),
     }
-    measures = ["reward", *["bumps", "distance_m"] * ("forward_mm" in spec.signal_names)]
-    measures += ["success"] * bool(task and task.success)
+    measures = ["reward"] if is_wheelless(spec) else ["reward", "bumps", "distance_m"]
+    if task and task.success:
+        measures.append("success")
     spec = spec._replace(episodic=bool(task and task.episodic))
     return Venue(settings, spec, tuple(measures), task)

@@ -16,8 +16,8 @@ import numpy as np
 from robotd.errors import UserError
 from robotd_sim.runner.folder import Folder
 from robotd_sim.runner.pool import seeded
-from robotd_sim.runner.results import Results
-from robotd_sim.trial.life import Life, live, say
+from robotd_sim.runner.results import SEED_COLUMNS, Results
+from robotd_sim.trial.life import PlannedLife, live, say
 from robotd_sim.trial.plan import Trial
 from robotd_sim.trial.scores import Scores
 
@@ -39,7 +39,7 @@ def run_trial(trial: Trial) -> Results:
             unit_s = _unit_s(lives)
             index, run = missing.pop(0)
             condition, seeds = lives.conditions[index], seeded(lives, index, np.array([run]))
-            life = Life(
+            life = PlannedLife(
                 f"Life {len(order) - len(missing)} of {len(order)}, {condition.label}",
                 condition,
                 int(seeds["agent_seed"][0]),
@@ -49,11 +49,11 @@ def run_trial(trial: Trial) -> Results:
                 unit_s[index],
                 (budget + test) * sum(unit_s[later] for later, _ in missing),
             )
-            _see_through(life, _state_dir(lives, index, run))
+            _live_to_the_end(life, _state_dir(lives, index, run))
             # The life counts as finished once the last of these is written.
             for each in filter(None, (test_folder, folder)):
                 scored = life.scores.run(condition, each.results.edges, each is test_folder)
-                for key in ("run", "world_seed", "agent_seed"):
+                for key in SEED_COLUMNS:
                     scored.table[key] = seeds[key]
                 scored.episodes["run"] = run
                 each.add(index, scored)
@@ -65,7 +65,7 @@ def _state_dir(lives: Results, index: int, run: int) -> Path:
     return lives.folder / "lives" / f"{index}-{run}"
 
 
-def _see_through(life: Life, state_dir: Path) -> None:
+def _live_to_the_end(life: PlannedLife, state_dir: Path) -> None:
     scores, crashes = life.scores, 0
     scores.read(state_dir)
     while not scores.complete:
@@ -77,7 +77,7 @@ def _see_through(life: Life, state_dir: Path) -> None:
                 "on the disk or raise log_cap_mb, delete that folder, and run the trial again."
             )
         if not finished:
-            crashes = 1 + crashes * (scores.steps <= steps)
+            crashes = 1 if scores.steps > steps else crashes + 1
             if crashes == _MOST_CRASHES:
                 raise UserError(f"{life.title}, has crashed {crashes} times at one step.")
             say(f"The daemon crashed. The life carries on from step {scores.steps:,}.")

@@ -56,9 +56,8 @@ class Scores:
     def add(self, record: Tick | Note, header: Header) -> None:
         steps, ends = self._steps, self._ends
         if isinstance(record, Note):
-            kind = record.fields.get("kind") if record.topic == "event" else None
-            self.diverged |= kind == "rollback" and not self.complete
-            if kind == "episode" and steps:
+            self.diverged |= record.event_kind == "rollback" and not self.complete
+            if record.event_kind == "episode" and steps:
                 success, ended = float(bool(record.fields["success"])), record.fields["ended"]
                 steps[-1] = steps[-1]._replace(success=success, ended=ended)
                 ends.append(len(steps))
@@ -100,9 +99,8 @@ class Scores:
         table["episodes"], table["cutoffs"] = len(episodes) - 1, episodes["cutoff"].sum()
         if "return" in condition.measures and last > first:
             score_returns(runs._replace(episodes=episodes), 0, np.array(edges), self._by_episodes)
-        table["auc"], table["auc_final"] = runs.means[
-            0, condition.measures.index(condition.measure)
-        ]
+        scored = condition.measures.index(condition.measure)
+        table["auc"], table["auc_final"] = runs.means[0, scored]
         return runs._replace(episodes=episodes[:-1])
 
 

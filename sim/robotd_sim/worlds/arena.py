@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import model_validator
 
-from robotd.agent.questions import BUMP_GAMMA
+from robotd.agent.questions import ANY_SOON, BOTH_SOON, BUMP_GAMMA, BUMPS, LEFT_SOON, RIGHT_SOON
 from robotd.agent.task.settings import GivenTask, task_room
 from robotd.body import frames
 from robotd.body.description import Description
@@ -30,6 +30,9 @@ from robotd_sim.worlds.world import World, WorldSettings, resets, scores, steps
 _HORIZON_TICKS = 66  # beyond which a true answer is under 0.001
 
 MEASURES = ("reward", "bumps", "distance_m", "error", "followed")
+_REWARD, _BUMPS, _DISTANCE_M, _ERROR, _FOLLOWED = range(len(MEASURES))
+_SCORED_QUESTIONS = 3  # left, right and both
+_SPEED_MARGIN = 1.1  # a wheel's speed is rounded to a step, which may be over the one asked for
 
 
 class Arena(NamedTuple):
@@ -64,7 +67,7 @@ class ArenaSettings(WorldSettings, PhysicsSettings, BodySettings):
     def build(self, seed: int) -> World:
         physics = new_physics(self, seed)
         body, spec = frames.new_body(self, self.robot())
-        measures = MEASURES + ("success",) * bool(self.task and self.task.success)
+        measures = (*MEASURES, "success") if self.task and self.task.success else MEASURES
         teacher = new_teacher(self.teacher, spec, physics.frame_s, seed)
         arena = Arena(
             physics,
@@ -74,8 +77,8 @@ class ArenaSettings(WorldSettings, PhysicsSettings, BodySettings):
             body.outputs,
             teacher.override,
             np.zeros(len(measures)),
-            np.zeros(4),
-            np.zeros(3),
+            np.zeros(len(BUMPS)),
+            np.zeros(_SCORED_QUESTIONS),
             physics.now.copy(),
             physics.orders.copy(),
             scalars(bumps=0, distance_mm=0.0),
@@ -94,7 +97,7 @@ def _reset(arena: Arena) -> None:
 @kernel
 def _step(arena: Arena, action: int) -> tuple[float, int, int]:
     physics, body, now = arena.physics, arena.body, arena.physics.now[0]
-    for question in range(3):
+    for question in range(_SCORED_QUESTIONS):
         arena.asked[question] = math.nan if body.safety[0].touching else arena.truths[question]
     teaches = len(arena.teacher.ends) > 0
     if teaches:
@@ -116,20 +119,22 @@ def _step(arena: Arena, action: int) -> tuple[float, int, int]:
 @kernel
 def _score(arena: Arena, agent: Any, reward: float) -> None:
     now, scored = arena.body.totals[0], arena.scored[0]
-    arena.measures[0] = reward
-    arena.measures[1] = now.bumps - scored.bumps
-    arena.measures[2] = (now.distance_mm - scored.distance_mm) / 1000
+    arena.measures[_REWARD] = reward
+    arena.measures[_BUMPS] = now.bumps - scored.bumps
+    arena.measures[_DISTANCE_M] = (now.distance_mm - scored.distance_mm) / 1000
     scored.bumps, scored.distance_mm = now.bumps, now.distance_mm
-    arena.measures[3] = 0.0 if len(agent.predictions) >= 3 else math.nan
-    for question in range(min(len(agent.predictions), 3)):
-        arena.measures[3] += (agent.predictions[question] - arena.asked[question]) ** 2 / 3
-    arena.measures[4] = arena.teacher.now[0].followed
+    arena.measures[_ERROR] = 0.0 if len(agent.predictions) >= _SCORED_QUESTIONS else math.nan
+    for question in range(min(len(agent.predictions), _SCORED_QUESTIONS)):
+        error = agent.predictions[question] - arena.asked[question]
+        arena.measures[_ERROR] += error**2 / _SCORED_QUESTIONS
+    arena.measures[_FOLLOWED] = arena.teacher.now[0].followed
 
 
 @inner
 def _show_teacher(arena: Arena) -> None:
+    """Fill the teacher's `sights`, in the order of SIGHTS, and have it decide what it wants."""
     physics, sights, now = arena.physics, arena.teacher.sights, arena.physics.now[0]
-    sights[0], sights[1] = 0.0, arena.truths[3]
+    sights[0], sights[1] = 0.0, arena.truths[ANY_SOON]
     for reading in physics.readings:
         sights[0] = max(sights[0], reading)
     distance_mm, bearing, off_axis = seen_from(physics.dock, now.x_mm, now.y_mm, now.heading)
@@ -153,7 +158,7 @@ def _imagine(arena: Arena) -> None:
         orders[wait, 0], orders[wait, 1] = physics.orders[wait, 0], physics.orders[wait, 1]
     now = arena.imagined[0]
     left_mm_s, right_mm_s = int(body.vectors[FORWARD, 0]), int(body.vectors[FORWARD, 1])
-    tick_mm = 1.1 * max(left_mm_s, right_mm_s) * physics.frame_s * body.tick_frames
+    tick_mm = _SPEED_MARGIN * max(left_mm_s, right_mm_s) * physics.frame_s * body.tick_frames
     left = right = False
     ticks = 0
     while ticks < _HORIZON_TICKS and not (left or right):
@@ -165,6 +170,6 @@ def _imagine(arena: Arena) -> None:
             move(physics, arena.imagined, orders, left_mm_s * go, right_mm_s * go, 0.0)
             left, right = left or now.bump_left, right or now.bump_right
     answer = BUMP_GAMMA ** (ticks - 1)
-    arena.truths[0], arena.truths[1] = answer * left, answer * right
-    arena.truths[2] = answer * (left and right)
-    arena.truths[3] = answer * (left or right)
+    arena.truths[LEFT_SOON], arena.truths[RIGHT_SOON] = answer * left, answer * right
+    arena.truths[BOTH_SOON] = answer * (left and right)
+    arena.truths[ANY_SOON] = answer * (left or right)

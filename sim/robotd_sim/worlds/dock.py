@@ -18,10 +18,15 @@ RECEIVERS_AHEAD_MM = 153.0  # of the robot's centre
 _BEAM_FROM_RAD, _BEAM_TO_RAD = math.radians(-5), math.radians(25)
 # Each reaches this far, plus the receiver's own range.
 _BEAM_MM, _FIELD_MM = 1000.0, 610.0
+_BEARING, _HALF_WIDTH, _RANGE = range(3)  # the columns of `Dock.receivers`
 _OMNI = (0.0, math.radians(110), 100.0)
 _DIRECTIONAL_RANGE_MM = 500.0
 # The contacts are sprung strips. Once closed, they stay so for this much further out and askew.
 _HOLD_MM, _HOLD_RAD = 30.0, math.radians(20)
+# Each seed draws these from their ranges. A directional receiver looks outwards, and sees a few
+# degrees past straight ahead.
+_HALF_WIDTH_DEG, _PAST_AHEAD_DEG = (30, 50), (4, 10)
+_CONTACT_MM, _CONTACT_DEG, _DROP_SHARE = (68, 75), (5.5, 6), (0.05, 0.3)
 
 
 class Dock(NamedTuple):
@@ -42,8 +47,8 @@ def new_dock(pose: Floats, receivers: int, seed: int) -> Dock:
     draw = np.random.default_rng([seed, 2])
     mounts = [_OMNI]
     for side in (1, -1):
-        # Each looks outwards, and sees a few degrees past straight ahead.
-        half_rad, past_rad = np.radians(draw.uniform((30, 4), (50, 10)))
+        half_rad = math.radians(draw.uniform(*_HALF_WIDTH_DEG))
+        past_rad = math.radians(draw.uniform(*_PAST_AHEAD_DEG))
         mounts.append((side * (half_rad - past_rad), half_rad, _DIRECTIONAL_RANGE_MM))
     x_mm, y_mm, facing = map(float, pose if len(pose) else (0, 0, 0))
     return Dock(
@@ -51,9 +56,9 @@ def new_dock(pose: Floats, receivers: int, seed: int) -> Dock:
         x_mm,
         y_mm,
         facing,
-        draw.uniform(68, 75),
-        math.radians(draw.uniform(5.5, 6)),
-        draw.uniform(0.05, 0.3),
+        draw.uniform(*_CONTACT_MM),
+        math.radians(draw.uniform(*_CONTACT_DEG)),
+        draw.uniform(*_DROP_SHARE),
         constant(np.reshape(mounts[:receivers], (-1, 3))),
         scalars(docked=False),
         seeded(int(draw.integers(2**62))),
@@ -65,7 +70,7 @@ def seen_from(dock: Dock, x_mm: float, y_mm: float, heading: float) -> tuple[flo
     """The dock's distance and bearing from this pose, and the pose's angle from the dock's axis."""
     outwards = math.atan2(y_mm - dock.y_mm, x_mm - dock.x_mm)
     distance_mm = math.hypot(x_mm - dock.x_mm, y_mm - dock.y_mm)
-    return distance_mm, _wrap(outwards + math.pi - heading), _wrap(outwards - dock.facing)
+    return distance_mm, wrap(outwards + math.pi - heading), wrap(outwards - dock.facing)
 
 
 @inner
@@ -74,17 +79,18 @@ def sense(dock: Dock, x_mm: float, y_mm: float, heading: float, in_sight: bool) 
     distance_mm, bearing, off_axis = seen_from(dock, x_mm, y_mm, heading)
     now = dock.now[0]
     if now.docked:
-        askew = abs(_wrap(dock.facing + math.pi - heading))
+        askew = abs(wrap(dock.facing + math.pi - heading))
         now.docked = distance_mm < dock.contact_mm + _HOLD_MM and askew < _HOLD_RAD
     else:
         aligned = max(abs(off_axis), abs(bearing)) < dock.contact_rad
         now.docked = distance_mm < dock.contact_mm and aligned
     bits = DOCKED if now.docked else 0
     for receiver in range(len(dock.receivers)):
-        faces = abs(_wrap(bearing - dock.receivers[receiver, 0])) < dock.receivers[receiver, 1]
+        mount = dock.receivers[receiver]
+        faces = abs(wrap(bearing - mount[_BEARING])) < mount[_HALF_WIDTH]
         if uniform(dock.rng) < dock.drop_share or not (faces and in_sight):
             continue
-        beyond_mm = distance_mm - dock.receivers[receiver, 2]
+        beyond_mm = distance_mm - mount[_RANGE]
         code = FIELD if beyond_mm < _FIELD_MM else 0
         if beyond_mm < _BEAM_MM:
             code |= RED if _BEAM_FROM_RAD < off_axis < _BEAM_TO_RAD else 0
@@ -94,5 +100,6 @@ def sense(dock: Dock, x_mm: float, y_mm: float, heading: float, in_sight: bool) 
 
 
 @inline
-def _wrap(angle: float) -> float:
+def wrap(angle: float) -> float:
+    """The same direction, from -π up to π."""
     return (angle + math.pi) % math.tau - math.pi

@@ -21,8 +21,8 @@ _OFF_COURSE_DEG = "(dock.bearing_deg + max(min(2 * dock.off_axis_deg, 60), -60))
 _DOCK_TURN = f"max(min(3 * {_OFF_COURSE_DEG}, 120), -120)"
 _DOCK_SPEED = f"min(60 + dock.distance_mm / 4, 200) * max(1 - abs({_OFF_COURSE_DEG}) / 60, 0)"
 
-# `avoid` is forward, and right near a wall. By distance, a bump is 180 mm away at 0.4, and 270 to
-# 120 mm away between the other two figures.
+# `avoid` drives forward, and turns right near a wall. By distance, it turns when a bump is 180 mm
+# away (0.4), and is not scored from 270 mm (0.24) to 120 mm (0.57).
 AVOID = {
     "distance": Lesson("right if true.bump_any > 0.4 else forward", "0.24 < true.bump_any < 0.57"),
     "light": Lesson(f"right if brightest > 150 or {_BUMPED} else forward", "75 < brightest < 300"),

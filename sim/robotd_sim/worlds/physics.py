@@ -9,13 +9,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from robotd.body.description import CREATE1, CREATE2, MM_PER_COUNT, Description
+from robotd.body.description import CREATE1, CREATE2, MAX_LIGHT, MM_PER_COUNT, Description
 from robotd.body.signals import DescriptionSettings
 from robotd.learn.arrays import Floats, Scalars, constant, scalars
 from robotd.learn.jit import inline, inner, kernel
 from robotd.learn.rng import Rng, normal, seeded, uniform
 from robotd.learn.spec import Signal
-from robotd_sim.worlds.dock import RECEIVERS_AHEAD_MM, Dock, new_dock, sense
+from robotd_sim.worlds.dock import RECEIVERS_AHEAD_MM, Dock, new_dock, sense, wrap
 from robotd_sim.worlds.room import Room, free_spot, has_dock, load_room
 
 BUMPER_RADIUS_MM = 174.25
@@ -23,7 +23,17 @@ _BUMPER_TRAVEL_MM = 4.0
 _SPEED_STEP_MM_S = MM_PER_COUNT * CREATE2.frame_hz
 _ACCELERATION_MM_S2 = 1000.0
 _WHEEL_SLIP = 0.03
-_RANGE_MM = 2000.0
+_START_GAP_MM = 50  # the least between a new robot's bumper and anything else
+_LEAST_OVERLAP_MM = 1e-6  # any less is rounding, from being pushed out of a wall
+_RANGE_MM, _NOTHING_MM = 2000.0, 1e6  # a ranger's reach, and the gap along a ray that meets nothing
+_RAYS_RAD = (-0.2, 0.0, 0.2)  # the width of a sensor's view
+_RANGE_NOISE_SHARE, _RANGE_NOISE_MM = 0.02, 3.0
+# Each ray of a pale wall, square on, reads _LIGHT_SCALE / (gap² + _LIGHT_DEPTH_MM²). Within
+# _COLLAPSE_MM the reflection misses the receiver, and the signal falls to its mount's share.
+_LIGHT_SCALE, _LIGHT_DEPTH_MM, _COLLAPSE_MM = 1.1e6, 35.0, 25.0
+_LEAST_GAIN, _GAIN_SPREAD = 0.8, 0.6  # each light sensor draws its own gain
+_LIGHT_NOISE_SHARE, _DARK_LEVEL, _DARK_NOISE = 0.05, 4.0, 4.0
+_BEARING, _GAIN, _CONTACT_SHARE = range(3)  # the columns of `Physics.mounts`
 
 # For each sensor: its bearing, and the share of its signal left when a wall touches it.
 _Mounts = tuple[tuple[float, float], ...]
@@ -72,10 +82,10 @@ class Physics(NamedTuple):
 
 def new_physics(settings: PhysicsSettings, seed: int) -> Physics:
     room, robot = load_room(settings.room, seed), settings.robot()
-    x, y = free_spot(room, seed, BUMPER_RADIUS_MM + 50)
+    x, y = free_spot(room, seed, BUMPER_RADIUS_MM + _START_GAP_MM)
     rng = seeded(seed)
     mounts = [
-        (math.radians(bearing), 0.8 + 0.6 * uniform(rng), share)
+        (math.radians(bearing), _LEAST_GAIN + _GAIN_SPREAD * uniform(rng), share)
         for bearing, share in SENSORS[settings.sensors][1]
     ]
     now = scalars(
@@ -126,10 +136,8 @@ def move(
     orders[-1, 0], orders[-1, 1] = left_mm_s, right_mm_s
     now.left_mm_s = _accelerate(now.left_mm_s, orders[0, 0], physics.weaker[0], physics.frame_s)
     now.right_mm_s = _accelerate(now.right_mm_s, orders[0, 1], physics.weaker[1], physics.frame_s)
-    left_mm, right_mm = (
-        now.left_mm_s * physics.frame_s * (1 + slip),
-        now.right_mm_s * physics.frame_s * (1 - slip),
-    )
+    left_mm = now.left_mm_s * physics.frame_s * (1 + slip)
+    right_mm = now.right_mm_s * physics.frame_s * (1 - slip)
     forward_mm = (left_mm + right_mm) / 2
     now.heading += (right_mm - left_mm) / physics.wheel_base_mm
     now.x_mm += forward_mm * math.cos(now.heading)
@@ -161,12 +169,12 @@ def _touch(segments: Floats, both_rad: float, motion: Scalars) -> None:
         depth = BUMPER_RADIUS_MM - distance
         now.clear_mm = min(now.clear_mm, -depth)
         if depth > 0:
-            bearing = (math.atan2(y, x) - now.heading + math.pi) % (2 * math.pi) - math.pi
+            bearing = wrap(math.atan2(y, x) - now.heading)
             now.bump_left |= -both_rad < bearing < math.pi / 2
             now.bump_right |= -math.pi / 2 < bearing < both_rad
             # Only the front half is sprung.
             excess = depth - (_BUMPER_TRAVEL_MM if abs(bearing) < math.pi / 2 else 0.0)
-            if excess > 1e-6:
+            if excess > _LEAST_OVERLAP_MM:
                 now.blocked = True
                 now.x_mm -= x / distance * excess
                 now.y_mm -= y / distance * excess
@@ -177,21 +185,24 @@ def look(physics: Physics) -> None:
     """Fill `readings` with the sensors' noisy view from where the robot stands."""
     now, rng = physics.now[0], physics.rng
     for sensor in range(len(physics.mounts)):
-        facing = now.heading + physics.mounts[sensor, 0]
+        facing = now.heading + physics.mounts[sensor, _BEARING]
         x = now.x_mm + (BUMPER_RADIUS_MM - _BUMPER_TRAVEL_MM) * math.cos(facing)
         y = now.y_mm + (BUMPER_RADIUS_MM - _BUMPER_TRAVEL_MM) * math.sin(facing)
         nearest, light = _RANGE_MM, 0.0
-        for ray in (-0.2, 0.0, 0.2):
+        for ray in _RAYS_RAD:
             gap, square_on, brightness = cast(physics.room.segments, x, y, facing + ray)
             nearest = min(nearest, gap)
-            share = physics.mounts[sensor, 2]
-            collapse = min(1.0, share + (1 - share) * gap / 25)
-            light += 1.1e6 * brightness * square_on**4 * collapse / (gap * gap + 35.0**2)
+            share = physics.mounts[sensor, _CONTACT_SHARE]
+            collapse = min(1.0, share + (1 - share) * gap / _COLLAPSE_MM)
+            reflected = _LIGHT_SCALE * brightness * square_on**4 * collapse
+            light += reflected / (gap * gap + _LIGHT_DEPTH_MM**2)
         if physics.is_range:
-            value = min(nearest * (1 + 0.02 * normal(rng)) + 3 * normal(rng), _RANGE_MM)
+            nearest *= 1 + _RANGE_NOISE_SHARE * normal(rng)
+            value = min(nearest + _RANGE_NOISE_MM * normal(rng), _RANGE_MM)
         else:
-            light *= physics.mounts[sensor, 1] * (1 + 0.05 * normal(rng))
-            value = min(light + 4 + 4 * normal(rng) + physics.sunlight[sensor], 4095.0)
+            light *= physics.mounts[sensor, _GAIN] * (1 + _LIGHT_NOISE_SHARE * normal(rng))
+            light = light + _DARK_LEVEL + _DARK_NOISE * normal(rng)
+            value = min(light + physics.sunlight[sensor], float(MAX_LIGHT))
         physics.readings[sensor] = 0 if physics.dead[sensor] else max(round(value), 0)
 
 
@@ -213,7 +224,7 @@ def sense_dock(physics: Physics) -> int:
 def cast(segments: Floats, x: float, y: float, angle: float) -> tuple[float, float, float]:
     """The first surface along a ray: its gap in mm, the cosine of incidence, its brightness."""
     cos, sin = math.cos(angle), math.sin(angle)
-    nearest, square_on, brightness = 1e6, 0.0, 0.0
+    nearest, square_on, brightness = _NOTHING_MM, 0.0, 0.0
     for i in range(len(segments)):
         to_x, to_y, dx, dy = segments[i, 0] - x, segments[i, 1] - y, segments[i, 2], segments[i, 3]
         cross = cos * dy - sin * dx

@@ -15,6 +15,9 @@ from robotd.settings import Settings, check, read_toml, suggest
 
 _SHIPPED = Path(__file__).with_name("rooms")
 _ROUND_SIDES = 12
+_SPOTS_TRIED, _PIECES_TRIED = 2000, 200
+_WALL_BRIGHTNESSES = (0.5, 1.3)  # the range that a random room's walls are drawn from
+_PASSAGE_MM = 450  # between pieces, so that none walls off part of the room
 # A dock is a dark box, with its emitter just behind its face.
 _DOCK_SIZE_MM, _DOCK_BRIGHTNESS, _EMITTER_MM = (40.0, 130.0), 0.5, 30.0
 
@@ -89,13 +92,15 @@ def _room_file(name: str, seed: int) -> RoomFile:
 
 def free_spot(room: Room, seed: int, clearance_mm: float) -> tuple[float, float]:
     """A random point of open floor."""
-    points = np.random.default_rng(seed).uniform(0, (room.width_mm, room.height_mm), (2000, 2))
+    points = np.random.default_rng(seed).uniform(
+        0, (room.width_mm, room.height_mm), (_SPOTS_TRIED, 2)
+    )
     starts, spans = room.segments[:, :2], room.segments[:, 2:4]
     for point in points:
         to_point = point - starts
         along = np.clip((to_point * spans).sum(1) / (spans**2).sum(1), 0, 1)
         gaps = np.hypot(*(to_point - along[:, None] * spans).T)
-        # Walls wind once around open floor, and furniture unwinds them.
+        # The outlines' winding number is 1 about open floor, and 0 inside furniture.
         z_start, z_end = to_point @ (1, 1j), (to_point - spans) @ (1, 1j)
         if gaps.min() > clearance_mm and np.angle(z_end / z_start).sum() > math.pi:
             return float(point[0]), float(point[1])
@@ -138,7 +143,7 @@ def _random_pen(seed: int, with_dock: bool) -> RoomFile:
     """Empty, and no smaller than SenseAct's. A dock stands in the middle third of one wall."""
     rng = np.random.default_rng([seed, 3])
     width, height = rng.uniform((914, 762), (1500, 1200))
-    shades = tuple(rng.uniform(0.5, 1.3, 4))
+    shades = tuple(rng.uniform(*_WALL_BRIGHTNESSES, 4))
     wall, along = int(rng.integers(4)), rng.uniform(1 / 3, 2 / 3)
     x, y = along * width, along * height
     dock = DockPlace(back=((0, y), (x, 0), (width, y), (x, height))[wall], facing_deg=90 * wall)
@@ -150,15 +155,14 @@ def _random_room(seed: int) -> RoomFile:
     rng = np.random.default_rng([seed, 1])
     size = rng.uniform(3000, 4500, 2)
     pieces: list[Furniture] = []
-    for _ in range(200):
+    for _ in range(_PIECES_TRIED):
         against_wall = len(pieces) < 2
         extent = rng.uniform(400, 1100, 2) if against_wall else rng.uniform(200, 600, 2)
         centre = rng.uniform(800, size - 800)
         if against_wall:
             axis = rng.integers(2)
             centre[axis] = rng.choice([extent[axis] / 2, size[axis] - extent[axis] / 2])
-        # Gaps stay wide enough to drive through, so that no piece walls off part of the room.
-        reach = math.hypot(*extent) / 2 + 450
+        reach = math.hypot(*extent) / 2 + _PASSAGE_MM
         if all(math.dist(centre, p.centre) > reach + math.hypot(*p.size) / 2 for p in pieces):
             piece = Furniture(
                 centre=tuple(centre),
@@ -170,5 +174,5 @@ def _random_room(seed: int) -> RoomFile:
             pieces.append(piece)
         if len(pieces) == 5:
             break
-    shades = tuple(rng.uniform(0.5, 1.3, 4))
+    shades = tuple(rng.uniform(*_WALL_BRIGHTNESSES, 4))
     return RoomFile(size=tuple(size), wall_brightness=shades, furniture=pieces)

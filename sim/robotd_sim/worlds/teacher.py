@@ -22,10 +22,15 @@ SIGHTS = ("brightest", "true.bump_any", "dock.distance_mm", "dock.bearing_deg", 
 _WAYS = ("pressing", "driving", "stepping-in")
 _PRESSING, _DRIVING, _STEPPING_IN = range(3)
 _MOST_DELAY_S = 4
-_NO_WISH = -2
+_NO_WISH = -2  # in place of an action, where its rule gives none
+_ACTION, _LEFT, _RIGHT = range(3)  # the columns of `wishes`
+# A lesson's expressions: where it is unscored, and its rule, which has two if it gives speeds.
+_UNSCORED, _RULE, _RIGHT_RULE = range(3)
+_FIRST_STEP, _END, _FIRST_NUMBER = range(3)  # the last axis of `spans`
+_LATENESS = 2  # its place in `wobbles`
 # Wheel speeds are right if they are off by under this share of the wanted ones, or of a crawl.
 _TOLERANCE, _CRAWL_MM_S = 0.35, 100.0
-# It also praises speeds whose gap is under this share of the usual one, over this long.
+# It also praises progress: speeds whose error is under this share of its mean over so long.
 _BETTER, _LATELY_S = 0.8, 5.0
 _SLIP_S = 0.4  # of driving by a wrong action
 _WOBBLE_S = 0.5  # the time over which the noise on its speeds, and its lateness, drift
@@ -152,21 +157,22 @@ def _lesson(given: Rule, near_by: str, names: tuple[str, ...], actions: tuple[st
 def wish(teacher: Teacher, signals: Floats) -> None:
     """Work out what it wants of the coming tick, once `sights` are filled."""
     now, wishes, spans = teacher.now[0], teacher.wishes, teacher.spans
-    now.lesson += now.lesson + 1 < len(spans) and now.taught >= teacher.ends[now.lesson]
+    if now.lesson + 1 < len(spans) and now.taught >= teacher.ends[now.lesson]:
+        now.lesson += 1
     for place in range(len(signals)):
         teacher.values[place] = signals[place]
     for ago in range(len(wishes) - 1, 0, -1):
         for place in range(3):
             wishes[ago, place] = wishes[ago - 1, place]
-    now.unscored, first = _value(teacher, 0) != 0, _value(teacher, 1)
-    if spans[now.lesson, 2, 0] < spans[now.lesson, 2, 1]:
-        wishes[0, 1], wishes[0, 2] = first, _value(teacher, 2)
-        wishes[0, 0] = VECTOR if math.isfinite(first + wishes[0, 2]) else _NO_WISH
+    now.unscored, first = _value(teacher, _UNSCORED) != 0, _value(teacher, _RULE)
+    if spans[now.lesson, _RIGHT_RULE, _FIRST_STEP] < spans[now.lesson, _RIGHT_RULE, _END]:
+        wishes[0, _LEFT], wishes[0, _RIGHT] = first, _value(teacher, _RIGHT_RULE)
+        wishes[0, _ACTION] = VECTOR if math.isfinite(first + wishes[0, _RIGHT]) else _NO_WISH
     elif 0 <= first < len(teacher.vectors):
-        wishes[0, 0] = action = int(first)
-        wishes[0, 1], wishes[0, 2] = teacher.vectors[action, 0], teacher.vectors[action, 1]
+        wishes[0, _ACTION] = action = int(first)
+        wishes[0, _LEFT], wishes[0, _RIGHT] = teacher.vectors[action, 0], teacher.vectors[action, 1]
     else:
-        wishes[0, 0] = _NO_WISH
+        wishes[0, _ACTION] = _NO_WISH
 
 
 @inner
@@ -183,17 +189,19 @@ def drive(teacher: Teacher, action: int, wheels: Floats) -> int:
     kept = math.exp(-teacher.tick_s / _WOBBLE_S)
     for place in range(len(wobbles)):
         wobbles[place] = kept * wobbles[place] + math.sqrt(1 - kept * kept) * normal(rng)
-    late_s = teacher.reaction_s * (1 + math.tanh(wobbles[2]) / 3)
+    late_s = teacher.reaction_s * (1 + math.tanh(wobbles[_LATENESS]) / 3)
     wanted = teacher.wishes[round(late_s / teacher.tick_s)]
     now.slip_s -= teacher.tick_s
     if now.slip_s <= 0:
         now.slip_s = _SLIP_S
         now.slip = below(rng, len(teacher.vectors)) if uniform(rng) < teacher.errors else -1
-    override.driven, override.asked = wanted[0] != _NO_WISH, VECTOR
-    for wheel in range(2 * override.driven):
-        speed = teacher.vectors[now.slip, wheel] if now.slip >= 0 else wanted[1 + wheel]
+    override.driven, override.asked = wanted[_ACTION] != _NO_WISH, VECTOR
+    if not override.driven:
+        return action
+    for wheel in range(2):
+        speed = teacher.vectors[now.slip, wheel] if now.slip >= 0 else wanted[_LEFT + wheel]
         wheels[NEXT, wheel] = speed + teacher.wobble_mm_s * wobbles[wheel]
-    return VECTOR if override.driven else action
+    return VECTOR
 
 
 @inner
@@ -202,13 +210,13 @@ def watch(teacher: Teacher, applied: int, wheels: Floats) -> float:
     now, rng, due, wanted = teacher.now[0], teacher.rng, teacher.due, teacher.wishes[0]
     now.frame += 1
     now.taught += not teacher.override[0].resetting
-    right = pleased = applied == wanted[0]
-    if applied == VECTOR or wanted[0] == VECTOR:
-        gap = math.hypot(wheels[APPLIED, 0] - wanted[1], wheels[APPLIED, 1] - wanted[2])
-        right = gap <= _TOLERANCE * max(math.hypot(wanted[1], wanted[2]), _CRAWL_MM_S)
+    right = pleased = applied == wanted[_ACTION]
+    if applied == VECTOR or wanted[_ACTION] == VECTOR:
+        gap = math.hypot(wheels[APPLIED, 0] - wanted[_LEFT], wheels[APPLIED, 1] - wanted[_RIGHT])
+        right = gap <= _TOLERANCE * max(math.hypot(wanted[_LEFT], wanted[_RIGHT]), _CRAWL_MM_S)
         pleased = right or gap < _BETTER * now.usual_gap
         now.usual_gap += teacher.frame_s / _LATELY_S * (gap - now.usual_gap)
-    judges = wanted[0] != _NO_WISH and not teacher.override[0].resetting
+    judges = wanted[_ACTION] != _NO_WISH and not teacher.override[0].resetting
     now.followed = 1.0 * right if judges and not now.unscored else math.nan
     now.wrong_s = now.wrong_s + teacher.frame_s if judges and not right else 0.0
     now.wait_s -= teacher.frame_s
@@ -225,5 +233,6 @@ def watch(teacher: Teacher, applied: int, wheels: Floats) -> float:
 @inner
 def _value(teacher: Teacher, part: int) -> float:
     rules, span = teacher.rules, teacher.spans[teacher.now[0].lesson, part]
-    steps, results = rules.steps[span[0] : span[1]], rules.results[span[0] : span[1]]
-    return evaluate(Expression(steps, rules.numbers[span[2] :], results), teacher.values)
+    first, end, numbers = span[_FIRST_STEP], span[_END], rules.numbers[span[_FIRST_NUMBER] :]
+    rule = Expression(rules.steps[first:end], numbers, rules.results[first:end])
+    return evaluate(rule, teacher.values)

@@ -14,6 +14,8 @@ from robotd.settings import Table
 from robotd_sim.worlds.world import World, WorldSettings, resets, scores, steps
 
 MEASURES = ("squared_error", "optimal_squared_error", "step_size", "optimal_step_size")
+_ERROR, _OPTIMAL_ERROR, _STEP_SIZE, _OPTIMAL_STEP_SIZE = range(len(MEASURES))
+_FIT_RATE = 0.02  # of the running means from which an agent's step size is estimated
 _Deviations = Annotated[list[Annotated[float, Field(ge=0)]], Field(min_length=1)]
 
 
@@ -66,7 +68,10 @@ def _step(world: Tracking, action: int) -> tuple[float, int, int]:
     # The optimum is a Kalman filter that is told each phase's deviations.
     now.variance += drift**2
     gain = now.variance / (now.variance + noise**2) if noise else 1.0
-    world.measures[1], world.measures[3] = (seen - now.mean) ** 2, gain
+    world.measures[_OPTIMAL_ERROR], world.measures[_OPTIMAL_STEP_SIZE] = (
+        (seen - now.mean) ** 2,
+        gain,
+    )
     now.mean += gain * (seen - now.mean)
     now.variance *= 1 - gain
     return seen, action, GOES_ON
@@ -78,7 +83,7 @@ def _score(world: Tracking, agent: Any, reward: float) -> None:
     now = world.now[0]
     guess = agent.predictions[0] if len(agent.predictions) else math.nan
     # Any agent's step size shows in how far its errors move its guess, here by least squares.
-    now.moved += 0.02 * ((guess - now.guess) * now.error - now.moved)
-    now.square += 0.02 * (now.error**2 - now.square)
+    now.moved += _FIT_RATE * ((guess - now.guess) * now.error - now.moved)
+    now.square += _FIT_RATE * (now.error**2 - now.square)
     now.guess, now.error = guess, reward - guess
-    world.measures[0], world.measures[2] = now.error**2, now.moved / now.square
+    world.measures[_ERROR], world.measures[_STEP_SIZE] = now.error**2, now.moved / now.square

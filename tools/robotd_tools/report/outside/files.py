@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from robotd.errors import UserError
-from robotd_sim.tables import Table
+from robotd_sim.tables import TextTable
 from robotd_tools.report.outside.cells import read_numbers
 from robotd_tools.report.outside.columns import (
     Choices,
@@ -111,7 +111,7 @@ def _read(path: Path, root: Path, choices: Choices) -> _File:
         head = file.read(_HEAD_BYTES)
     if re.match(r"\s*(\{|\[\s*[\[{])", head):
         raise UserError(f"{path.name} is JSON. Save it as CSV, with a row for each run or step.")
-    table = Table(path, decimal_comma=False)
+    table = TextTable(path)
     if table.names == [str(place + 1) for place in range(len(table.names))] and not choices.measure:
         raise UserError(
             f"{path.name} has no header of {len(table.names)} names. Add one, and check that no "
