@@ -14,10 +14,12 @@ from robotd.settings import Settings
 
 _SET_DOWN_S = 1.0  # time to take one's hands away
 _LOW_S = 1.0  # a battery sags for a moment when the motors start
-_TRIES = 3
+_TRIES = 3  # at getting free, after which the robot is stuck
 # A visit to the dock outlasts the contacts, which may open before Safe mode has been taken again.
 _VISIT_LINGERS_S = 1.0
-_VISITING_STATES = ("running", "waiting", "freeing", "cliff")
+# The states in which touching the dock begins a visit, and those that do not end one.
+_ARRIVING_STATES = ("running", "freeing")
+_VISITING_STATES = (*_ARRIVING_STATES, "waiting", "cliff")
 # Strain rises while the robot tries in vain to move, and falls while it moves freely. The most
 # is reached by 7 s against the bumper or by 1.2 s of stall.
 _MOST_STRAIN_S = 7.0
@@ -26,6 +28,7 @@ _STRAIN_OF_STALL = 6
 _STAND_S, _BACK_OFF_MM, _BACK_MM_S, _TURN_MM_S = 0.25, 84, 100, 150
 _TURN_AWAY_DEG, _TURN_ROUND_DEG = 114, 171
 
+# The reason that is given for `running`, by the state before it.
 _CARRYING_ON = {
     "paused": "resumed",
     "waiting": "the outside signals have come",
@@ -55,7 +58,7 @@ class BatterySettings(Settings):
 class Supervisor:
     """In `manual` it starts no manoeuvre, except to leave the dock when told to.
 
-    In a task, a robot that the agent drives on to the dock is on a *visit*, and is not `docked`.
+    In a task, a robot that meets the dock as it drives is on a *visit*, and is not `docked`.
     """
 
     def __init__(
@@ -97,7 +100,7 @@ class Supervisor:
     @property
     def saving_battery(self) -> bool:
         """Whether the robot is held with a low battery, and so should be left to sleep."""
-        return self._battery_is_low and bool(self._holds.keys() - {MANUAL})
+        return self._battery_is_low and self._holds.await_resume
 
     @property
     def _battery_is_low(self) -> bool:
@@ -108,7 +111,8 @@ class Supervisor:
         before, self._frame = self._frame, frame
         self._age += 1
         self._grounded_frames = 0 if frame.lifted else self._grounded_frames + 1
-        if frame.docked and (self.visiting or (self._in_task and self.state == "running")):
+        may_arrive = self._in_task and self.state in _ARRIVING_STATES
+        if frame.docked and (self.visiting or may_arrive):
             self._visit_frames = self._robot.frames(_VISIT_LINGERS_S)
         elif self.visiting:
             self._visit_frames -= 1
@@ -117,10 +121,14 @@ class Supervisor:
         self._low_frames = self._low_frames + 1 if low and draining else 0
         if self.state == "running" and trying and MANUAL not in self._holds:
             in_vain = frame.bump_left or frame.bump_right or not frame.in_control
-            self._strain += _STRAIN_OF_STALL if frame.stalled else 1 if in_vain else -1
+            if frame.stalled:
+                self._strain += _STRAIN_OF_STALL
+            else:
+                self._strain += 1 if in_vain else -1
             if self._strain <= 0:
                 self._strain = self._tries = 0
-        if (frame.cliff or frame.docked) and self._moves and self._moves[0][0] != self._moves[0][1]:
+        turning = bool(self._moves) and self._moves[0][0] != self._moves[0][1]
+        if turning and (frame.cliff or frame.docked):
             self._moves.clear()  # turning on could put a wheel over the edge
             if frame.cliff and before and not before.cliff:
                 self._enter("cliff", "there is a drop to the side")
@@ -171,7 +179,7 @@ class Supervisor:
         stay, holds = (self.state, self.reason), self._holds
         leaving = self.state == "undocking" and bool(self._moves)
         lifted = self._grounded_frames < self._set_down_frames
-        visiting = self.visiting and holds.keys() <= {MANUAL} and not self._battery_is_low
+        visiting = self.visiting and not holds.await_resume and not self._battery_is_low
         if frame.docked and not (leaving or lifted or visiting):
             return self._choose_on_dock(frame)
         if PAUSED in holds:
@@ -187,7 +195,7 @@ class Supervisor:
         if self._waiting and not leaving and not self._battery_is_low:
             return "waiting", self._waiting
         if frame.cliff and not leaving:
-            way_out = ". Lift it away, or leave manual" * (MANUAL in holds)
+            way_out = ". Lift it away, or leave manual" if MANUAL in holds else ""
             return "cliff", f"there is a drop ahead{way_out}"
         if self._moves:
             return stay

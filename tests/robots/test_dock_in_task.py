@@ -225,3 +225,13 @@ def test_a_low_battery_elsewhere_seeks_the_dock_and_stays():
         r.until_state("docked")
         r.run(100)
         assert r.states == ["docking", "docked"]
+
+
+def test_touching_the_dock_while_getting_free_is_a_visit():
+    with before_dock() as r:
+        face_dock(r, 400)
+        r.action, r.robot.stalled = FORWARD, True
+        r.until_state("freeing")
+        r.action, r.robot.stalled, r.robot.dock_mm = STOP, False, 30
+        r.until_state("running")
+        assert r.states == ["freeing", "running"] and not r.holds
