@@ -14,6 +14,9 @@ from robot_time import in_robot_time
 from robotd.agent.kinds import agent_settings
 from robotd.agent.task.settings import TaskSettings, doing
 from robotd.body.signals import FORWARD
+from robotd.daemon.life import Life
+from robotd.daemon.log import records
+from robotd.daemon.log.replay import retrain
 from robotd.errors import SettingsError, UserError
 from robotd.learn.spec import CUT, GOES_ON
 from robotd.robots import doctor, stop
@@ -264,3 +267,14 @@ def test_an_arm_is_put_at_rest_by_the_guard_and_by_a_stop(home):
         )
         assert robotd("stop", *flags).returncode == 0
         wait_until(lambda: arm.servo_deg == 90)
+
+
+@pytest.mark.parametrize("board", [ARM, WITH_SERVO], ids=["arm", "wheels and servo"])
+def test_training_on_a_log_slows_only_the_wheels_to_the_tasks_speed(board, tmp_path):
+    spec = agent_for(board, reward="1").spec
+    slower = agent_settings(doing(TaskSettings(reward="1", speed_mm_s=100), {}))
+    header = Life(slower, spec, 0).header().model_dump()
+    (tmp_path / "00000001.log").write_bytes(records.frame(records.pack(header)))
+    *wheels, servo = retrain(tmp_path, slower, None).life.spec.outputs
+    assert servo == spec.outputs[-1]
+    assert [wheel.high for wheel in wheels] == [100] * len(wheels)

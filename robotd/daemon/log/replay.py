@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from robotd.body.description import MAX_SPEED_MM_S
-from robotd.body.signals import TRAILING
+from robotd.body.description import MAX_SPEED_MM_S, WHEELS, is_wheelless
 from robotd.daemon.life import Life
 from robotd.daemon.log import checkpoint, records
 from robotd.daemon.log.convert import convert
+from robotd.daemon.log.migration import with_trailing
 from robotd.errors import UserError
 from robotd.learn.agent import AgentSettings
 from robotd.learn.spec import CUT, Spec
@@ -58,9 +58,8 @@ def retrain(path: Path, settings: AgentSettings, seed: int | None) -> Replayed:
     headers = [part.header for _, part in records.parts(path, limit=0)]
     if not headers:
         return Replayed()
-    life = Life(
-        settings, _spec_for(settings, headers[-1]), headers[0].seed if seed is None else seed
-    )
+    seed = headers[0].seed if seed is None else seed
+    life = Life(settings, _spec_for(settings, headers[-1]), seed)
     with life.agent.unscored():
         return _train(life, path)
 
@@ -79,7 +78,7 @@ def _train(life: Life, path: Path) -> Replayed:
         for is_tick, run in itertools.groupby(part.records, lambda r: isinstance(r, records.Tick)):
             if not is_tick:
                 for note in run:
-                    if isinstance(note, records.Note) and note.fields.get("kind") != "freeze":
+                    if isinstance(note, records.Note) and note.event_kind != "freeze":
                         life.redo(note)
                 continue
             steps = [record.step for record in run if isinstance(record, records.Tick)]
@@ -97,15 +96,15 @@ def _train(life: Life, path: Path) -> Replayed:
 def _spec_for(settings: AgentSettings, logged: records.Header) -> Spec:
     """The log's, but with a task's wheels at that task's speed, as the daemon will have them."""
     spec, task = logged.spec, getattr(settings, "task", None)
-    if not (task and spec.outputs):
+    if not (task and spec.outputs) or is_wheelless(spec):
         return spec
-    if logged.format == 1:
-        spec = spec._replace(signals=(*spec.signals, *TRAILING))
-    top = spec.outputs[0].high
+    wheels, others = spec.outputs[: len(WHEELS)], spec.outputs[len(WHEELS) :]
+    top = wheels[0].high
     if top == (logged.agent.get("task") or {}).get("speed_mm_s"):  # the robot's own is not known
         top = MAX_SPEED_MM_S
     top = float(min(top, task.speed_mm_s))
-    return spec._replace(outputs=tuple(each._replace(low=-top, high=top) for each in spec.outputs))
+    slowed = (wheel._replace(low=-top, high=top) for wheel in wheels)
+    return with_trailing(spec)._replace(outputs=(*slowed, *others))
 
 
 def same_arrays(one: Life, other: Life) -> bool:
