@@ -265,3 +265,10 @@ def test_other_text_columns_separate_nothing(read, kind):
     }[kind]
     rows = [f"{i // 3},{keys[i]},{pick**9},{pick**8}" for i, pick in enumerate(picks.tolist())]
     assert read("\n".join([header, *rows, ""]), ["x"])[0][:, 0].tolist() == (picks**9).tolist()
+
+
+@pytest.mark.parametrize(("end", "rows"), [("3", 32), ("30", 32), ("305", 33), ("30\n", 33)])
+def test_a_labelled_capture_that_stops_in_a_number_loses_that_line(read, end, rows):
+    found, notes = read(lines("bump:{2},volts:{1},range:{0}\n") + f"bump:0,volts:7.5,range:{end}")
+    assert len(found) == rows
+    assert ("cut or joined (line 33" in notes) == (rows == 32)

@@ -20,6 +20,8 @@ _MAX_FORMS = 2_000
 _RARE = 0.1  # of the commonest form's count
 _ALTERNATING = 0.9  # of a label's uses, whose text differs from that of the use before
 _SAMPLE_ROWS = 400
+_CHUNK_CELLS = CHUNK_CELLS // 8  # since lists of Python's floats take so much more room
+_NUMBER_CHARACTERS = "+-.0123456789"
 
 
 class Labelled:
@@ -35,8 +37,9 @@ class Labelled:
         texts: dict[str, str] = {}
         changes: Counter[str] = Counter()
         previous: Form = ()
+        self._longest_ends: dict[Form, int] = {}  # the length of the number that ends such a line
         for _, line in printed_lines(path):
-            if line[0] != "#" and (reading := read_labelled(line)):
+            if reading := read_labelled(line):
                 form = _form(reading)
                 if form in counts or len(counts) < _MAX_FORMS:
                     counts[form] += 1
@@ -46,6 +49,8 @@ class Labelled:
                         texts.update(previous := form)
                 if len(first) < _SAMPLE_ROWS:
                     first.append(reading)
+                    longest = self._longest_ends.get(form, 0)
+                    self._longest_ends[form] = max(longest, _end_length(line))
         units = _units(counts, changes)
         plain = {form: tuple((key[0], units[key]) for key in form) for form in counts}
         totals: Counter[Form] = Counter()
@@ -72,8 +77,11 @@ class Labelled:
                 known = f"{self.names[0]}:" in line or f"{self.names[-1]}:" in line
                 self._skipped.add(BROKEN if known else MESSAGE, number, line)
                 continue
+            if self._may_be_cut(line, reading):
+                self._skipped.add(BROKEN, number, line)
+                continue
             if not rows or not filled.isdisjoint(places):
-                if len(rows) * len(self.names) >= CHUNK_CELLS // 8:
+                if len(rows) * len(self.names) >= _CHUNK_CELLS:
                     yield pd.DataFrame(rows)
                     rows = []
                 rows.append([math.nan] * len(self.names))
@@ -83,11 +91,26 @@ class Labelled:
                 rows[-1][place] = value
         yield pd.DataFrame(rows)
 
+    def _may_be_cut(self, line: str, reading: Reading) -> bool:
+        """Whether the capture stops in a number that other lines have more digits for."""
+        if line.endswith("\n"):
+            return False
+        return 0 < _end_length(line) < self._longest_ends.get(_form(reading), 0)
 
-def recurring_labels(readings: Iterable[Reading]) -> list[str]:
-    """The label of each value in `readings`, but for one-off lines such as `Gain: 0.25`."""
+
+def recurring_labels(readings: Iterable[Reading], times: int) -> list[str]:
+    """The label of each value in `readings`, but for lines of a form that has under so many.
+
+    So a one-off line such as `Gain: 0.25` can be left out.
+    """
     counts = Counter(map(_form, readings))
-    return [label for form, count in counts.items() if count > 1 for label, _ in form * count]
+    return [label for form, count in counts.items() if count >= times for label, _ in form * count]
+
+
+def _end_length(line: str) -> int:
+    """The characters in the number that `line` ends with, if it ends with one."""
+    text = line.removesuffix("\n")
+    return len(text) - len(text.rstrip(_NUMBER_CHARACTERS))
 
 
 def _form(reading: Reading) -> Form:

@@ -18,9 +18,8 @@ _BEFORE_NUMBER = re.compile(r"(?<=[^\W\d])(?: is)? +(?=[-+]?\.?\d)")
 
 
 def read_labelled(line: str) -> Reading | None:
-    """None if the line has no labelled number, or has a label twice."""
-    line = line.replace('"', "")
-    if len(line) > MAX_LINE_CHARACTERS:
+    """None if the line is a comment, has no labelled number, or has a label twice."""
+    if line.startswith("#") or len(line := line.replace('"', "")) > MAX_LINE_CHARACTERS:
         return None
     if ":" not in line and "=" not in line:
         if not line[:1].isalpha() or "," in line.replace(", ", ""):

@@ -13,7 +13,7 @@ from robotd_sim.logs.clock import Clock, time_columns
 from robotd_sim.logs.delimited import Delimited
 from robotd_sim.logs.labelled import Labelled, recurring_labels
 from robotd_sim.logs.labels import read_labelled
-from robotd_sim.logs.layout import best_split, stamp_cells
+from robotd_sim.logs.layout import best_split, by_place, stamp_cells
 from robotd_sim.logs.lines import Skipped, as_written, is_yaml, read_head
 from robotd_sim.logs.topics import Topics, has_several, topic_column
 from robotd_sim.tables import MAX_COLUMNS, find_column, numbers
@@ -74,7 +74,8 @@ class Log:
                 first = self._words.get(place, (0, ""))[1]
                 text = f", only {first!r:.40} and so on" if first else ""
                 name = self.names[place]
-                advice = f"\nName one element, such as {name}[0]." * first.startswith(("[", "("))
+                is_list = first.startswith(("[", "("))
+                advice = f"\nName one element, such as {name}[0]." if is_list else ""
                 raise UserError(f"column {name} of {self.path} has no numbers{text}.{advice}")
 
     def notes(self) -> list[str]:
@@ -98,8 +99,8 @@ class Log:
     def _open(self, wanted: set[str]) -> Delimited | Labelled | Topics:
         path, head = self.path, read_head(self.path)
         readings = {n: reading for n, line in head.items() if (reading := read_labelled(line))}
-        readings = {n: reading for n, reading in readings.items() if head[n][0] != "#"}
-        labels = recurring_labels([*readings.values()] * (1 + (len(readings) == len(head))))
+        # Where every line has labels, even one that stands alone is data.
+        labels = recurring_labels(readings.values(), 1 if len(readings) == len(head) else 2)
         if is_yaml(head):
             if not labels or any(line[0] == " " or line[:2] == "- " for line in head.values()):
                 raise UserError(
@@ -117,9 +118,10 @@ class Log:
                 head = read_head(path, stamp)
             table = Delimited(path, head, stamp, wanted, self._skipped)
             column = topic_column(table, wanted)
-            if column is None or not has_several(
-                Delimited(path, head, stamp, wanted, Skipped()), column
-            ):
+            if column is None:
+                return table
+            # This pass has a reader of its own, so that no skipped line is counted twice.
+            if not has_several(Delimited(path, head, stamp, wanted, Skipped()), column):
                 return table
         topics = Topics(path, table, column)
         self._remarks.append(
@@ -149,7 +151,7 @@ def _go_by_labels(
 ) -> bool:
     """Whether the labelled lines are the data, and not messages among a table's rows."""
     whole = best_split(head, wanted)
-    if all(name.isdecimal() for name in wanted) and whole.numbers >= len(labels):
+    if by_place(wanted) and whole.numbers >= len(labels):
         return False
     rest = best_split({n: line for n, line in head.items() if n not in labelled}, wanted)
     by_labels = len(labels) * (1 if wanted.isdisjoint(labels) else _NAMED_ODDS)
