@@ -6,9 +6,13 @@ import numpy as np
 import pytest
 
 import robotd_sim
+from robotd.agent.kinds import agent_settings
+from robotd.agent.task.settings import doing
 from robotd.daemon.settings import DaemonSettings
 from robotd.errors import SettingsError
+from robotd.learn.spec import GOES_ON
 from robotd.settings import check
+from robotd_sim.runner.experiment import plan
 from task_lives import REFEREE, TaskLife, along_wall, flipping, spins_rightly
 
 AHEAD = [150.0, 150.0]
@@ -162,3 +166,42 @@ def test_a_frozen_random_controller_stays_random():
     with life.frozen():
         ticks, _ = life.go(0.2)
     assert all(0.1 < np.mean(ticks["left_mm_s"] == speed) < 0.4 for speed in (200, 150, -150))
+
+
+def test_a_controllers_key_under_agent_is_pointed_to_its_place():
+    with pytest.raises(
+        SettingsError, match=r"agent\.noise\. Did you mean agent\.controller\.noise"
+    ):
+        agent_settings(doing(task("wall"), {"noise": 0.1}))
+
+
+def test_scatter_does_not_stand_long_on_the_dock_if_it_may_not_reverse():
+    life = TaskLife("dock", 0, agent=REFEREE)
+    signals, standing = list(life.signals), [0.0, 0.0]
+    signals[life.spec.signal_names.index("docked")] = 1.0
+    asked, reverses = life.agent.tick(signals, 0.0, AHEAD, GOES_ON), 0
+    while sum(asked) < 0:
+        asked, reverses = life.agent.tick(signals, 0.0, standing, GOES_ON, asked), reverses + 1
+    assert 0 < reverses * life.spec.tick_s < 1.5
+    assert asked[0] == -asked[1] != 0
+
+
+def test_an_edit_to_what_a_controller_or_a_reward_imports_makes_another_experiment(
+    tmp_path, monkeypatch
+):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "paying.py").write_text("import rates\ndef pay(signals): return rates.PAY")
+    (tmp_path / "rates.py").write_text("PAY = 1")
+    (tmp_path / "acting.py").write_text(
+        "class Still:\n  def __init__(self, spec, seed): pass\n  def tick(self, *step): return 4"
+    )
+    experiment = {
+        "steps": 1,
+        "world": {"kind": "arena", "task": {"reward": "paying:pay"}},
+        "agents": {"a": {"kind": "acting:Still"}},
+    }
+    digests = {plan(experiment, "x", tmp_path).sources}
+    for name in ("rates.py", "acting.py"):
+        (tmp_path / name).write_text((tmp_path / name).read_text() + " + 0")
+        digests.add(plan(experiment, "x", tmp_path).sources)
+    assert len(digests) == 3

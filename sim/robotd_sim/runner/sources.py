@@ -6,10 +6,12 @@ import functools
 import hashlib
 import os
 import sysconfig
+from collections.abc import Iterator
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 from robotd.learn.jit import source_digest
+from robotd.settings import Table
 from robotd_sim.runner.results import Condition
 
 _HERE = Path(__file__).parents[1]
@@ -28,8 +30,8 @@ def digest(conditions: list[Condition]) -> str:
     tables = [table for c in conditions for table in (c.agent_settings, c.world_settings)]
     files: dict[str, str] = {}
     for table in tables:
-        if ":" in table["kind"] and not table["kind"].startswith("gym:"):
-            _gather(table["kind"].partition(":")[0], files, named=True)
+        for path in _import_paths(table):
+            _gather(path.partition(":")[0], files, named=True)
     names = [files[module] for module in sorted(files)]
     names += sorted({value for table in tables for value in table.values() if type(value) is str})
     whole = hashlib.sha256(own_digest().encode())
@@ -37,6 +39,15 @@ def digest(conditions: list[Condition]) -> str:
         with Path(name).open("rb") as file:
             whole.update(hashlib.file_digest(file, "sha256").digest())
     return whole.hexdigest()
+
+
+def _import_paths(table: Table) -> Iterator[str]:
+    """Of a user's classes and reward function, which may be parts of the robot agent."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _import_paths(value)
+        elif key in ("kind", "reward") and ":" in str(value) and not str(value).startswith("gym:"):
+            yield str(value).strip()
 
 
 def _gather(module: str, files: dict[str, str], named: bool = False) -> None:
