@@ -17,6 +17,11 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
+def pytest_configure(config):
+    # Hypothesis cannot see the frozen object that keeps its generator alive.
+    config.addinivalue_line("filterwarnings", "ignore:It looks like `register_random`")
+
+
 @pytest.fixture(autouse=True)
 def short_collections():
     """Collecting all that numba has built would silence an emulator, whose daemon would notice."""

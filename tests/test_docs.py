@@ -1,4 +1,7 @@
-"""The manual's examples run as written. `text` blocks need a person, root or another host."""
+"""The manual's examples run as written, and do what it says.
+
+`text` blocks are not run, since they need a person, root or another host.
+"""
 
 import contextlib
 import os
@@ -10,6 +13,9 @@ from pathlib import Path
 
 import pytest
 
+import example_effects
+from robot_rig import daemon_rig
+from robot_time import in_robot_time
 from robotd.agent.kinds import agent_settings
 from robotd.agent.task.settings import doing
 from robotd.client import Controller, NoDaemon
@@ -63,8 +69,10 @@ def test_settings_are_valid(text, tmp_path):
 
 # The subscriber never ends, and is run with the other examples of subscribers.
 @pytest.mark.parametrize("text", [p for p in examples("python") if "Subscriber" not in p.values[0]])
-def test_python_runs(text, tmp_path):
-    subprocess.run([sys.executable, "-c", text], cwd=tmp_path, check=True)
+def test_python_runs(text, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(text, names := {"__name__": "__main__"})
+    example_effects.check_python(text, names, capsys.readouterr().out)
 
 
 def answers(process):
@@ -74,31 +82,33 @@ def answers(process):
         return status["pid"] == process.pid and status["ticks"] > 20
 
 
-def test_commands_run(tmp_path, monkeypatch):
-    """In the pages' order, with an emulator for the robot. A daemon runs until its page ends."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("HOME", str(tmp_path))
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks("sh", p)], ids=lambda page: page.stem)
+def test_commands_run(page, home, monkeypatch):
+    """In the page's order, with an emulator for the robot. A daemon runs until the next starts."""
+    monkeypatch.chdir(home)
+    monkeypatch.setenv("HOME", str(home))
     monkeypatch.delenv("XDG_STATE_HOME")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     Path("log.csv").write_text("bump_left,bump_right\n" + "0,1\n1,0\n0,0\n" * 100)
-    done = set()
-    for page in PAGES:
-        with contextlib.ExitStack() as running:
-            for line in "".join(blocks("sh", page)).splitlines():
-                command = line.partition("#")[0].strip()
-                if command.startswith("robotd run"):
-                    running.close()
-                elif command in done:
-                    continue
-                done.add(command)
-                if "--port" in command and not command.startswith("robotd stop"):
-                    robot = "line" if "--robot line" in command else "create2"
-                    port = running.enter_context(Emulator(robot, pace=1)).port
-                command = re.sub(r"/dev/tty\w+", lambda _: port, command)  # noqa: B023
-                if not command.startswith("robotd run"):
-                    subprocess.run(command, shell=True, check=True)
-                    continue
-                command = f"exec {command} --pub ipc://{tmp_path}/pub"
-                daemon = running.enter_context(subprocess.Popen(command, shell=True))
+    script, emulator = "".join(blocks("sh", page)), None
+    if "state/robotd/robot" in script and "robotd run" not in script:
+        with in_robot_time() as earlier, daemon_rig(home, earlier) as r:
+            r.until_ticks(100)
+        Path(".local/state/robotd").mkdir(parents=True)
+        Path("state").rename(".local/state/robotd/robot")
+    with contextlib.ExitStack() as running:
+        for command in filter(None, map(str.strip, re.sub("#.*", "", script).splitlines())):
+            if starts_daemon := command.startswith("robotd run"):
+                running.close()
+            if "--port" in command and not command.startswith("robotd stop"):
+                robot = "line" if "--robot line" in command else "create2"
+                emulator = running.enter_context(Emulator(robot))
+            command = re.sub(r"/dev/tty\w+", emulator.port if emulator else "", command)
+            if starts_daemon:
+                line, said = f"exec {command} --pub ipc://{home}/pub", ""
+                daemon = running.enter_context(subprocess.Popen(line, shell=True))
                 running.callback(daemon.terminate)
                 wait_until(lambda: answers(daemon), 200)  # noqa: B023
+            else:
+                said = subprocess.check_output(command, shell=True, text=True)
+            example_effects.check_command(command, said, emulator)
