@@ -84,6 +84,14 @@ def inline[F: _Function](function: F) -> F:
     return inner(function, forceinline=True)
 
 
+def fixed_to[F: _Function](compiled: F, *args: Any) -> F:
+    """A kernel for arguments of just these types, which it does not check.
+
+    Working out the type of a large state takes numba longer than most ticks.
+    """
+    return cast(F, cast(_Kernel, compiled).compile(tuple(map(numba.typeof, args))))
+
+
 class Method[**P, R]:
     """A function chosen by the class of its first argument, a NamedTuple of arrays.
 
@@ -112,14 +120,9 @@ class Method[**P, R]:
         return numba.extending.is_jitted(self._kernels.get(type(state))) is True
 
     def fixed_to(self, *args: P.args, **_: P.kwargs) -> Callable[P, R]:
-        """`call` for arguments of just these types, which it does not check.
-
-        Working out the type of a large state takes numba longer than most ticks.
-        """
-        chosen: Any = self._kernels[type(args[0])]
-        if self.compiled_for(args[0]):
-            chosen = chosen.compile(tuple(map(numba.typeof, args)))
-        return cast(Callable[P, R], chosen)
+        """`call` for arguments of just these types, which it does not check."""
+        chosen = self._kernels[type(args[0])]
+        return fixed_to(chosen, *args) if self.compiled_for(args[0]) else chosen
 
     def must_compile(self, *args: P.args, **_: P.kwargs) -> bool:
         """Whether the kernel for these arguments is neither loaded nor in the cache."""

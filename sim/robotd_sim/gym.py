@@ -93,7 +93,8 @@ class ArenaEnv(TaskEnv):
     def _observe(self, signals: list[float]) -> Observation:
         if self._task:
             return super()._observe(signals)
-        raw: Observation = np.take(signals, self._places).clip(self._low, self._high)
+        chosen = np.array(signals)[self._places]
+        raw: Observation = np.minimum(np.maximum(chosen, self._low), self._high)
         return raw
 
 

@@ -8,12 +8,14 @@ import numpy as np
 from robotd.body import frames
 from robotd.errors import SettingsError, UserError
 from robotd.learn.arrays import named_arrays
+from robotd.learn.jit import fixed_to, kernel
 from robotd.learn.spec import APPLIED, ASKED, CUT, NEXT, VECTOR, Action, Step
 from robotd.robots.holds import PAUSED, Holds
 from robotd_sim.worlds.stream import advance, asked_for, new_stream
 from robotd_sim.worlds.world import WorldSettings, steps
 
 _CATCH_UP_S = 0.05
+_compiled_advance = kernel(advance)
 
 
 class PacedWorld:
@@ -40,11 +42,10 @@ class PacedWorld:
         self._return, self._last_return = 0.0, 0.0
         # A world written in Python has state that no array holds, and nothing to compile.
         self._compiled = steps.compiled_for(world.state)
-        if self._compiled:
+        self._step = fixed_to(_compiled_advance, self._stream, 0) if self._compiled else advance
+        if self._body:
             blank = self.save()
-            self.restore(blank, [0, 0])
-            if self._body:
-                self.press(0.0)
+            self.press(0.0)  # so that it is compiled now
             self.restore(blank, [])
         self.obey_holds()
 
@@ -124,7 +125,7 @@ class PacedWorld:
             self.act(action)
 
     def _advance(self) -> tuple[float, int, int]:
-        return advance(self._stream, int(self._arrays["action"][0]))
+        return self._step(self._stream, int(self._arrays["action"][0]))
 
     def _action(self, index: int, row: int) -> Action:
         is_vector = index == VECTOR or not self.spec.actions

@@ -9,16 +9,16 @@ from numpy.typing import NDArray
 from robotd.agent.kinds import agent_settings
 from robotd.agent.task.episodes import new_now
 from robotd.errors import UserError
-from robotd.learn.agent import Agent, Transition, bounded, learn, tick, ticks
+from robotd.learn.agent import Agent, Transition, bounded, learn, tick
 from robotd.learn.arrays import Floats, Scalars
-from robotd.learn.jit import inline, kernel
+from robotd.learn.jit import inline, kernel, kernel_with
 from robotd.learn.rng import restart, restarts
 from robotd.learn.spec import CUT, ENDED, NEXT
+from robotd_sim.runner.callbacks import for_kernels
 from robotd_sim.runner.results import EPISODE, Condition, Runs, blank_runs
 from robotd_sim.worlds.kinds import world_settings
 from robotd_sim.worlds.stream import Stream, advance, asked_for, new_stream
 from robotd_sim.worlds.world import score
-from robotd_sim.worlds.world import steps as world_steps
 
 MAX_EPISODES = 1 << 23
 # With a budget in episodes, a run whose episode gets this long stops, and counts as diverged.
@@ -67,8 +67,8 @@ def play(job: Job) -> tuple[Runs, Agent]:
         if restarts.compiled_for(world.state) and restarts.compiled_for(agent.state):
             _live_all(stream, agent.state, record)
             break
-        compiled = world_steps.compiled_for(world.state) and ticks.compiled_for(agent.state)
-        (_live_compiled if compiled else _live)(stream, agent.state, record, row)
+        with for_kernels(stream, agent.state) as (stream, state):
+            _live(stream, state, record, row)
         if fault := agent.fault():
             raise UserError(f"{fault.cause}, at step {run['steps']:,} of a run.")
         if run["episodes"] > MAX_EPISODES:
@@ -81,9 +81,9 @@ def play(job: Job) -> tuple[Runs, Agent]:
     return runs._replace(episodes=np.concatenate(episodes)), agent
 
 
-@inline
+@kernel_with(forceinline=True)
 def _live(stream: Stream, agent: Any, record: Record, row: int) -> None:
-    """One run. From Python it runs as Python, for agents and worlds that are not compiled."""
+    """One run."""
     world, runs, edges, task = stream.world, record.runs, record.edges, record.task
     by_episodes, budget = record.by_episodes, int(edges[-1])
     final_from = budget * 9 // 10
@@ -131,9 +131,6 @@ def _live(stream: Stream, agent: Any, record: Record, row: int) -> None:
     run = runs.table[row]
     run["steps"], run["episodes"], run["cutoffs"] = steps, episodes, cutoffs
     run["diverged"] = diverged or stopped
-
-
-_live_compiled = kernel(_live)
 
 
 @kernel

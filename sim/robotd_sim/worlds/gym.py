@@ -44,6 +44,7 @@ class GymWorld:
         names: tuple[str, ...] = ()
         outputs: tuple[Signal, ...] = ()
         if isinstance(actions, gymnasium.spaces.Discrete):
+            self._first_action = int(actions.start)
             names = tuple(str(actions.start + action) for action in range(actions.n))
         elif isinstance(actions, gymnasium.spaces.Box) and actions.is_bounded():
             outputs = _signals("u", actions.low.ravel(), actions.high.ravel())
@@ -66,7 +67,7 @@ class GymWorld:
         if self.spec.outputs:
             action = action.astype(self._actions.dtype).reshape(self._actions.shape)
         else:
-            action += int(self._actions.start)
+            action += self._first_action
         return self._env.step(action)[:4]
 
 

@@ -71,8 +71,12 @@ def _reset(world: PythonWorld) -> None:
 def _step(world: PythonWorld, action: int) -> tuple[float, int, int]:
     given: int | Floats = action
     if outputs := world.spec.outputs:
-        asked = world.outputs[NEXT] if action == VECTOR else world.spec.vector(action)
-        given = np.clip(np.nan_to_num(asked), [o.low for o in outputs], [o.high for o in outputs])
+        asked = world.outputs[NEXT].tolist() if action == VECTOR else world.spec.vector(action)
+        # For a few numbers, NumPy's own `nan_to_num` and `clip` take ten times as long.
+        pairs = zip(asked, outputs, strict=True)
+        given = np.array(
+            [min(max(0 if math.isnan(a) else a, o.low), o.high) for a, o in pairs], float
+        )
         world.outputs[ASKED], world.outputs[APPLIED] = asked, given
     match world.instance.step(given):
         case (signals, reward, ended, *rest) if len(rest) < 2 and math.isfinite(reward):
@@ -91,7 +95,7 @@ def _score(world: PythonWorld, agent: Any, reward: float) -> None:
 
 
 def _see(world: PythonWorld, signals: Any) -> None:
-    seen = np.ravel(signals)
+    seen = np.asarray(signals).ravel()
     if signals is None or len(seen) != len(world.signals):
         raise UserError(
             f"{type(world.instance).__name__} gave the signals {signals!r:.80}, "
