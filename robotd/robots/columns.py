@@ -1,5 +1,6 @@
 """From the bytes that a text board sends to rows of named numbers."""
 
+import functools
 import math
 import re
 from collections import Counter
@@ -10,6 +11,9 @@ from robotd.robots.text_line import MAX_LINE_CHARACTERS, read_line, signal_name
 Row = dict[str, float]
 _QUOTED = 80  # characters of a line, in a message
 _TEXT_SHARE = 0.8  # of the bytes. At a wrong baud, under half are printable.
+
+# `Echoes` and then `Columns` ask about each line, which is parsed only once.
+reading_of = functools.lru_cache(maxsize=1)(read_line)
 
 
 def is_text(data: bytes) -> bool:
@@ -67,7 +71,7 @@ class Columns:
 
     def row(self, line: str) -> Row | None:
         """The row that `line` completes. If that holds a NaN, the line counts as bad too."""
-        if not (reading := read_line(line)):
+        if not (reading := reading_of(line)):
             if re.search(r"\w", line.replace("_", "")):  # a rule between frames is no fault
                 self._blame(line, "is neither a list of numbers nor of name:value")
                 self.messages += not re.search(r"\d", line)

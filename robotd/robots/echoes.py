@@ -10,6 +10,7 @@ import time
 from collections import deque
 from dataclasses import dataclass
 
+from robotd.robots.columns import reading_of
 from robotd.robots.health import RATE_TOLERANCE
 from robotd.robots.text_line import read_line
 
@@ -59,7 +60,7 @@ class Echoes:
             self._expected.setdefault(numbers, deque()).append(now + _ECHO_S)
 
     def is_answer(self, line: str) -> bool:
-        if not (reading := read_line(line)):
+        if not (reading := reading_of(line)):
             return False
         now, numbers = time.monotonic(), reading.values
         was_sent = self._take_expected(numbers, now)
