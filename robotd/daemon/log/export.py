@@ -1,6 +1,8 @@
 """A log in formats that other tools open."""
 
 import csv
+import functools
+import io
 import math
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
@@ -39,8 +41,7 @@ def write_csv(path: Path, file: TextIO) -> int:
     )
     titles = [csv_text(prefix + name) for prefix, name in found]
     titles = [*_COLUMNS, *(f"sensor.{t}" if t in _COLUMNS else t for t in titles)]
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow([*titles, *(f"status.{t}" if t in titles else t for t in _LAST_COLUMNS)])
+    file.write(_row(*titles, *(f"status.{t}" if t in titles else t for t in _LAST_COLUMNS)))
     rows = 0
     for part in Clock.of(path).parts(path):
         own = _columns(part.header)
@@ -56,9 +57,22 @@ def write_csv(path: Path, file: TextIO) -> int:
             outputs = *spec.vector(t.applied), *spec.vector(t.ordered)
             resetting = [int(t.resetting)] * (t.task_reward is not None)
             cells = pick((*first, *t.signals, *answers, *outputs, *resetting, None))
-            writer.writerow((*cells, names.get(action), *status))
+            file.write(f"{_numbers(cells)},{_row(names.get(action), *status)}")
             rows += 1
     return rows
+
+
+@functools.lru_cache(typed=True)  # a row's last cells seldom change
+def _row(*cells: object) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerow(cells)
+    return text.getvalue()
+
+
+def _numbers(cells: Sequence[float | None]) -> str:
+    """The JSON writer prints the same shortest digits as `csv`, in a fifth of the time."""
+    text = to_json(cells, inf_nan_mode="constants")[1:-1].decode()
+    return text.replace("null", "").replace("NaN", "nan").replace("Infinity", "inf")
 
 
 def _columns(header: records.Header) -> list[tuple[str, str]]:

@@ -2,16 +2,17 @@
 
 import math
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from robotd.client import Map
-from robotd.daemon.log import messages_of
 from robotd.daemon.log.clock import LONGEST_SILENCE_S
-from robotd.daemon.log.records import Part
+from robotd.daemon.log.records import Part, Tick
+from robotd.learn.spec import CUT
 from robotd_tools.report.plotting import COLOURS
 
 QUESTIONS = ("bump_left", "bump_right", "bump_both")
@@ -49,17 +50,12 @@ class Night:
 def read_night(log: Iterable[Part]) -> Night:
     night, numbers = Night(), array("d")
     alive, seen = False, math.nan
-    for topic, fields in (message for part in log for message in messages_of(part)):
+    for topic, fields in (entry for part in log for entry in _entries(part)):
         now = fields["time"]
         if now - seen > LONGEST_SILENCE_S:
             night.silences.append((seen, now))
         if topic == "tick":
-            sensors, predictions = fields["sensors"], fields["predictions"]
-            forward_mm = sensors.get("forward_mm", math.nan)
-            numbers.extend((now, fields["cut"], fields["reward"], forward_mm))
-            numbers.extend(
-                [of.get(q, math.nan) for of in (sensors, predictions) for q in QUESTIONS]
-            )
+            numbers.extend(fields["numbers"])
             night.end_stop(now)
         elif topic == "status":
             night.tick_s = fields["tick_s"]
@@ -91,6 +87,26 @@ def read_night(log: Iterable[Part]) -> Night:
         seen = now
     night.ticks = np.frombuffer(numbers, _TICK)
     return night
+
+
+def _entries(part: Part) -> Iterator[tuple[str, Map]]:
+    """Statuses and events as they were published, and of each tick only the `numbers` of _TICK."""
+    sensed = _picker(part.header.signal_names, ("forward_mm", *QUESTIONS))
+    predicted = _picker(part.header.prediction_names, QUESTIONS)
+    for record in part.records:
+        if isinstance(record, Tick):
+            first = record.time, record.flow == CUT, record.earned
+            numbers = *first, *sensed(record.signals), *predicted(record.predictions)
+            yield "tick", {"time": record.time, "numbers": numbers}
+        elif record.topic != "request":
+            yield record
+
+
+def _picker(names: Sequence[str], wanted: Sequence[str]) -> Callable[[list[float]], Any]:
+    """Takes the `wanted` from values in the order of `names`, with NaN for any that is absent."""
+    places = [names.index(name) if name in names else len(names) for name in wanted]
+    pick, absent = itemgetter(*places), [math.nan] * (len(names) + 1)
+    return lambda values: pick(values[: len(names)] + absent)
 
 
 def per_metre(bumps: Any, forward_mm: Any) -> Any:
