@@ -3,6 +3,7 @@
 The compiler never gives back its 100 MB, so another process, which runs this file, fills the cache.
 """
 
+import gc
 import subprocess
 import sys
 
@@ -12,6 +13,8 @@ from robotd.agent.kinds import agent_settings
 from robotd.daemon.life import Life
 from robotd.daemon.log.records import Header
 from robotd.learn.spec import CUT
+
+_OBJECTS_A_COLLECTION = 50_000  # the compiler makes millions, and frees few
 
 
 def precompile(spare: Life) -> None:
@@ -29,5 +32,6 @@ def _exercise(spare: Life) -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     given = Header.model_validate_json(sys.stdin.read())
     _exercise(Life(agent_settings(given.agent), given.spec, given.seed))

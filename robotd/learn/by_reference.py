@@ -74,6 +74,7 @@ class _Pointer(models.PrimitiveModel):  # type: ignore[misc]
     def from_argument(self, builder: Any, value: Any) -> Any:
         # So that LLVM may load a field before a loop, even one that the loop may never reach.
         value.attributes.dereferenceable, value.attributes.align = self._bytes, _WORD_BYTES
+        value.attributes.add("noalias")
         return value
 
 

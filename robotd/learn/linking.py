@@ -31,6 +31,13 @@ class _Library(JITCodeLibrary):  # type: ignore[misc]
         builder.getModulePassManager().run(self._final_module, builder)
 
 
+class _ForPython(_Library):
+    def _get_module_for_linking(self) -> Any:
+        """Nothing links to it, so the cache gets only its functions' names, which load quickly."""
+        names = (function.name for function in self.get_defined_functions())
+        return binding.parse_assembly("".join(f'define void @"{n}"() {{ret void}}' for n in names))
+
+
 class _ForLinking(_Library):
     """Code that only kernels call. They optimise it and make its machine code, so it need not."""
 
@@ -50,7 +57,7 @@ class _ForLinking(_Library):
 
 class KernelCompiler(Compiler):  # type: ignore[misc]
     def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
-        library = _Library(target.codegen(), "kernel")
+        library = _ForPython(target.codegen(), "kernel")
         library.enable_object_caching()
         super().__init__(typing, target, library, *rest)
 
