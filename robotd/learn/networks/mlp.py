@@ -12,8 +12,17 @@ import numpy as np
 
 from robotd.learn.arrays import Indices, Scalars, Singles, aligned, constant, scalars
 from robotd.learn.jit import inline, inner
-from robotd.learn.networks.matmul import multiply, padded, transpose
+from robotd.learn.networks.matmul import (
+    NARROW,
+    NO_FLOOR,
+    multiply,
+    multiply_narrow,
+    multiply_row,
+    padded,
+    transpose,
+)
 
+_RELU_FLOOR = np.float32(0)
 _ADAM_EPSILON = np.float32(1e-8)
 _NORM_EPSILON = np.float32(1e-4)
 # An idle unit's moments would decay into subnormal numbers, which are slow.
@@ -79,11 +88,10 @@ def forward(net: Mlp, weights: Singles, activations: Singles) -> None:
     """Fill every layer from the first. The last is linear. `weights` may be a target network's."""
     for layer in range(len(weights)):
         inputs, outputs, above = net.sizes[layer], net.sizes[layer + 1], activations[layer + 1]
-        multiply(weights[layer, : inputs + 1, :outputs].T, activations[layer], above)
-        if layer < len(weights) - 1:
-            _rectify(above, outputs * above.shape[1])
-            if len(net.norms):
-                _normalise(above, outputs, net.norms[layer + 1])
+        hidden, by_output = layer < len(weights) - 1, weights[layer, : inputs + 1, :outputs].T
+        multiply(by_output, activations[layer], above, _RELU_FLOOR if hidden else NO_FLOOR)
+        if hidden and len(net.norms):
+            _normalise(above, outputs, net.norms[layer + 1])
 
 
 @inner
@@ -92,18 +100,10 @@ def forward_one(net: Mlp, weights: Singles, activations: Singles) -> None:
     for layer in range(len(weights)):
         inputs, outputs, above = net.sizes[layer], net.sizes[layer + 1], activations[layer + 1]
         activations[layer, 0, inputs] = 1.0
-        multiply(activations[layer, :, : inputs + 1], weights[layer], above)
-        if layer < len(weights) - 1:
-            _rectify(above, outputs)
-            if len(net.norms):
-                _normalise(above.reshape(above.size, 1), outputs, net.norms[0, :1])
-
-
-@inline
-def _rectify(layer: Singles, count: int) -> None:
-    units = layer.reshape(layer.size)
-    for unit in range(count):
-        units[unit] = np.float32(0) if units[unit] < 0 else units[unit]
+        hidden, below = layer < len(weights) - 1, activations[layer, :, : inputs + 1]
+        multiply_row(below, weights[layer], above, _RELU_FLOOR if hidden else NO_FLOOR)
+        if hidden and len(net.norms):
+            _normalise(above.reshape(above.size, 1), outputs, net.norms[0, :1])
 
 
 @inner
@@ -133,7 +133,10 @@ def backward(net: Mlp, activations: Singles, errors: Singles) -> None:
     for layer in range(len(net.weights) - 1, -1, -1):
         transpose(errors[layer + 1], net.sizes[layer + 1], net.by_sample)
         below = activations[layer, : net.sizes[layer] + 1, :batch]
-        multiply(below, net.by_sample, net.gradient[layer])
+        if net.sizes[layer + 1] <= NARROW:
+            multiply_narrow(below, net.by_sample, net.gradient[layer])
+        else:
+            multiply(below, net.by_sample, net.gradient[layer], NO_FLOOR)
         if layer:
             _propagate(net, layer, activations, errors)
 
@@ -143,14 +146,14 @@ def backward_to_inputs(net: Mlp, activations: Singles, errors: Singles, first: i
     """Fill `errors[0]` with the loss's derivative by each input from `first` on."""
     for layer in range(len(net.weights) - 1, 0, -1):
         _propagate(net, layer, activations, errors)
-    multiply(net.weights[0, first : net.sizes[0], : net.sizes[1]], errors[1], errors[0])
+    multiply(net.weights[0, first : net.sizes[0], : net.sizes[1]], errors[1], errors[0], NO_FLOOR)
 
 
 @inner
 def _propagate(net: Mlp, layer: int, activations: Singles, errors: Singles) -> None:
     """Fill a hidden layer's errors from those of the layer above."""
     units, outputs, blame = net.sizes[layer], activations[layer], errors[layer]
-    multiply(net.weights[layer, :units, : net.sizes[layer + 1]], errors[layer + 1], blame)
+    multiply(net.weights[layer, :units, : net.sizes[layer + 1]], errors[layer + 1], blame, NO_FLOOR)
     if len(net.norms):
         norms, along = net.norms[layer], net.norms[0]
         _mean_products(blame, outputs, units, along)
@@ -171,18 +174,19 @@ def adam(net: Mlp) -> None:
     step = np.float32(net.alpha / (1 - now.beta1_power))
     unbias = np.float32(1 / (1 - now.beta2_power))
     rate1, rate2 = np.float32(1 - net.beta1), np.float32(1 - net.beta2)
-    size = net.weights[0].size
-    for layer in range(len(net.weights)):
-        weights, gradient = net.weights[layer].reshape(size), net.gradient[layer].reshape(size)
-        firsts = net.first_moment[layer].reshape(size)
-        seconds = net.second_moment[layer].reshape(size)
-        for weight in range((net.sizes[layer] + 1) * net.weights.shape[2]):
-            slope = gradient[weight]
-            first = firsts[weight] + rate1 * (slope - firsts[weight])
-            second = seconds[weight] + rate2 * (slope * slope - seconds[weight])
-            firsts[weight] = first * np.float32(abs(first) > _TINY)
-            seconds[weight] = second * np.float32(second > _TINY)
-            weights[weight] -= step * first / (np.sqrt(second * unbias) + _ADAM_EPSILON)
+    weights, gradient = net.weights, net.gradient
+    firsts, seconds = net.first_moment, net.second_moment
+    for layer in range(len(weights)):
+        columns = -(-net.sizes[layer + 1] // NARROW) * NARROW  # whole vectors of them
+        for row in range(net.sizes[layer] + 1):
+            for column in range(columns):
+                at = layer, row, column
+                slope = gradient[at]
+                first = firsts[at] + rate1 * (slope - firsts[at])
+                second = seconds[at] + rate2 * (slope * slope - seconds[at])
+                firsts[at] = first * np.float32(abs(first) > _TINY)
+                seconds[at] = second * np.float32(second > _TINY)
+                weights[at] -= step * first / (np.sqrt(second * unbias) + _ADAM_EPSILON)
 
 
 @inner
