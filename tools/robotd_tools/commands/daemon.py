@@ -10,9 +10,21 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 
 from robotd.errors import SettingsError, UserError, printable
-from robotd_tools.commands.robot import Kind
+from robotd_tools.commands.options import (
+    PACE_HELP,
+    SEED_HELP,
+    Behaviour,
+    Ctl,
+    Key,
+    Kind,
+    Port,
+    Pub,
+    Sets,
+    Task,
+)
 lazy from robotd.agent.kinds import agent_settings
 lazy from robotd.agent.task.settings import doing
 lazy from robotd.client import Controller
@@ -30,34 +42,29 @@ lazy from robotd_sim.worlds.kinds import world_settings
 
 app = typer.Typer()
 
-Config = Annotated[Path | None, typer.Option(help="A TOML settings file.")]
-Sets = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Change one setting, such as agent.alpha=0.2."),
-]
-Task = Annotated[str | None, typer.Option(help="roam, wall, mover, dock, or a .toml file.")]
-Log = Annotated[Path, typer.Argument(help="A state folder, or one segment in its log/.")]
+Config = Annotated[Path | None, Option(metavar="FILE", help="A TOML settings file.")]
+Log = Annotated[Path, Argument(help="A state folder, or one segment in its log/.")]
 
 
 @app.command()
 def run(
-    port: Annotated[str | None, typer.Option(help="The robot's serial port.")] = None,
+    port: Port = None,
     robot: Kind = None,
-    world: Annotated[str | None, typer.Option(help="A simulated world, such as arena.")] = None,
+    world: Annotated[
+        str | None, Option(metavar="KIND", help="A simulated world, such as arena.")
+    ] = None,
     task: Task = None,
     config: Config = None,
     sets: Sets = None,
-    behaviour: Annotated[
-        str | None, typer.Option(help="auto, explore, learn, pavlov, teach or manual.")
+    behaviour: Behaviour = None,
+    seed: Annotated[int | None, Option(metavar="N", help=SEED_HELP)] = None,
+    steps: Annotated[int | None, Option(metavar="N", help="Stop after this many ticks.")] = None,
+    pace: Annotated[float | None, Option(metavar="X", help=PACE_HELP)] = None,
+    state_dir: Annotated[
+        Path | None, Option(metavar="DIR", help="The folder for checkpoints and the log.")
     ] = None,
-    seed: int | None = None,
-    steps: Annotated[int | None, typer.Option(help="Stop after this many ticks.")] = None,
-    pace: Annotated[
-        float | None, typer.Option(help="A simulated world's, in times real time; 0 is flat out.")
-    ] = None,
-    state_dir: Annotated[Path | None, typer.Option(help="For checkpoints and the log.")] = None,
-    pub: Annotated[str | None, typer.Option(help="Where to publish.")] = None,
-    ctl: Annotated[str | None, typer.Option(help="Where else to take requests.")] = None,
+    pub: Pub = None,
+    ctl: Ctl = None,
 ) -> None:
     """Run the daemon, on a robot or in a simulated world."""
     flags: dict[str, Any] = {"robot.port": port, "robot.kind": robot, "world.kind": world}
@@ -94,16 +101,17 @@ def run(
 
 @app.command(context_settings={"ignore_unknown_options": True})
 def ctl(
-    cmd: str,
-    words: Annotated[list[str] | None, typer.Argument()] = None,
+    cmd: Annotated[str, Argument(metavar="COMMAND", help="The request, such as status.")],
+    words: Annotated[list[str] | None, Argument(metavar="ARGS", help="What it takes.")] = None,
     endpoint: Annotated[
-        str | None, typer.Option("--ctl", help="The daemon's endpoint, if it is not found.")
+        str | None,
+        Option("--ctl", metavar="ENDPOINT", help="The daemon's endpoint, if it is not found."),
     ] = None,
-    key: Annotated[Path | None, typer.Option(help="A file from `robotd keys`, for TCP.")] = None,
+    key: Key = None,
 ) -> None:
     """Send a request, and print the reply as JSON.
 
-    CMD is one of: status, pause, resume, reward VALUE, drive ACTION, drive LEFT RIGHT, release,
+    COMMAND is one of: status, pause, resume, reward VALUE, drive ACTION, drive LEFT RIGHT, release,
     signal NAME=VALUE ..., behaviour NAME, freeze, thaw, save [NAME], load NAME, forget.
     """
     arguments = _arguments(cmd, words) if words else {}
@@ -112,8 +120,8 @@ def ctl(
 
 @app.command()
 def keys(
-    folder: Annotated[Path, typer.Argument(help="The daemon's key folder; made if need be.")],
-    name: Annotated[str, typer.Argument(help="Whom the key is for.")] = "client",
+    folder: Annotated[Path, Argument(help="The daemon's key folder; made if need be.")],
+    name: Annotated[str, Argument(help="Whom the key is for.")] = "client",
 ) -> None:
     """Make a key that may reach the daemon over TCP."""
     key = make_key(folder, name)
@@ -128,14 +136,17 @@ def replay(
     task: Task = None,
     config: Config = None,
     sets: Sets = None,
-    out: Annotated[Path | None, typer.Option(help="Save the final agent, as NAME.npz.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the final agent, as NAME.npz.")
+    ] = None,
 ) -> None:
-    """Live a log again, and check that it comes out the same.
+    """Replay a log, and check that the agent does the same again.
 
     With --task, --config or --set, train a blank agent with those settings on it instead.
     """
     if task or config or sets:
-        *_, logged = {}, *(part.header.agent for _, part in parts(log, limit=0))
+        agents = [part.header.agent for _, part in parts(log, limit=0)]
+        logged = agents[-1] if agents else {}
         settings, _, seed = read_settings(config, sets, {}, task, logged.get("task"))
         if settings.task:  # these are the default controller's
             logged = {key: value for key, value in logged.items() if key not in ("alpha", "gamma")}
@@ -170,7 +181,8 @@ def replay(
 def export(
     log: Log,
     out: Annotated[
-        Path | None, typer.Option(help="FILE.csv or FILE.mcap. Without it, CSV is printed.")
+        Path | None,
+        Option(metavar="FILE", help="FILE.csv or FILE.mcap. Without it, CSV is printed."),
     ] = None,
 ) -> None:
     """Write a log's ticks as CSV, or all its messages as MCAP."""
@@ -191,7 +203,10 @@ def export(
 
 @app.command()
 def install() -> None:
-    """Install the systemd service, its udev rule and its settings file. Needs sudo."""
+    """Install the systemd service. Needs sudo.
+
+    This also installs its udev rule and its settings file.
+    """
     package = Path(__file__).parents[1]
     # A wheel has the files inside the package, and a checkout at its top.
     folder = next(p for p in (package / "systemd", package.parents[1] / "systemd") if p.is_dir())
@@ -218,7 +233,7 @@ def _arguments(cmd: str, words: list[str]) -> dict[str, Any]:
 
 
 def assignments(flags: dict[str, Any]) -> list[str]:
-    """Those that were given, as for --set."""
+    """The flags that were given, in the KEY=VALUE form of --set."""
     given = {key: value for key, value in flags.items() if value is not None}
     return [f"{k}={json.dumps(v, ensure_ascii=False, default=str)}" for k, v in given.items()]
 

@@ -9,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from robotd.errors import SettingsError, printable
+from robotd_tools.commands.options import Sets
 lazy from robotd.learn.predict.settings import PredictorSettings
 lazy from robotd.settings import Table as Keys
 lazy from robotd.settings import check, override
@@ -31,20 +32,19 @@ def learn(
         list[str] | None,
         Option("--from", metavar="C,D", help="The inputs.  [default: every numeric column]"),
     ] = None,
-    out: Annotated[Path | None, Option(help="A CSV file for each row's predictions.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A CSV file for each row's predictions.")
+    ] = None,
     plot: Annotated[
         Path | None,
-        Option(help="A PNG, SVG or PDF file of the predictions over the returns that followed."),
+        Option(metavar="FILE", help="A PNG, SVG or PDF plot of the predictions and their returns."),
     ] = None,
     keep_glitches: Annotated[
-        bool, Option("--keep-glitches", help="Learn from rare, far values too.")
+        bool, Option("--keep-glitches", help="Also learn from rare outliers.")
     ] = False,
-    sets: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="Change a setting of the learner. Repeatable."),
-    ] = None,
+    sets: Sets = None,
 ) -> None:
-    """Learn to predict columns of any robot's log, a row at a time."""
+    """Learn to predict columns of any robot's log, row by row."""
     gammas = list(dict.fromkeys(map(_gamma, _split(gamma or ["0.95"], []))))
     keys: Keys = {}
     override(keys, sets or [])

@@ -35,13 +35,21 @@ def report(
         ),
     ],
     out: Annotated[
-        Path | None, Option(help="Where to write. Default: that folder, or NAME-report for a file.")
+        Path | None,
+        Option(
+            metavar="DIR", help="Where to write. Default: that folder, or NAME-report for a file."
+        ),
     ] = None,
     score: Annotated[
-        str, Option(help="auc, last-N% (such as last-20%), final, episode-mean or episode-median.")
+        str,
+        Option(
+            metavar="NAME",
+            help="auc, last-N% (such as last-20%), final, episode-mean or episode-median.",
+        ),
     ] = "auc",
     measure: Annotated[
-        str | None, Option(help="The measure to score by, or a table's column or metric.")
+        str | None,
+        Option(metavar="NAME", help="The measure to score by, or a table's column or metric."),
     ] = None,
     lower: Annotated[
         bool | None,
@@ -52,14 +60,16 @@ def report(
     setting: Annotated[list[str] | None, _column("a swept setting. May be repeated")] = None,
     run: Annotated[str | None, _column("the run or seed")] = None,
     step: Annotated[str | None, _column("the step of a learning curve")] = None,
-    pool: Annotated[list[str] | None, _column("one to pool over. May be repeated")] = None,
+    pool: Annotated[
+        list[str] | None, _column("a column to pool the runs over. May be repeated")
+    ] = None,
     only: Annotated[
         list[str] | None,
         Option(metavar="COLUMN=VALUE", help="In a table: the rows to keep. May be repeated."),
     ] = None,
     wide: Annotated[
         Literal["agent", "run", "world"] | None,
-        Option(help="In a table: what each column of scores is."),
+        Option(help="In a table with many columns of scores: what each column stands for."),
     ] = None,
     decimal: Annotated[
         Literal["point", "comma"] | None, Option(help="In a table: the decimal mark.")
@@ -67,29 +77,39 @@ def report(
     paired: Annotated[
         bool, Option("--paired", help="In a table: runs of the same number shared a seed.")
     ] = False,
-    centre: Annotated[Literal["mean", "median"], Option(help="Of learning curves.")] = "mean",
+    centre: Annotated[
+        Literal["mean", "median"], Option(help="The line of a learning curve.")
+    ] = "mean",
     band: Annotated[
-        Literal["confidence", "tolerance"], Option(help="Of learning curves.")
+        Literal["confidence", "tolerance"], Option(help="The band around a learning curve.")
     ] = "confidence",
     figures: Annotated[Literal["svg", "pdf", "png"], Option(help="The figures' format.")] = "svg",
     size: Annotated[
-        str, Option(help="Of figures: screen, page, column, or inches such as 5.5 or 3.3x2.4.")
+        str,
+        Option(
+            metavar="WIDTH",
+            help="Of figures: screen, page, column, or inches such as 5.5 or 3.3x2.4.",
+        ),
     ] = "screen",
     rename: Annotated[
         list[str] | None,
-        Option(metavar="OLD=NEW", help="An agent's or a world's name. May be repeated."),
+        Option(metavar="OLD=NEW", help="Rename an agent or a world. May be repeated."),
     ] = None,
     edit: Annotated[
         str | None,
-        Option(metavar="FIGURE", help="The one that the next five change. Default: the first."),
+        Option(
+            metavar="FIGURE",
+            help="The figure that --title, --xlabel, --ylabel, --xlim and --ylim change. "
+            "Default: the first.",
+        ),
     ] = None,
-    title: Annotated[str | None, Option(help="That figure's title.")] = None,
-    xlabel: Annotated[str | None, Option(help="The label of its x axis.")] = None,
-    ylabel: Annotated[str | None, Option(help="The label of its y axis.")] = None,
+    title: Annotated[str | None, Option(metavar="TEXT", help="That figure's title.")] = None,
+    xlabel: Annotated[str | None, Option(metavar="TEXT", help="The label of its x axis.")] = None,
+    ylabel: Annotated[str | None, Option(metavar="TEXT", help="The label of its y axis.")] = None,
     xlim: Annotated[str | None, Option(metavar="LOW:HIGH", help="Its limits in x.")] = None,
     ylim: Annotated[str | None, Option(metavar="LOW:HIGH", help="Its limits in y.")] = None,
 ) -> None:
-    """Analyse an experiment, a robot's night, or another tool's results."""
+    """Analyse an experiment, a robot's log, or other tools' results."""
     if not source.exists():
         raise UserError(f"there is no {source}. Give a folder from `robotd sim`, or a table.")
     if not (source.is_dir() or source.is_file()):
@@ -97,7 +117,6 @@ def report(
     if not all(all(each.rpartition("=")) for each in rename or []):
         raise UserError("--rename takes OLD=NEW, such as sarsa='Sarsa(λ)'.")
     out = out or (source if source.is_dir() else source.with_name(f"{source.stem}-report"))
-    of_tables = agent or (), world or (), setting or (), run, step, measure, pool or (), only or ()
     is_table = not (is_log(source) or (source / MANIFEST).exists())
     if not is_table and any((agent, world, setting, run, step, pool, only, wide, decimal)):
         raise UserError(f"{source} is robotd's own, so leave out the options for a table.")
@@ -108,7 +127,20 @@ def report(
             found = report_night(source)
         else:
             if is_table:
-                runs = from_tables(source, Choices(*of_tables, wide, decimal, paired), score)
+                choices = Choices(
+                    agent=agent or (),
+                    world=world or (),
+                    setting=setting or (),
+                    run=run,
+                    step=step,
+                    measure=measure,
+                    pool=pool or (),
+                    only=only or (),
+                    wide=wide,
+                    decimal=decimal,
+                    paired=paired,
+                )
+                runs = from_tables(source, choices, score)
             else:
                 runs = study.from_experiment(source, measure, score)
             runs.lower = lower

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer import Option
 
 from robotd.errors import SettingsError, UserError, printable
+from robotd_tools.commands.options import ROOM_HELP, Kind, Port, Seed
 lazy from robotd import client
 lazy from robotd.files import state_folder
 lazy from robotd.robots.doctor import examine
@@ -22,10 +24,12 @@ lazy from robotd_sim.emulator.faults import stage_at_random
 
 app = typer.Typer()
 
-Port = Annotated[str | None, typer.Option(help="The robot's serial port.")]
-Kind = Annotated[str | None, typer.Option(help="create2, create1, line, text, or module:Class.")]
-Baud = Annotated[int | None, typer.Option(min=300, help="If not the robot's usual one.")]
-Config = Annotated[Path | None, typer.Option(help="A settings file, for its [robot] table.")]
+Baud = Annotated[
+    int | None, Option(metavar="N", min=300, help="The baud rate, if not the robot's usual one.")
+]
+Config = Annotated[
+    Path | None, Option(metavar="FILE", help="A settings file, for its [robot] table.")
+]
 
 _PAUSE_TIMEOUT_S = 1.0
 _VERDICTS = {True: "ok", False: "FAIL", None: "--"}
@@ -33,10 +37,11 @@ _VERDICTS = {True: "ok", False: "FAIL", None: "--"}
 
 @app.command()
 def stop(port: Port = None, robot: Kind = None, baud: Baud = None, config: Config = None) -> None:
-    """Stop the wheels, and hold the robot until `robotd ctl resume`, with or without a daemon.
+    """Stop the wheels, and keep the robot still until it is resumed.
 
-    Without a port, hold every robot that you run on this machine. Without a daemon, any robot
-    but a Create 2 needs its --robot or --config.
+    This works with or without a daemon, and `robotd ctl resume` undoes it. Without --port, it stops
+    every robot that you run on this machine. With no daemon running, give --robot or --config for
+    any robot but a Create 2.
     """
     port, robot, baud, table = _choose(port, robot, baud, config)
     # systemd sets this for the commands that it runs after a service has exited, and no others.
@@ -53,7 +58,7 @@ def stop(port: Port = None, robot: Kind = None, baud: Baud = None, config: Confi
         answered = stop_and_hold(driver, port, baud or driver.baud, guessed=not robot)
     except UserError as error:
         if not _pause_daemons(port):
-            held = "\nThe next start will wait for `robotd ctl resume`." * noted
+            held = "\nThe next start will wait for `robotd ctl resume`." if noted else ""
             raise type(error)(f"{error}{held}") from None
     else:
         print(f"Told the robot on {printable(port)} to stop, until `robotd ctl resume`.")
@@ -67,18 +72,24 @@ def doctor(
     robot: Kind = None,
     baud: Baud = None,
     config: Config = None,
-    state_dir: Annotated[Path | None, typer.Option(help="If not the default.")] = None,
+    state_dir: Annotated[
+        Path | None, Option(metavar="DIR", help="The state folder to check.")
+    ] = None,
     wiring: Annotated[
         bool,
-        typer.Option("--wiring", help="Also test switches, motors and time-out. This MOVES it."),
+        Option(
+            "--wiring", help="Also test the switches, motors and time-out. This MOVES the robot."
+        ),
     ] = False,
     out: Annotated[
-        Path | None, typer.Option(help="Save the settings that it prints for a text board.")
+        Path | None,
+        Option(metavar="FILE", help="Save the settings that it prints for a text board."),
     ] = None,
 ) -> None:
-    """Check the port, baud, model, frame rate, battery, cache and disk. Moves nothing.
+    """Check a robot and this computer before a run. Moves nothing.
 
-    For a board that prints lines of numbers, print settings to start from.
+    It checks the port, baud, model, frame rate, battery, cache and disk. For a board that prints
+    lines of numbers, it prints settings to start from.
     """
     if out and out.exists():
         raise UserError(f"{out} already exists. Give --out another name.")
@@ -108,24 +119,38 @@ def doctor(
 @app.command()
 def emulate(
     robot: Annotated[
-        str, typer.Option(help="create2, create1, line, text (three rangers) or arm (a servo).")
+        str,
+        Option(
+            metavar="KIND", help="create2, create1, line, text (three rangers) or arm (a servo)."
+        ),
     ] = "create2",
-    room: Annotated[
-        str, typer.Option(help="pen, furnished, corridor, random, or a .toml file.")
-    ] = "furnished",
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-    pace: Annotated[float, typer.Option(min=0.1, max=1000, help="Times real time.")] = 1.0,
-    link: Annotated[Path | None, typer.Option(help="A fixed name for the port.")] = None,
-    sensors: Annotated[
-        str | None, typer.Option(help="A line robot's: range (the default), lidar or none.")
+    room: Annotated[str, Option(metavar="NAME", help=ROOM_HELP)] = "furnished",
+    seed: Seed = 0,
+    pace: Annotated[
+        float, Option(metavar="X", min=0.1, max=1000, help="A multiple of real time.")
+    ] = 1.0,
+    link: Annotated[
+        Path | None, Option(metavar="PATH", help="Make a symbolic link to the port here.")
     ] = None,
-    frame_hz: Annotated[float | None, typer.Option(help="A board's, if not its usual one.")] = None,
-    wheel_base_mm: Annotated[float | None, typer.Option(help="Likewise.")] = None,
+    sensors: Annotated[
+        str | None,
+        Option(metavar="KIND", help="For --robot line: range (the default), lidar or none."),
+    ] = None,
+    frame_hz: Annotated[
+        float | None, Option(metavar="HZ", help="For a board: frames a second.")
+    ] = None,
+    wheel_base_mm: Annotated[
+        float | None, Option(metavar="MM", help="For a board: the distance between its wheels.")
+    ] = None,
     faults: Annotated[
-        float, typer.Option(min=0, max=1e6, help="Stage random faults, this many seconds apart.")
+        float,
+        Option(metavar="S", min=0, max=1e6, help="Inject random faults, about S seconds apart."),
     ] = 0,
 ) -> None:
-    """Play a robot on a pseudo-terminal, and print its port. SIGUSR1 wakes it."""
+    """Emulate a robot on a pseudo-terminal, and print its port.
+
+    SIGUSR1 wakes a sleeping Create.
+    """
     figures = {"frame_hz": frame_hz, "wheel_base_mm": wheel_base_mm}
     given = {name: value for name, value in figures.items() if value is not None}
     emulator = Emulator(robot, room, seed, pace, link, sensors, **given)
@@ -148,7 +173,7 @@ def emulate(
 def _choose(
     port: str | None, robot: str | None, baud: int | None, config: Path | None
 ) -> tuple[str | None, str | None, int | None, dict[str, Any]]:
-    """The flags, and else the values in `[robot]`; and that table.
+    """The port, kind and baud, from the flags or else from `[robot]`, and then that whole table.
 
     A fault elsewhere in the file must not prevent a stop.
     """

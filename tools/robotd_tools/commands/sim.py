@@ -17,7 +17,7 @@ lazy import numpy as np
 
 from robotd.errors import SettingsError, UserError, printable
 from robotd_tools.commands import daemon
-from robotd_tools.commands.robot import Kind
+from robotd_tools.commands.options import PACE_HELP, Ctl, Kind, Port, Pub, Sets
 lazy from robotd.settings import override, read_toml, toml_value
 lazy from robotd_sim.conformance import check_agent, check_world
 lazy from robotd_sim.runner import pool as runner
@@ -28,28 +28,34 @@ lazy from robotd_sim.trial.run import run_trial
 
 app = typer.Typer()
 _MOST_ROWS = 40
-_Sets = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeatable.")
+_INTERRUPTED = 128 + signal.SIGINT  # the exit status
+_TERMINAL_GAP_S, _LOG_GAP_S = 0.1, 5.0  # between lines of progress
+_Runs = Annotated[
+    int | None, Option(metavar="N", help="Runs of each condition, overriding the file.")
 ]
 
 
 @app.command()
 def sim(
     experiment: Annotated[str, Argument(help="A shipped experiment, or a TOML file.")] = "",
-    out: Annotated[Path | None, Option(help="The folder.  [default: results/NAME]")] = None,
-    runs: Annotated[
-        int | None, Option(help="Runs of each setting, in place of the file's.")
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The results folder.  [default: results/NAME]")
     ] = None,
-    sets: _Sets = None,
-    workers: Annotated[int | None, Option(min=1, max=1024, help="[default: one a core]")] = None,
+    runs: _Runs = None,
+    sets: Sets = None,
+    workers: Annotated[
+        int | None, Option(metavar="N", min=1, max=1024, help="Processes.  [default: one a core]")
+    ] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on Dask.")] = None,
     shard: Annotated[
-        str, Option(metavar="I/N", help="Do the Ith of N shares of the runs.")
+        str, Option(metavar="I/N", help="Do only part I of N of the runs, as in a job array.")
     ] = "0/1",
     listing: Annotated[bool, Option("--list", help="List the shipped experiments.")] = False,
-    show: Annotated[bool, Option("--show", help="Print a shipped one's file, to edit.")] = False,
+    show: Annotated[
+        bool, Option("--show", help="Print a shipped experiment's file, to copy and edit.")
+    ] = False,
 ) -> None:
-    """Run an experiment: many seeded runs of agents in simulated worlds."""
+    """Run an experiment: many seeded runs in simulated worlds."""
     if listing:
         _print_table([[name, description] for name, description in shipped().items()], left=2)
         return
@@ -79,7 +85,7 @@ def sim(
         )
     except KeyboardInterrupt:
         print("\nInterrupted. The same command does the runs that are missing.", file=sys.stderr)
-        raise typer.Exit(130) from None
+        raise typer.Exit(_INTERRUPTED) from None
     _summarise(results)
     print(printable(f"Next: robotd report {shlex.quote(str(out))}"))
 
@@ -87,18 +93,20 @@ def sim(
 @app.command()
 def trial(
     experiment: Annotated[str, Argument(help="An experiment's TOML file, or a shipped one.")],
-    port: Annotated[str | None, Option(help="The robot's serial port.")] = None,
-    out: Annotated[Path | None, Option(help="The folder.  [default: trials/NAME]")] = None,
-    robot: Kind = None,
-    config: Annotated[Path | None, Option(help="The daemon's settings, for the robot's.")] = None,
-    runs: Annotated[
-        int | None, Option(help="Lives of each setting, in place of the file's.")
+    port: Port = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The results folder.  [default: trials/NAME]")
     ] = None,
-    sets: _Sets = None,
-    pub: Annotated[str | None, Option(help="Where to publish.")] = None,
-    ctl: Annotated[str | None, Option(help="Where else to take requests.")] = None,
+    robot: Kind = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="A daemon settings file that describes the robot.")
+    ] = None,
+    runs: _Runs = None,
+    sets: Sets = None,
+    pub: Pub = None,
+    ctl: Ctl = None,
 ) -> None:
-    """Run an experiment on a real robot, one blank life after another. This MOVES the robot."""
+    """Run an experiment on a real robot, which MOVES it."""
     path = experiment_path(experiment)
     table, out = read_toml(path), out or Path("trials") / path.stem
     flags = {"robot.port": port, "robot.kind": robot, "runs": runs, "pub": pub, "ctl": ctl}
@@ -109,7 +117,7 @@ def trial(
         results = run_trial(planned)
     except KeyboardInterrupt:
         print("\nInterrupted. The same command carries on from here.", file=sys.stderr)
-        raise typer.Exit(130) from None
+        raise typer.Exit(_INTERRUPTED) from None
     _summarise(results)
     if planned.tests:
         print("\nFrozen, at the end of each life:")
@@ -121,11 +129,13 @@ def trial(
 def repeat(
     folder: Annotated[Path, Argument(help="An experiment's folder.")],
     row: Annotated[int, Argument(help="A number from the `row` column of its runs.csv.")],
-    watch: Annotated[bool, Option("--watch", help="In the daemon, for the monitor.")] = False,
-    pace: Annotated[float, Option(help="With --watch: times real time; 0 is flat out.")] = 1,
-    sets: _Sets = None,
+    watch: Annotated[
+        bool, Option("--watch", help="Run it in the daemon, so that `robotd monitor` can show it.")
+    ] = False,
+    pace: Annotated[float, Option(metavar="X", help=PACE_HELP)] = 1,
+    sets: Sets = None,
 ) -> None:
-    """Do one run of an experiment again, and compare it with its row."""
+    """Repeat one run of an experiment, and compare the results."""
     if watch:
         same = [f"{key}={toml_value(value)}" for key, value in row_settings(folder, row).items()]
         with tempfile.TemporaryDirectory() as blank:
@@ -144,10 +154,12 @@ def repeat(
 @app.command()
 def check(
     agent: Annotated[str, Option(metavar="MODULE:CLASS", help="Your agent.")] = "",
-    world: Annotated[str, Option(metavar="MODULE:CLASS", help="Your world, or your agent's.")] = "",
-    sets: _Sets = None,
+    world: Annotated[
+        str, Option(metavar="MODULE:CLASS", help="Your world, or the world to check your agent in.")
+    ] = "",
+    sets: Sets = None,
 ) -> None:
-    """Check that your own agent or world keeps to robotd's interface."""
+    """Check that your own agent or world keeps to the interface."""
     if not (agent or world):
         raise SettingsError("give --agent MODULE:CLASS, --world MODULE:CLASS, or both.")
     tables = {"agent": {"kind": agent}, "world": {"kind": world}}
@@ -176,12 +188,13 @@ class _Progress:
             # The pace is taken from the first batch on, to leave compiling out.
             if not self._first:
                 self._first, self._shown = (now, done), now
-            if now - self._shown < (0.1 if terminal else 5):
+            if now - self._shown < (_TERMINAL_GAP_S if terminal else _LOG_GAP_S):
                 return
             left_s = int((now - self._first[0]) * (total - done) / (done - self._first[1]))
             self._shown, text = now, f"{text}, {timedelta(seconds=left_s)} left"
-        end = "\n" * (done == total or not terminal)
-        print("\r\x1b[K" * terminal + text, end=end, file=sys.stderr, flush=True)
+        start = "\r\x1b[K" if terminal else ""  # which clears the line
+        end = "" if terminal and done < total else "\n"
+        print(start + text, end=end, file=sys.stderr, flush=True)
 
 
 def _summarise(results: Results) -> None:
@@ -193,7 +206,7 @@ def _summarise(results: Results) -> None:
             with np.errstate(all="ignore"):
                 error = table["auc"].std() / np.sqrt(len(table) - 1)
                 scores = [table["auc"].mean(), error, table["auc_final"].mean()]
-            name = f"{condition.world}: " * several_worlds + condition.label
+            name = f"{condition.world}: {condition.label}" if several_worlds else condition.label
             rows.append([name, condition.measure, str(len(table))])
             rows[-1] += [f"{score:.{n}g}" for score, n in zip(scores, (5, 2, 5), strict=True)]
             rows[-1] += [f"{table[count].sum():,}" for count in counts]

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from robotd_tools.commands.options import ROOM_HELP, Behaviour, Key, Pub, Seed, Sets, Task
 lazy from robotd_sim.emulator import Emulator
 lazy from robotd_tools.commands.daemon import read_settings
 lazy from robotd_tools.monitor.app import Drawing, Monitor
@@ -20,28 +21,33 @@ app = typer.Typer()
 
 @app.command()
 def demo(
-    steps: Annotated[int | None, Option(min=1, help="Stop after this many ticks.")] = None,
+    steps: Annotated[
+        int | None, Option(metavar="N", min=1, help="Stop after this many ticks.")
+    ] = None,
     pace: Annotated[
-        float, Option("--pace", "--speed", min=0.1, max=100, help="Times real time; t changes it.")
+        float,
+        Option(
+            "--pace",
+            "--speed",
+            metavar="X",
+            min=0.1,
+            max=100,
+            help="A multiple of real time. The t key changes it.",
+        ),
     ] = 1,
-    behaviour: Annotated[
-        str | None, Option(help="auto, explore, learn, pavlov, teach or manual.")
-    ] = None,
-    task: Annotated[str | None, Option(help="roam, wall, mover, dock, or a .toml file.")] = None,
-    room: Annotated[
-        str | None, Option(help="furnished, pen, corridor, random, or a .toml file.")
-    ] = None,
-    robot: Annotated[str, Option(help="create2, create1 or line.")] = "create2",
-    seed: Annotated[int, Option(min=0)] = 0,
-    sets: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the daemon.")
-    ] = None,
+    behaviour: Behaviour = None,
+    task: Task = None,
+    room: Annotated[str | None, Option(metavar="NAME", help=ROOM_HELP)] = None,
+    robot: Annotated[str, Option(metavar="KIND", help="create2, create1 or line.")] = "create2",
+    seed: Seed = 0,
+    sets: Sets = None,
     state_dir: Annotated[
-        Path | None, Option(help="Keep what it learns here. By default it starts blank.")
+        Path | None,
+        Option(metavar="DIR", help="Keep what it learns here. By default it starts blank."),
     ] = None,
-    pub: Annotated[str | None, Option(help="Publish here, for subscribers of your own.")] = None,
+    pub: Pub = None,
 ) -> None:
-    """Watch an emulated robot learn: emulator, daemon and monitor in one terminal."""
+    """Watch an emulated robot learn, with no hardware."""
     print("Starting an emulated robot.", flush=True)
     given = {"robot": robot, "seed": seed, "steps": steps, "behaviour": behaviour, "task": task}
     options = [f"--{flag}={value}" for flag, value in given.items() if value is not None]
@@ -57,10 +63,16 @@ def monitor(
     log: Annotated[
         Path | None, Argument(help="A state folder, or a segment of its log, to play back.")
     ] = None,
-    pub: Annotated[str | None, Option(help="Where the daemon publishes.")] = None,
-    ctl: Annotated[str | None, Option(help="Where it takes requests, if not locally.")] = None,
-    key: Annotated[Path | None, Option(help="A file from `robotd keys`, for TCP.")] = None,
-    pace: Annotated[float, Option(min=0.1, help="Of playback, in times real time.")] = 1,
+    pub: Annotated[
+        str | None, Option(metavar="ENDPOINT", help="Where the daemon publishes.")
+    ] = None,
+    ctl: Annotated[
+        str | None, Option(metavar="ENDPOINT", help="Where it takes requests, if not locally.")
+    ] = None,
+    key: Key = None,
+    pace: Annotated[
+        float, Option(metavar="X", min=0.1, help="Playback speed, as a multiple of real time.")
+    ] = 1,
 ) -> None:
     """Watch a running daemon and teach it, or play back a log."""
     _show(Playback(log, pace) if log else Live(pub or find_stream(ctl), ctl, key))
