@@ -435,3 +435,18 @@ def test_monitors_that_ran_at_different_times_are_not_workers(tmp_path):
             monitor(tmp_path / f"nstep_{n}/{seed}.monitor.csv", [n] * 4, start=500 * seed)
     found = scores(from_tables(tmp_path, Choices()))
     assert found == {"Maze-v0 nstep_1": [1, 1], "Maze-v0 nstep_2": [2, 2]}
+
+
+@pytest.mark.parametrize(
+    ("name", "sign"), [("steps_to_goal", -1), ("Time to solve", -1), ("steps_to_failure", 1)]
+)
+def test_lower_is_better_for_the_time_to_an_aim(read, name, sign):
+    study = read(f"agent,run,{name}", [("a", 1, 5), ("a", 2, 6)], measure=name)
+    assert study.sign(study.groups[0].measure) == sign
+
+
+def test_a_wide_tables_gpu_is_no_agent_unless_it_is_what_is_compared(read):
+    rows = [(seed, NOISE[seed], NOISE[-seed], seed % 2) for seed in range(1, 13)]
+    study = read("seed,ppo,dqn,gpu", rows)
+    assert [*scores(study)] == ["ppo", "dqn"] and "gpu" in f"{study.description}{study.notes}"
+    assert [*scores(read("seed,cpu,gpu", [(1, 5, 7), (2, 6, 8)]))] == ["cpu", "gpu"]

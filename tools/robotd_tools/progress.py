@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 RISING, LEVEL, FALLING, TOO_EARLY = "still rising", "level", "falling", "too early to say"
 RATE, RETURN, SUCCESS = "reward a minute", "return", "success"
 _FEWEST_POINTS = 12
-_HINT = 2.0  # standard errors: too many to call a slope level, and too few to call it a trend
+# A slope of this many standard errors is too steep to call level, and too slight to call a trend.
+_UNCLEAR_ERRORS = 2.0
 
 
 class Curve(NamedTuple):
@@ -40,11 +41,12 @@ def spell(name: str, value: float) -> str:
 
 
 def curves(life: Mapping[str, Sequence[float]], episodic: bool, has_success: bool) -> list[Curve]:
-    return [
-        Curve(RATE, life["reward"], [seconds / 60 for seconds in life["seconds"]]),
-        *[Curve(RETURN, life["returns"], life["episodes"])] * episodic,
-        *[Curve(SUCCESS, life["successes"], life["episodes"])] * has_success,
-    ]
+    found = [Curve(RATE, life["reward"], [seconds / 60 for seconds in life["seconds"]])]
+    if episodic:
+        found.append(Curve(RETURN, life["returns"], life["episodes"]))
+    if has_success:
+        found.append(Curve(SUCCESS, life["successes"], life["episodes"]))
+    return found
 
 
 def describe(task: Mapping[str, Any]) -> str:
@@ -77,13 +79,13 @@ def trend(curve: Curve) -> str:
     if abs(late.slope) > late.margin:
         return RISING if late.slope > 0 else FALLING
     # Half the points can miss a slow trend that all of them show, and that has not ended.
-    may_go_on = whole.margin < abs(whole.slope) and abs(whole.slope - late.slope) < late.hint
-    return TOO_EARLY if may_go_on or abs(late.slope) > late.hint else LEVEL
+    may_go_on = whole.margin < abs(whole.slope) and abs(whole.slope - late.slope) < late.noise
+    return TOO_EARLY if may_go_on or abs(late.slope) > late.noise else LEVEL
 
 
 class _Line(NamedTuple):
     slope: float
-    hint: float  # a slope within this of another cannot be told from it
+    noise: float  # a slope within this of another cannot be told from it
     margin: float  # and one beyond this surely differs
 
 
@@ -93,17 +95,13 @@ def _fit(points: Sequence[tuple[int, float, float]]) -> _Line:
     mean_x, mean_y = (sum(point[axis] * point[2] for point in points) / total for axis in (0, 1))
     xs = [(x - mean_x) * math.sqrt(w) for x, _, w in points]
     ys = [(y - mean_y) * math.sqrt(w) for _, y, w in points]
-    slope = _dot(xs, ys) / _dot(xs, xs)
+    slope = math.sumprod(xs, ys) / math.sumprod(xs, xs)
     misses = [y - slope * x for x, y in zip(xs, ys, strict=True)]
-    squares = _dot(misses, misses)
+    squares = math.sumprod(misses, misses)
     rounding = 1e-6 * abs(mean_y)  # which must not give a constant a trend
-    error = math.sqrt(squares / freedom / _dot(xs, xs)) + rounding
+    error = math.sqrt(squares / freedom / math.sumprod(xs, xs)) + rounding
     # A robot has good and bad spells, so neighbouring points are worth less than independent ones.
-    likeness = max(_dot(misses, misses[1:]) / squares, 0) if squares else 0
+    correlation = max(math.sumprod(misses[:-1], misses[1:]) / squares, 0) if squares else 0
     critical_t = 2.58 + 8 / freedom  # within 7% of Student's, from 4 degrees of freedom up
-    widening = math.sqrt((1 + likeness) / (1 - likeness))
-    return _Line(slope, _HINT * error, critical_t * widening * error)
-
-
-def _dot(a: Sequence[float], b: Sequence[float]) -> float:
-    return sum(x * y for x, y in zip(a, b, strict=False))
+    widening = math.sqrt((1 + correlation) / (1 - correlation))
+    return _Line(slope, _UNCLEAR_ERRORS * error, critical_t * widening * error)

@@ -23,7 +23,7 @@ from robotd_tools.monitor.sources import Playback, Source
 
 Drawing = Callable[[int, int], list[Line]]
 
-FRAME_S = 0.125
+FRAME_S, _LONGEST_FRAME_S = 0.125, 0.5
 # On a slow computer or a large screen, frames are spaced out to keep to this share of a core.
 CPU_SHARE = 0.06
 # With a task, a screen narrower than this has no room for the sensors.
@@ -36,7 +36,7 @@ class Panel(Widget):
     """Lines from `drawing`, redrawn at most `every` so many frames, and only where they changed."""
 
     def __init__(self, name: str, drawing: Drawing, title: str = "", every: int = 1) -> None:
-        super().__init__(id=name, classes="boxed" * bool(title))
+        super().__init__(id=name, classes="boxed" if title else "")
         self.border_title, self.drawing, self.every = title, drawing, every
         self._lines: list[Line] = []
 
@@ -129,9 +129,8 @@ class Monitor(App[UserError]):
         self._redraw(self._frames)
         spent_s, self._cpu_s = time.thread_time() - self._cpu_s, time.thread_time()
         hurried = (self.source.pace or 1) > 1
-        self.set_timer(
-            FRAME_S if hurried else min(max(FRAME_S, spent_s / CPU_SHARE), 0.5), self._frame
-        )
+        thrifty_s = min(max(FRAME_S, spent_s / CPU_SHARE), _LONGEST_FRAME_S)
+        self.set_timer(FRAME_S if hurried else thrifty_s, self._frame)
 
     def _redraw(self, frame: int) -> None:
         self.screen.set_class(bool(self.source.seen.task) and not self.keys.helping, "task")
@@ -144,12 +143,13 @@ class Monitor(App[UserError]):
         source, trouble = self.source, self.source.trouble()
         if trouble or not source.seen.status:
             return [[(f" {printable(trouble)}".ljust(width), "bold reverse red")]]
-        parts, kept = panels.vitals(source.seen), 2 + len(panels.badges(source.seen))
+        parts, kept = panels.vitals(source.seen), panels.essential_vitals(source.seen)
         if source.pace:
             parts.insert(kept, (f"{source.pace:g}×", "bold cyan"))
         if isinstance(source, Playback) and source.seen.ticks:
             when = time.strftime("%d %b %H:%M:%S", time.localtime(source.seen.ticks[-1].time))
-            parts.insert(0, (f" LOG {when}{' HELD' * source.paused} ", "bold reverse blue"))
+            held = " HELD" if source.paused else ""
+            parts.insert(0, (f" LOG {when}{held} ", "bold reverse blue"))
         line: Line = []
         for text, style in parts:
             if len(line) < 2 * kept or sum(len(piece) for piece, _ in line) + len(text) <= width:
@@ -165,24 +165,24 @@ class Monitor(App[UserError]):
             title += f", last {panels.traced_seconds(seen, width):.0f} s"
             if "bump_left" in seen.ticks[-1].sensors:
                 title += " ([ansi_bright_red]┃[/] a real bump)"
-            self._entitle("bumps" if seen.task else "traces", title)
+            self._set_title("bumps" if seen.task else "traces", title)
         return panels.traces(seen, width, height, self.keys.page)
 
     def _actions(self, width: int, height: int) -> list[Line]:
         ticks = self.source.seen.ticks
-        self._entitle("actions", "Outputs" if ticks and ticks[-1].continuous else "Action values")
+        self._set_title("actions", "Outputs" if ticks and ticks[-1].continuous else "Action values")
         return panels.actions(self.source.seen, width, height)
 
     def _wheels(self, width: int, height: int) -> list[Line]:
-        self._entitle("wheels", "Wheels, mm/s" if self.source.seen.only_wheels else "Outputs")
+        self._set_title("wheels", "Wheels, mm/s" if self.source.seen.only_wheels else "Outputs")
         return task_panels.wheels(self.source.seen, width, height)
 
     def _life(self, width: int, height: int) -> list[Line]:
         if task := self.source.seen.task:
             minutes = sum(task["life"]["seconds"]) / 60
-            self._entitle("life", f"Is it learning? Its whole life, {minutes:.1f} min")
+            self._set_title("life", f"Is it learning? Its whole life, {minutes:.1f} min")
         return task_panels.life(self.source.seen, width, height)
 
-    def _entitle(self, panel: str, title: str) -> None:
+    def _set_title(self, panel: str, title: str) -> None:
         if self._titles.get(panel) != title:
             self._titles[panel] = self.query_one(f"#{panel}").border_title = title

@@ -26,6 +26,11 @@ main()
 """
 
 
+# The emulator's thread must get its turn in time for each frame, whatever is being drawn.
+_SWITCH_INTERVAL_S = 0.0005
+_EXIT_S = 10  # for the daemon's last checkpoint
+
+
 class Demo(Live):
     def __init__(self, emulator: Emulator, daemon: subprocess.Popen[bytes], pub: str) -> None:
         super().__init__(pub, None)
@@ -52,8 +57,7 @@ def running(
     """`options` are more of `robotd run`'s. Raises UserError if the daemon fails."""
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, _: sys.exit(128 + number))
-    # The emulator's thread must get its turn in time for each frame, whatever is being drawn.
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
     with tempfile.TemporaryDirectory(prefix="robotd-demo-") as folder, emulator:
         pub, said = pub or f"ipc://{folder}/pub", Path(folder, "stderr")
         places = [f"--port={emulator.port}", f"--state-dir={state_dir or folder}", f"--pub={pub}"]
@@ -76,7 +80,7 @@ def running(
         finally:
             daemon.terminate()
             with contextlib.suppress(subprocess.TimeoutExpired):
-                daemon.wait(10)
+                daemon.wait(_EXIT_S)
             daemon.kill()
             if not state_dir:
                 _keep_saves(Path(folder), said.read_text(errors="replace"))

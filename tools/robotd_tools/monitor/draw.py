@@ -12,7 +12,8 @@ from robotd.errors import printable
 Line = list[tuple[str, str]]
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
-_BRAILLE = ((1, 8), (2, 16), (4, 32), (64, 128))
+_BRAILLE = ((1, 8), (2, 16), (4, 32), (64, 128))  # [row, column]: each dot's bit
+_BLANK_BRAILLE = 0x2800
 
 
 def fit(text: object, width: int) -> str:
@@ -78,7 +79,7 @@ class Dots:
         grid = [[(" ", "")] * width for _ in range(height)]
         for (x, y), (dots, style) in self.cells.items():
             if 0 <= x < width and 0 <= y < height:
-                grid[y][x] = chr(0x2800 + dots), style
+                grid[y][x] = chr(_BLANK_BRAILLE + dots), style
         return [*map(merged, grid)]
 
 

@@ -51,7 +51,7 @@ class Stick:
         return {"action": self.action}
 
 
-class Driver:
+class DriveSender:
     """Sends a Stick's speeds from a thread, for as long as a key is held."""
 
     def __init__(self, request: Callable[..., Map], complain: Callable[[UserError], None]) -> None:

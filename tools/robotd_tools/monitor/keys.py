@@ -8,12 +8,13 @@ from typing import NamedTuple
 from robotd.client import Map
 from robotd.errors import UserError, printable
 from robotd_tools.monitor.draw import Line, fit
-from robotd_tools.monitor.driving import Driver
+from robotd_tools.monitor.driving import DriveSender
 from robotd_tools.monitor.sources import Playback, Source
 
 NOTICE_S = 6.0
+_JUMP_S = 60
 _REWARDS = {"g": 1.0, "+": 1.0, "=": 1.0, "b": -1.0, "-": -1.0}
-# In every other state, such as backing off a cliff, the pause key must stop the robot.
+# In these states the pause key resumes. In any other, such as at a cliff, it must stop the robot.
 _WAITING = ("paused", "stuck", "docked", "parked")
 # A slow link splits an arrow's escape sequence, and its last letter then looks like a key.
 _ARROW_ENDINGS = ("A", "B", "C", "D")
@@ -56,7 +57,7 @@ class Keys:
         self._typed = ""
         self._notice: tuple[float, Line] = (0.0, [])
         self._presses = 0
-        self._driver = Driver(source.request, self._complain)
+        self._sender = DriveSender(source.request, self._complain)
 
     def press(self, key: str) -> None:
         if self._prompt:
@@ -68,7 +69,7 @@ class Keys:
         source, key = self.source, key.lower()
         self.helping = key in ("?", "h") and not self.helping
         if key == "q":
-            self._driver.let_go()
+            self._sender.let_go()
             self._leave()
         elif key == "n":
             self.page += 1
@@ -79,7 +80,7 @@ class Keys:
         elif key in ("p", " "):
             source.paused = not source.paused
         elif key == "j":
-            source.skip(60)
+            source.skip(_JUMP_S)
 
     def _say(self, text: str, style: str) -> None:
         self._notice = time.monotonic(), [(" " + printable(text.replace("\n", " ")), style)]
@@ -103,11 +104,15 @@ class Keys:
         return [[(f"{key:>5}  ", "bold cyan"), (fit(text, width), "")] for key, _, text in hints]
 
     def _hints(self) -> list[Hint]:
-        hints = list(_LOG_HINTS if isinstance(self.source, Playback) else _ROBOT_HINTS)
-        if hints[2:] and self.source.seen.status.get("state") in _WAITING:
-            hints[2] = hints[2]._replace(word="resume")
-        if hints[2:] and self.source.seen.frozen:
-            hints[3] = hints[3]._replace(word="thaw")
+        seen = self.source.seen
+        if isinstance(self.source, Playback):
+            hints = list(_LOG_HINTS)
+        else:
+            words = {
+                "p": "resume" if seen.status.get("state") in _WAITING else "pause",
+                "z": "thaw" if seen.frozen else "freeze",
+            }
+            hints = [hint._replace(word=words.get(hint.key, hint.word)) for hint in _ROBOT_HINTS]
         if self.source.pace:
             hints.insert(3, Hint("t", "speed", "speed time up: 1, 3, 10, 30 times"))
         more = Hint("n", "next", "show the next three predictions")
@@ -162,21 +167,23 @@ class Keys:
             return
         ticks = self.source.seen.ticks
         wheels = list((ticks[-1].outputs or {}).values()) if ticks else []
-        self._driver.press(action, status, wheels or [0.0, 0.0])
+        self._sender.press(action, status, wheels or [0.0, 0.0])
         self._say(f"Driving by hand: {action}.", "bold")
 
     def _complain(self, error: UserError) -> None:
         self._say(f"Not done: {error}", "bold red")
 
     def _answer(self, prompt: Prompt, key: str) -> None:
-        if not prompt.choices and key not in ("enter", "escape"):
-            self._typed = (
-                self._typed[:-1] if key == "backspace" else self._typed + key * (len(key) == 1)
-            )
-            return
-        answer = (
-            prompt.choices.get(key.lower()) if prompt.choices else self._typed * (key == "enter")
-        )
+        if prompt.choices:
+            self._close(prompt, prompt.choices.get(key.lower(), ""))
+        elif key in ("enter", "escape"):
+            self._close(prompt, self._typed if key == "enter" else "")
+        elif key == "backspace":
+            self._typed = self._typed[:-1]
+        elif len(key) == 1:
+            self._typed += key
+
+    def _close(self, prompt: Prompt, answer: str) -> None:
         self._prompt, self._typed = None, ""
         if answer:
             prompt.answer(answer)

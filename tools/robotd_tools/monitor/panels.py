@@ -1,17 +1,21 @@
 """The monitor's panels: each turns what has been seen into lines of a given size."""
 
+import itertools
 import math
 import time
 from collections.abc import Sequence
 from datetime import timedelta
 
-from robotd.body.description import DOCK_NAMES
+from robotd.body.description import DOCK_NAMES, MAX_LIGHT
 from robotd.client import Tick
 from robotd_tools.monitor.draw import Line, area, bar, fit, merged
-from robotd_tools.monitor.seen import Seen
+from robotd_tools.monitor.seen import Seen, Totals
 
 TICKS_PER_COLUMN = 2
 _GUTTER = 12
+_LIGHT_NOISE = 8
+_LEAST_METRES = 0.5  # over which to count bumps per metre
+_LOW_CHARGE = 0.2
 _COLOURS = ("cyan", "yellow", "magenta")
 _ARROWS = {"forward": "↑", "left": "←", "right": "→", "back": "↓", "stop": "·"}
 _SHOWN_ELSEWHERE = (
@@ -29,8 +33,8 @@ def traces(seen: Seen, width: int, height: int, page: int = 0) -> list[Line]:
         return []
     last, columns = seen.ticks[-1], _columns(seen, width - _GUTTER)
     names = list(_traced(last))
-    first = 3 * (page % math.ceil(len(names) / 3))
-    names = names[first : first + 3]
+    pages = list(itertools.batched(names, len(_COLOURS), strict=False))
+    names = list(pages[page % len(pages)])
     # With room to spare, a blank row parts one chart from the next.
     gap = int(height > 4 * len(names))
     rows = max(1, (height - 1 + gap) // len(names) - gap)
@@ -92,8 +96,8 @@ def sensors(seen: Seen, width: int, height: int) -> list[Line]:
     for name, label in zip(names, labels, strict=False):
         value = readings[name]
         if name.startswith(("light_", "wall_")):
-            # Reflected light falls with the square of the distance, and is noise below 8.
-            share = math.log(max(value / 8, 1), 4095 / 8)
+            # Reflected light falls with the square of the distance.
+            share = math.log(max(value / _LIGHT_NOISE, 1), MAX_LIGHT / _LIGHT_NOISE)
         else:
             share = _scaled([tick.sensors.get(name, 0) for tick in seen.ticks])[-1]
         text = f"{value:6.0f}" if abs(value) >= 10 or value % 1 == 0 else f"{value:6.2f}"
@@ -115,16 +119,18 @@ def learning(seen: Seen, width: int, height: int) -> list[Line]:
 def learning_curves(seen: Seen, points: int) -> dict[str, list[float]]:
     spans = seen.stretches(points)
     curves = {
-        "bumps per metre": [
-            (b.bumps - a.bumps) / metres if (metres := b.metres - a.metres) > 0.5 else math.nan
-            for a, b in spans
-        ],
+        "bumps per metre": [_bumps_per_metre(a, b) for a, b in spans],
         "verified error": [b.error for _, b in spans],
         "reward per tick": [(b.reward - a.reward) / max(b.ticks - a.ticks, 1) for a, b in spans],
     }
     if seen.task:  # whose reward is drawn over the whole life
         del curves["reward per tick"]
     return {name: values for name, values in curves.items() if any(map(math.isfinite, values))}
+
+
+def _bumps_per_metre(start: Totals, end: Totals) -> float:
+    metres = end.metres - start.metres
+    return (end.bumps - start.bumps) / metres if metres > _LEAST_METRES else math.nan
 
 
 def events(seen: Seen, width: int, height: int) -> list[Line]:
@@ -147,13 +153,13 @@ def vitals(seen: Seen) -> Line:
         line.append((status["reason"], "yellow"))
     elif behaviour:
         differs = phase not in (None, "", behaviour) and not seen.task
-        line.append((behaviour + f": {phase}" * differs, "bold"))
+        line.append((f"{behaviour}: {phase}" if differs else behaviour, "bold"))
     if (steps_in := seen.takeovers) and behaviour != "manual":
         line.append((f"stepped in {steps_in}× in {len(seen.ticks) * seen.tick_s:.0f} s", "green"))
     line.append((f"age {timedelta(seconds=round(status['ticks'] * seen.tick_s))}", ""))
     if (charge := (battery := status.get("battery") or {}).get("charge")) is not None:
-        text = f"battery {charge:.0%}" + " charging" * bool(battery.get("charging"))
-        line.append((text, "bold red" * (charge < 0.2)))
+        charging = " charging" if battery.get("charging") else ""
+        line.append((f"battery {charge:.0%}{charging}", "bold red" if charge < _LOW_CHARGE else ""))
     if link := status.get("link"):
         faults = f"{link['bad_frames']} bad, {link['reconnects']} lost"
         sound = state != "connecting" and not (link["bad_frames"] or link["reconnects"])
@@ -167,14 +173,21 @@ def vitals(seen: Seen) -> Line:
     return line
 
 
+def essential_vitals(seen: Seen) -> int:
+    """How many of the vitals are never cut: the state, any badges, and the behaviour or reason."""
+    return 2 + len(badges(seen))
+
+
 def badges(seen: Seen) -> Line:
     """What keeps the robot from acting as a learner would."""
-    frozen = [(" FROZEN ", "bold reverse cyan")] * seen.frozen
+    line = [(" FROZEN ", "bold reverse cyan")] if seen.frozen else []
     if seen.driven:
         keeps, shown_s = seen.status.get("keeps_driving"), seen.status.get("shown_s")
         kept = f"{shown_s:.0f} s kept" if keeps else "not kept"
-        return [*frozen, (f" YOU DRIVE: {kept} ", "bold reverse green")]
-    return frozen + [(f" {seen.script.upper()} ", "bold reverse magenta")] * bool(seen.script)
+        line.append((f" YOU DRIVE: {kept} ", "bold reverse green"))
+    elif seen.script:
+        line.append((f" {seen.script.upper()} ", "bold reverse magenta"))
+    return line
 
 
 def _traced(tick: Tick) -> dict[str, float]:
@@ -219,4 +232,6 @@ def _scaled(values: Sequence[float]) -> list[float]:
 def figure(value: float) -> str:
     if math.isnan(value):
         return "–"
-    return f"{value:.2f}" if abs(value) < 100 else f"{value:.0{'f' if abs(value) < 1e6 else 'e'}}"
+    if abs(value) < 100:
+        return f"{value:.2f}"
+    return f"{value:.0f}" if abs(value) < 1e6 else f"{value:.0e}"

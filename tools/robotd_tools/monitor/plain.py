@@ -9,12 +9,13 @@ from robotd_tools.monitor.seen import Seen
 from robotd_tools.monitor.sources import Source
 
 EVERY_S = 2.0
+_POLL_S = 0.05
 
 
 def print_lines(source: Source) -> None:
     seen, due, troubled, told = source.seen, 0.0, False, ""
     while not source.over:
-        time.sleep(0.05)
+        time.sleep(_POLL_S)
         source.poll()
         while seen.events:
             print(printable(seen.events.popleft().text), flush=True)
@@ -30,7 +31,7 @@ def print_lines(source: Source) -> None:
 
 def status_line(seen: Seen) -> str:
     tick = seen.ticks[-1]
-    vitals = panels.vitals(seen)[: 2 + len(panels.badges(seen))]
+    vitals = panels.vitals(seen)[: panels.essential_vitals(seen)]
     parts = [f"tick {tick.ticks}", *(text.strip() for text, _ in vitals)]
     if seen.task:
         outputs = tick.outputs or {}
@@ -38,7 +39,8 @@ def status_line(seen: Seen) -> str:
         if seen.only_wheels:
             driven = "wheels " + " ".join(f"{speed:.0f}" for speed in outputs.values())
         parts += [driven, *task_panels.trends(seen), task_panels.test(seen)]
-        parts += [f"episodes {seen.task['episodes']}"] * seen.task["episodic"]
+        if seen.task["episodic"]:
+            parts.append(f"episodes {seen.task['episodes']}")
     latest = {name: line[-1] for name, line in panels.learning_curves(seen, 60).items()}
     figures = dict(list(tick.predictions.items())[:3]) | latest
     parts += [f"{name} {panels.figure(value)}" for name, value in figures.items()]

@@ -9,7 +9,9 @@ from robotd.body.description import WHEELS
 from robotd.client import Event, Gap, Map, Message, Status, Tick
 
 RECENT_TICKS = 1200
-_MAX_SAMPLES = 2000
+_RECENT_EVENTS = 50
+# The totals are sampled every so many ticks, and half as often whenever there are too many samples.
+_FIRST_STRIDE, _MAX_SAMPLES = 8, 2000
 
 
 class Totals(NamedTuple):
@@ -31,15 +33,15 @@ class Press(NamedTuple):
 class Seen:
     def __init__(self) -> None:
         self.ticks: deque[Tick] = deque(maxlen=RECENT_TICKS)
-        self.events: deque[Event] = deque(maxlen=50)
-        self.presses: deque[Press] = deque(maxlen=50)
+        self.events: deque[Event] = deque(maxlen=_RECENT_EVENTS)
+        self.presses: deque[Press] = deque(maxlen=_RECENT_EVENTS)
         self.status: Map = {}
         self.totals = Totals()
         self.history = [self.totals]
         self.last_episode = ""  # kept out of `events`, where episodes would crowd out warnings
         self.missed = 0
         self.ended = False
-        self._stride = 8
+        self._stride = _FIRST_STRIDE
         self._touching = False
 
     @property
@@ -120,7 +122,7 @@ class Seen:
         return [(history[max(0, end - back)], history[end]) for end in ends]
 
     def _freeze(self, frozen: bool) -> None:
-        """A log's next status may be 50 ticks away."""
+        """Amend the status now, since a log's next one may be 50 ticks away."""
         if self.status:
             self.status["frozen"] = frozen
         if frozen and self.task:

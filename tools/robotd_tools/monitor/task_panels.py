@@ -12,6 +12,7 @@ from robotd_tools.monitor.seen import Seen
 from robotd_tools.progress import Curve, spell
 
 _GUTTER = 24
+_ONE_LINE_COLUMNS = 100  # that a frozen test's score may take
 _COLOURS = ("green", "cyan", "magenta")
 _TREND_STYLES = {
     progress.RISING: "bold green",
@@ -24,10 +25,10 @@ def life(seen: Seen, width: int, height: int) -> list[Line]:
     """The task, its curves over the whole life, and the frozen test or else the last episode."""
     if not (task := seen.task):
         return []
-    curves, foot_rows = _curves(task), 1 + (width < 100)
+    curves, foot_rows = _curves(task), 2 if width < _ONE_LINE_COLUMNS else 1
     spare = height - foot_rows - 2 * len(curves)
     head = _wrapped(progress.describe(task), width, min(max(spare, 1), 3), "bold")
-    style = "bold cyan" * seen.frozen
+    style = "bold cyan" if seen.frozen else ""
     foot = _wrapped(test(seen) or seen.last_episode, width, foot_rows, style)
     room = height - len(head) - foot_rows
     charts: list[Line] = []
@@ -48,7 +49,8 @@ def wheels(seen: Seen, width: int, height: int) -> list[Line]:
             drawn = balance(value / high, width - 11, "blue")
         else:
             drawn = bar((value - low) / (high - low), width - 11, "blue")
-        lines.append([(fit(name, 6), ""), *drawn, (f"{value:5.{2 * (high - low < 10)}f}", "")])
+        text = f"{value:5.2f}" if high - low < 10 else f"{value:5.0f}"
+        lines.append([(fit(name, 6), ""), *drawn, (text, "")])
     figures = {"reward": "–" if tick.resetting else panels.figure(tick.reward)}
     if seen.task.get("episodic"):
         figures["episodes"] = str(seen.task["episodes"])

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from robotd.errors import UserError
+from robotd.errors import UserError, listed
 from robotd.learn.arrays import Floats
 from robotd_tools.report import across, intervals, resample, shape
 from robotd_tools.report.compare import FEW_RUNS, Comparison, compare, judge
 from robotd_tools.report.study import HUGE, Group, Study, grouped, spell
-from robotd_tools.report.words import listed, number
+from robotd_tools.report.words import number
 
 MAX_COMPARISONS = 1000
+_SMALL_EXPERIMENTS = 2000  # drawn, to see how often few runs mislead
 _SHARES = ("lambda", "gamma", "epsilon")  # settings that cannot exceed 1
 
 
@@ -187,7 +188,7 @@ def _describe(group: Group) -> dict[str, Any]:
 
 def _few_runs(scores: Floats, size: int) -> dict[str, float]:
     """How often an experiment of `size` runs would mislead, taking all the runs as the truth."""
-    draws = np.random.default_rng(0).choice(scores, (size, 2000))
+    draws = np.random.default_rng(0).choice(scores, (size, _SMALL_EXPERIMENTS))
     low, high = intervals.t_interval(draws)
     side, modes = shape.skewed(scores), shape.modes(scores)
     leans = np.sign(((draws - draws.mean(0)) ** 3).sum(0))

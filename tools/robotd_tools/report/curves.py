@@ -13,9 +13,10 @@ from robotd_tools.report.page import Plot
 from robotd_tools.report.plotting import is_wide, make_logarithmic, panels, pen
 from robotd_tools.report.study import HUGE, Group, Points, Study, grouped, spell
 
-MAX_PANELS = 12
+MAX_PANELS, _MOST_LONG_TITLED_PANELS = 12, 9
 MAX_POINTS = 200
 SINGLE_RUNS = 6
+_MOST_AGENTS_TOGETHER = 4  # in one plot of sensitivity
 MEAN_BAND = "95% confidence interval of the mean (the wider of Student's t and the BCa bootstrap)"
 
 
@@ -33,7 +34,7 @@ def learning_curves(study: Study, groups: list[Group], centre: str, band: str) -
 
 def facets(groups: list[Group], apart: bool) -> dict[str, list[Group]]:
     """Groups by the title of their panel: one for each condition, or if few and `apart`, each."""
-    if apart and len(groups) <= (9 if groups[0].condition else MAX_PANELS):
+    if apart and len(groups) <= (_MOST_LONG_TITLED_PANELS if groups[0].condition else MAX_PANELS):
         return {name_of(group): [group] for group in groups}
     return dict(list(grouped(groups, lambda g: g.condition).items())[:MAX_PANELS])
 
@@ -59,7 +60,8 @@ def run_counts(groups: list[Group], shown: dict[str, list[Group]] | None = None)
     fewest, most = min(len(g.runs) for g in groups), max(len(g.runs) for g in groups)
     counts = f"{fewest:,} to {most:,}" if fewest < most else f"{most:,}"
     hidden = len(groups) - sum(map(len, shown.values())) if shown else 0
-    return f"Runs of each: {counts}." + f" {hidden} more are in the tables only." * bool(hidden)
+    rest = f" {hidden} more are in the tables only." if hidden else ""
+    return f"Runs of each: {counts}.{rest}"
 
 
 def _curves(
@@ -125,7 +127,9 @@ def _curves(
         left = x[0] if x[0] > points.end / 2 and len(x) > 1 else min(0, x[0])
         ax.set(xlabel=study.unit, ylabel=study.label(measure), xlim=(left, points.end or 1))
     caption = f"{centre.title()} over runs of {study.label(measure)}. The band is the {meaning}"
-    caption += ", at each point on its own." + " Thin lines are the first few runs." * singles
+    caption += ", at each point on its own."
+    if singles:
+        caption += " Thin lines are the first few runs."
     if widest > 1:
         caption += f" A point is a run's mean over up to {widest:,.0f} {study.unit}."
     if measure == "success" and study.results:
@@ -188,7 +192,7 @@ def sensitivity(study: Study, finalists: list[Group]) -> Iterator[Plot]:
         return
     # A few agents that each sweep one positive number share a plot, as in Sutton and Barto's 2.6.
     together = all(len(g.setting) <= 1 and _positive(*g.setting.values()) for g in study.groups)
-    together &= len(pens(study)) <= 4
+    together &= len(pens(study)) <= _MOST_AGENTS_TOGETHER
     shown = list(grouped(lines, lambda at: (at[0], "" if together else at[1])).items())[:MAX_PANELS]
     styles = pens(study)
     legend = {

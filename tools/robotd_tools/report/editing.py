@@ -31,11 +31,13 @@ def edit(report: Report, name: str | None, edits: Edits) -> None:
     if edits.title:
         _add_title(figure, printable(edits.title))
     for ax in figure.axes:
-        for axis, label, limits in ((ax.xaxis, *edits[1::2]), (ax.yaxis, *edits[2::2])):
+        for axis, label, option, limits in (
+            (ax.xaxis, edits.xlabel, "xlim", edits.xlim),
+            (ax.yaxis, edits.ylabel, "ylim", edits.ylim),
+        ):
             if label is not None and (axis is ax.yaxis or ax.get_xlabel()):
                 axis.set_label_text(label)
             if limits is not None:
-                option = "xlim" if axis is ax.xaxis else "ylim"
                 low, high = _limits(option, limits, *axis.get_view_interval())
                 if axis.get_scale() == "log" and low <= 0:
                     raise UserError(f"--{option}: that axis is logarithmic, so start it above 0.")

@@ -2,16 +2,18 @@
 
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
-from robotd.errors import UserError
+from robotd.errors import UserError, listed
 from robotd_tools.report import curves, intervals, methods, scores
 from robotd_tools.report.analysis import Findings, analyse
 from robotd_tools.report.compare import FEW_RUNS, MIN_RUNS, Comparison
 from robotd_tools.report.page import Block, Heading, Report, Table
 from robotd_tools.report.study import Study, grouped, spell
-from robotd_tools.report.words import listed, number, percent, span
+from robotd_tools.report.words import number, percent, span
 
 BRIEF_VERDICTS = 12
+_ENOUGH_IF_SKEWED = 30  # runs
 
 
 def report_study(
@@ -27,8 +29,7 @@ def report_study(
         ]
     for section in (_distributions, _comparisons, _few_runs, _sweeps, _failures, _across_worlds):
         details += section(study, found)
-    summary = {"title": study.title, "score": _score(study), "notes": study.notes, **vars(found)}
-    del summary["finalists"]
+    summary = {"title": study.title, **_summary(study, found)}
     summary["methods"] = methods.facts(study, command)
     details += methods.section(study, summary["methods"], _score(study))
     brief = list(_brief(study, found))
@@ -43,9 +44,13 @@ def report_study(
             brief.append(str(error))
         else:
             brief += [*_standings(test, tested), *test.notes]
-            summary["test"] = {"score": _score(test), "notes": test.notes, **vars(tested)}
-            del summary["test"]["finalists"]
+            summary["test"] = _summary(test, tested)
     return Report(study.title, brief, details, summary)
+
+
+def _summary(study: Study, found: Findings) -> dict[str, Any]:
+    findings = {name: value for name, value in vars(found).items() if name != "finalists"}
+    return {"score": _score(study), "notes": study.notes, **findings}
 
 
 def _score(study: Study) -> str:
@@ -102,12 +107,13 @@ def _brief(study: Study, found: Findings) -> Iterator[str | Table]:
         )
     yield from study.notes
     fewest = min(facts["runs"] for facts in found.agents)
-    yield (
+    caveat = (
         f"A failure that strikes up to {percent(intervals.unseen_share(fewest))} of runs could be "
         f"missing from a sample of {fewest:,}, and no interval here would show it."
-        + " Below 30 runs, intervals of skewed scores are too narrow."
-        * (fewest < 30)
     )
+    if fewest < _ENOUGH_IF_SKEWED:
+        caveat += f" Below {_ENOUGH_IF_SKEWED} runs, intervals of skewed scores are too narrow."
+    yield caveat
 
 
 def _verdict(c: Comparison) -> str:
@@ -196,9 +202,7 @@ def _few_runs(study: Study, found: Findings) -> Iterator[Block]:
     if rows := [
         {
             "agent": curves.name_of(group),
-            "the t interval misses the mean": " / ".join(
-                percent(f["interval_misses"]) for f in few
-            ),
+            "the t interval misses the mean": _shares(few, "interval_misses"),
             "the skew points the wrong way": _shares(few, "skew_reversed"),
             "the smallest mode is absent": _shares(few, "mode_missed"),
         }

@@ -1,11 +1,12 @@
 """What a night's report says of each task: its curves, their trends, and its frozen tests."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from robotd.agent.task.settings import COLUMNS
+from robotd.agent.task.settings import COLUMNS, FIRST_STRETCH_TICKS, STRETCHES
 from robotd.client import Map
 from robotd.learn.arrays import Floats
 from robotd_tools import progress
@@ -16,7 +17,6 @@ from robotd_tools.report.stints import Stint
 from robotd_tools.report.words import clock
 
 MAX_STINTS, MAX_TESTS = 8, 20
-_STRETCHES, _FEWEST_TICKS = 48, 64  # as in the daemon's record of a life
 _FROZEN: Any = {"color": COLOURS[5], "alpha": 0.3}
 
 
@@ -38,7 +38,8 @@ def report_tasks(stints: list[Stint]) -> tuple[list[str | Table], list[Block], l
 
 
 def _starts(ticks: Floats) -> Any:
-    count = min(-(-len(ticks) // _FEWEST_TICKS), _STRETCHES)
+    """The first tick of each stretch."""
+    count = min(math.ceil(len(ticks) / FIRST_STRETCH_TICKS), STRETCHES)
     return np.linspace(0, len(ticks), count, endpoint=False).astype(int)
 
 
@@ -76,11 +77,12 @@ def _summary(stint: Stint) -> Map:
 
 def _brief(title: str, stint: Stint, facts: Map) -> Iterator[str | Table]:
     yield progress.describe(stint.task | {"name": title})
+    after = f", {stint.after}," if stint.after else ""
+    episodes = f", and finished {facts['episodes']:,} episodes" if stint.episodic else ""
+    frozen = "" if facts["curves"] else ", frozen throughout"
     yield (
-        f"From {clock(stint.start)}{f', {stint.after},' * bool(stint.after)} it had "
-        f"{facts['robot_s'] / 60:,.1f} robot minutes at this task"
-        + f", and finished {facts['episodes']:,} episodes" * stint.episodic
-        + ("." if facts["curves"] else ", frozen throughout.")
+        f"From {clock(stint.start)}{after} it had {facts['robot_s'] / 60:,.1f} robot minutes at "
+        f"this task{episodes}{frozen}."
     )
     yield Table(
         [
@@ -121,5 +123,6 @@ def _figure(name: str, stint: Stint) -> Plot:
         ax.set(ylabel=label, xlim=(0, edges[-1]))
     axes[-1].set_xlabel("robot minutes at this task")
     caption = f"One life, so there are no bands. A point is a mean over {60 * edges[1]:,.0f} s"
-    of_episodes = ", or over the episodes that finished in it. Resets take time and earn nothing"
-    return Plot(name, figure, f"{caption}{of_episodes * stint.episodic}.", data)
+    if stint.episodic:
+        caption += ", or over the episodes that finished in it. Resets take time and earn nothing"
+    return Plot(name, figure, f"{caption}.", data)

@@ -8,13 +8,13 @@ import numpy as np
 import scipy
 
 from robotd import __version__
-from robotd_sim.runner.results import ROBOT, Results
+from robotd.errors import listed
+from robotd_sim.runner.results import Results
 from robotd_tools.report.compare import MIN_RUNS
 from robotd_tools.report.curves import MEAN_BAND, name_of
 from robotd_tools.report.page import Block, Heading, Table
 from robotd_tools.report.resample import RESAMPLES
 from robotd_tools.report.study import Study, grouped
-from robotd_tools.report.words import listed
 
 _LISTED_SEEDS = 5
 _SHARED = {
@@ -80,16 +80,17 @@ def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 def section(study: Study, facts: dict[str, Any], score: str) -> Iterator[Block]:
     yield Heading("Methods")
     yield _how_run(study.results) if study.results else _how_read(study, facts)
-    yield (
+    method = (
         f"Each run counts by its {score}. The run is the unit of analysis, and no run is "
         f"discarded: one that diverged counts at the worst score in its world. A mean has the "
         f"{MEAN_BAND}, from {RESAMPLES:,} seeded resamples. Two agents are compared by a "
         "two-sided t-test, paired where their runs shared a seed and otherwise Welch's. A verdict "
         f"takes {MIN_RUNS} runs of each, p below 0.05 after Holm's correction over all pairs, and "
         "p below 0.05 in a permutation test."
-        + " An agent's best setting is chosen on every third run, and scored on the others."
-        * any(group.setting for group in study.groups)
     )
+    if any(group.setting for group in study.groups):
+        method += " An agent's best setting is chosen on every third run, and scored on the others."
+    yield method
     versions = listed(" ".join(each) for each in facts["analysed_with"].items())
     yield f"Analysed with {versions}" + (f": {facts['command']}" if facts["command"] else ".")
     yield Table(
@@ -112,12 +113,12 @@ def section(study: Study, facts: dict[str, Any], score: str) -> Iterator[Block]:
 
 
 def _how_run(results: Results) -> str:
-    on_robot = results.conditions[0].world_settings["kind"] == ROBOT
+    where = "on one robot" if results.on_robot else "in simulation"
     shared = {condition.seeds for condition in results.conditions}
     sharing = _SHARED[shared.pop()] if len(shared) == 1 else "the seeds that `seeds` names below"
     return (
         f"The experiment was run with robotd version {results.version}, "
-        f"{'on one robot' if on_robot else 'in simulation'}: {results.runs:,} runs of each "
+        f"{where}: {results.runs:,} runs of each "
         f"setting, of {results.edges[-1]:,} {results.unit} each, with curves recorded at "
         f"{len(results.edges) - 1:,} points. Each run's seeds derive from seed {results.seed} and "
         f"the run's number, and in a given run the agents share {sharing}. "
@@ -130,6 +131,6 @@ def _how_read(study: Study, facts: dict[str, Any]) -> str:
     return (
         f"The results come from another tool, in {listed(facts['files'], 5)} (SHA-256 "
         f"{facts['sha256']}). {study.description} "
-        + f"Every row has {same}. " * bool(same)
+        + (f"Every row has {same}. " if same else "")
         + "The files say no more of that tool's version, seeds and settings."
     )

@@ -21,7 +21,9 @@ from robotd.errors import UserError, printable
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _DASHES = ("-", "--", ":", "-.")
 _SIZES = {"screen": "9", "page": "6.75", "column": "3.25"}  # widths, in inches
-_FONT_PT, _PRINT_FONT_PT = 9, 8
+_WIDEST_PRINT_IN = 7  # a wider figure is for the screen
+_FONT_PT, _PRINT_FONT_PT, _DPI, _PRINT_DPI = 9, 8, 150, 300
+_PT_PER_IN, _LETTER_EMS = 72, 0.57  # the mean width of a letter, as a share of the font's size
 _NARROWEST_IN, _LOWEST_IN = 1.4, 0.4  # of a panel
 
 _STYLE: Any = {
@@ -57,12 +59,12 @@ def style(size: str) -> Any:
             f"--size takes {', '.join(_SIZES)}, or inches such as 5.5 or 3.3x2.4, not {size}. "
             "The width may be from 2 to 30, and the height from 1.2 to 30."
         )
-    points = _FONT_PT if width > 7 else _PRINT_FONT_PT
+    points, dpi = (_FONT_PT, _DPI) if width > _WIDEST_PRINT_IN else (_PRINT_FONT_PT, _PRINT_DPI)
     return _STYLE | {
         "figure.figsize": (width, height),
         "font.size": points,
         "axes.titlesize": points + 0.5,
-        "savefig.dpi": 150 if width > 7 else 300,
+        "savefig.dpi": dpi,
     }
 
 
@@ -72,7 +74,7 @@ def width_in() -> float:
 
 def letters(inches: float) -> int:
     """How many fit in a line of that length."""
-    return max(4, int(inches * 72 / (0.57 * rcParams["font.size"])))
+    return max(4, int(inches * _PT_PER_IN / (_LETTER_EMS * rcParams["font.size"])))
 
 
 def panels(
@@ -151,7 +153,10 @@ def make_logarithmic(axis: Axis, base: float = 10) -> None:
 
 def _tick(axis: Axis, value: float, _: object) -> str:
     reach = np.ptp(axis.get_view_interval())
-    unit, suffix = (
-        (1e6, "M") if 2e6 <= reach < 1e10 else (1e3, "k") if 1e4 <= reach < 2e6 else (1, "")
-    )
-    return f"{value / unit:.7g}{suffix * bool(value)}".replace("-", "−")
+    if value and 2e6 <= reach < 1e10:
+        text = f"{value / 1e6:.7g}M"
+    elif value and 1e4 <= reach < 2e6:
+        text = f"{value / 1e3:.7g}k"
+    else:
+        text = f"{value:.7g}"
+    return text.replace("-", "−")

@@ -25,6 +25,7 @@ from robotd_tools.report.plotting import (
 from robotd_tools.report.study import Group, Study
 
 MAX_ESTIMATES = 40
+_MOST_GROWING = 6  # panels of growing samples
 
 
 def distributions(study: Study, groups: list[Group]) -> Plot:
@@ -54,7 +55,7 @@ def distributions(study: Study, groups: list[Group]) -> Plot:
 
 
 def growing_samples(study: Study, groups: list[Group]) -> Plot:
-    shown, styles = {name_of(group): [group] for group in groups[:6]}, pens(study)
+    shown, styles = {name_of(group): [group] for group in groups[:_MOST_GROWING]}, pens(study)
     figure, axes = panels(list(shown))
     data = []
     for ax, (group,) in zip(axes, shown.values(), strict=True):
@@ -91,8 +92,8 @@ def estimates(
         ax.locator_params("x", numticks=7)
     ax.set_yticks(range(len(names)), [fitted[text] for text in names])
     ax.set(xlabel=label, ylim=(len(names) - 0.4, -0.6))
-    hidden = len(rows) - len(names)
-    caption += f" {hidden} more are in the table only." * bool(hidden)
+    if hidden := len(rows) - len(names):
+        caption += f" {hidden} more are in the table only."
     data = [dict(zip(("name", "value", "low", "high"), row, strict=True)) for row in rows]
     return Plot(name, figure, caption, data)
 

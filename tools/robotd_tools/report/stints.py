@@ -70,8 +70,8 @@ def read_stints(path: Path, clock: Clock) -> list[Stint]:
             stint = stints[-1]
             if isinstance(record, Tick):
                 if stint.task and _counts(record, header, behaviour):
-                    stint.add_tick(record, header.spec.tick_s, freezes * frozen)
-            elif (kind := record.fields.get("kind")) == "episode":
+                    stint.add_tick(record, header.spec.tick_s, freezes if frozen else 0)
+            elif (kind := record.event_kind) == "episode":
                 stint.add_episode(record.fields)
             elif kind in ("freeze", "thaw"):
                 frozen, freezes = kind == "freeze", freezes + 1
@@ -84,5 +84,5 @@ def read_stints(path: Path, clock: Clock) -> list[Stint]:
 
 def _counts(tick: Tick, header: Header, behaviour: str | None) -> bool:
     """As in the daemon's own sums, a robot that waits in `manual` is not at its task."""
-    parked = behaviour == "manual" and tick.asked == header.spec.actions.index("stop")
+    parked = behaviour == "manual" and tick.asked == header.spec.stop
     return tick.flow != CUT and not parked

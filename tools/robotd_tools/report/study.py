@@ -24,6 +24,8 @@ _CRAWL_M = 0.001
 _LOWER_IS_BETTER = re.compile(
     "error|bump|loss|cost|^steps$|regret|r?mse|^(?!.*(score|return|reward)).*norm($|_)"
     "|(mae|mape|msve|mspbe|nll)(?![a-z])|(?<![a-z])(err|rms)(?![a-z])"
+    # The time to an aim, unlike `time_to_failure`.
+    "|(steps|time|seconds|episodes)[_ -]?(to|until)[_ -]?(goal|target|solve|success|reach|finish)"
 )
 _LABELS = {
     "reward": "reward per step",
@@ -189,12 +191,11 @@ def from_experiment(folder: Path, measure: str | None, score: str) -> Study:
         study.groups.append(group)
     tasks = filter(None, (condition.world_settings.get("task") for condition in found.conditions))
     study.tasks = list(dict.fromkeys(map(progress.describe, tasks)))
-    on_robot = found.conditions[0].world_settings["kind"] == results.ROBOT
     done, planned = sum(len(g.runs) for g in study.groups), found.runs * len(found.conditions)
     if not done:
-        command = "trial" if on_robot else "sim"
+        command = "trial" if found.on_robot else "sim"
         raise UserError(f"{folder} has no finished run yet. `robotd {command}` resumes it.")
-    if on_robot:
+    if found.on_robot:
         study.notes.append(
             "Each run is a life on one robot, and the agents took turns. The intervals cover "
             "that robot in that place, and no other."

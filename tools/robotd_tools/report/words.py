@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Iterable
 from datetime import timedelta
 
 
@@ -26,11 +25,6 @@ def clock(epoch_s: float, form: str = "%Y-%m-%d %H:%M:%S") -> str:
 
 def lasting(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds))) if math.isfinite(seconds) else "unknown"
-
-
-def listed(names: Iterable[object], most: int = 12) -> str:
-    every = [str(name) for name in names]
-    return ", ".join(every[:most]) + f" and {len(every) - most:,} more" * (len(every) > most)
 
 
 def percent(share: float) -> str:

@@ -23,7 +23,7 @@ from robotd_sim.logs.log import Log
 from robotd_tools.tables.score import Score
 
 MAX_PREDICTIONS = 400
-_RUINED = -1.0  # of the variance explained. Too little data seldom does so badly.
+_RUINED = -1.0  # a share of variance explained so low that too little data is seldom the cause
 _BATCH_ROWS = 4096
 _REVIEW_ROWS = tuple(16 << doublings for doublings in range(9))  # up to `_BATCH_ROWS`
 
@@ -151,15 +151,17 @@ def _failures(predictions: list[Prediction], suspect: str) -> list[str]:
     if not failed:
         return []
     worst = min(failed, key=lambda prediction: prediction.explained()[1])
-    others = f" (as did {len(failed) - 1:,} more)" * (len(failed) > 1)
+    others = f" (as did {len(failed) - 1:,} more)" if len(failed) > 1 else ""
     row = worst.score.worst_row(worst.column, worst.score.rows // 2)
     if suspect and worst.explained()[1] < _RUINED:
         cause = f"The likely cause is {suspect}."
     else:
         cause = (
             f"It was furthest off near row {row:,}. The log may be too short for this gamma, or "
-            "its columns may not foretell this one." + f" Check {suspect}." * bool(suspect)
+            "its columns may not foretell this one."
         )
+        if suspect:
+            cause += f" Check {suspect}."
     return [f"{worst.name} did worse than a constant in the second half{others}. {cause}"]
 
 

@@ -6,7 +6,9 @@ from robotd.learn.arrays import Floats
 from robotd_sim.returns import horizon, returns
 
 _BLOCKS = 2048
-_LATEST_HORIZONS, _LATEST_ROWS = 4, (400, 20_000)
+_LATEST_HORIZONS, _LATEST_ROWS = 4, (400, 20_000)  # kept for the plot, and the limits on that
+_OPEN_HORIZONS = 3  # of later rows that a row waits for, so that its return is all but exact
+_SQUARED_ERRORS = 4  # its place among the sums
 
 
 class Score:
@@ -24,8 +26,8 @@ class Score:
     def add(self, cumulants: Floats, predictions: Floats) -> None:
         self.rows += len(cumulants)
         self._waiting = np.concatenate([self._waiting, [cumulants, predictions]], axis=1)
-        if self._waiting.shape[1] > 4 * horizon(self.gamma):
-            self._close(3 * horizon(self.gamma))
+        if self._waiting.shape[1] > (_OPEN_HORIZONS + 1) * horizon(self.gamma):
+            self._close(_OPEN_HORIZONS * horizon(self.gamma))
 
     def finish(self) -> None:
         if self._waiting.shape[1] > horizon(self.gamma):
@@ -40,7 +42,9 @@ class Score:
 
     def worst_row(self, column: int, start: int) -> int:
         first = start // self.block_rows
-        return (first + int(self._sums[4, first:, column].argmax())) * self.block_rows + 1
+        return (
+            first + int(self._sums[_SQUARED_ERRORS, first:, column].argmax())
+        ) * self.block_rows + 1
 
     def means(self) -> Floats:
         """Each block's mean return and mean prediction."""
@@ -59,10 +63,8 @@ class Score:
         changes[count - 1] = changes[count - 1 :].any(axis=0)
         while self.closed + count > _BLOCKS * self.block_rows:
             pairs = self._sums[:, ::2] + self._sums[:, 1::2]
-            self._sums, self.block_rows = (
-                np.hstack([pairs, np.zeros_like(pairs)]),
-                2 * self.block_rows,
-            )
+            self._sums = np.hstack([pairs, np.zeros_like(pairs)])
+            self.block_rows *= 2
         blocks = np.arange(self.closed, self.closed + count) // self.block_rows
         starts = np.flatnonzero(np.diff(blocks, prepend=-1))
         known = np.isfinite(truths)

@@ -22,6 +22,7 @@ from robotd_sim.tables import numbers
 
 BLANK = ("", "na", "n/a", "#n/a", "null", "none", "-", "–", "—")
 FAILED = ("nan", "inf", "infinity")
+_SAMPLED = 200  # filled cells
 _SPACED = SIGN + r"\d{1,3}(?:['\u2019\s]\d{3})+(?:[.,]\d+)?"
 _ORNAMENT = re.compile(r"['\u2019\s](?=\d{3})|\s?%$")  # of 1 503 and 85%
 
@@ -30,7 +31,7 @@ def is_numeric(column: Any) -> bool:
     """Whether most of its first filled cells are numbers."""
     if pd.api.types.is_numeric_dtype(column):
         return True
-    filled = column[column != ""].head(200)
+    filled = column[column != ""].head(_SAMPLED)
     filled = filled[~filled.str.lower().isin(BLANK + FAILED)]
     return 2 * sum(bool(re.fullmatch(NUMBER, cell)) for cell in _bare(filled)) >= len(filled)
 

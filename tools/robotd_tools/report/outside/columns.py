@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from robotd.errors import UserError
+from robotd.errors import UserError, listed
 from robotd.settings import suggest
+from robotd_sim.tables import matching
 from robotd_tools.report.outside.cells import is_numeric
 from robotd_tools.report.outside.design import is_outcome
 from robotd_tools.report.study import grouped
-from robotd_tools.report.words import listed
 
 ROW = "row"  # in --run or --step, a row's place, for a table that has no such column
 # The usual names of each, the likeliest first.
@@ -43,6 +43,7 @@ _PLAN_P = 0.05  # levels in an order less likely than this were planned, and are
 _FEWEST_RUNS = 3  # of each value, in a sweep that was designed
 _MISSING_RUNS = 0.2  # of the numbers from an agent's first run to its last
 _ID_DIGITS = 6  # a number this long is a time or a seed, and no setting
+SAMPLED = 1000  # cells or names, from which a column's role is judged
 _SEPARATORS = "-_=./ "
 _SEED = re.compile(r"(?<![a-z])(seed|run|trial|rep|s)[-_= ]?(\d+)(?![a-z\d]|\.\d)", re.IGNORECASE)
 _LAST_NUMBER = re.compile(r"(?:^|(?<!\de)[-_ ])()(\d+)$")
@@ -105,7 +106,7 @@ class RunName(NamedTuple):
         return cls(bare, stamp[0] if stamp else "")
 
 
-def count_runs(names: Iterable[RunName]) -> bool:
+def numbers_are_runs(names: Iterable[RunName]) -> bool:
     """Whether their numbers count runs, as in ppo_1 and ppo_2, unlike dqn_64 and dqn_256."""
     bare = (name for name in names if not name.word and 0 < len(name.number) < _ID_DIGITS)
     counts = ({int(n.number) for n in each} for each in grouped(bare, lambda n: n.stem).values())
@@ -127,13 +128,6 @@ def known_as(role: str, names: Iterable[str]) -> list[str]:
         if whole in usual or last in usual:
             ranks[name] = whole not in usual, usual.index(whole if whole in usual else last)
     return sorted(ranks, key=ranks.__getitem__)
-
-
-def matching(name: str, names: Sequence[str]) -> list[str]:
-    wanted = name.strip()
-    return [n for n in names if n == wanted] or [
-        n for n in names if n.casefold() == wanted.casefold()
-    ]
 
 
 def find(name: str, names: Sequence[str]) -> str:
@@ -185,9 +179,11 @@ def find_roles(frame: Any, choices: Choices) -> Roles:
     roles.run = roles.run if choices.run else candidates("run")[:1]
     roles.seed = known_as("seed", [*roles.run, *roles.unused(names)])[:1]
     for name in candidates("name"):
-        parsed = [RunName.of(each) for each in frame[name].unique()[:1000]]
+        parsed = [RunName.of(each) for each in frame[name].unique()[:SAMPLED]]
         numbered = all(each.number for each in parsed)
-        of_runs = (numbered or frame[name].is_unique) and bool(roles.agent or count_runs(parsed))
+        of_runs = (numbered or frame[name].is_unique) and bool(
+            roles.agent or numbers_are_runs(parsed)
+        )
         if of_runs and not (roles.run or choices.run):
             roles.run = [name]
         elif not roles.agent:
@@ -220,7 +216,8 @@ def _was_reached(frame: Any, name: str, roles: Roles) -> bool:
 
 
 def _counts_up(column: Any) -> bool:
-    return is_numeric(column) and not column.head(1000).astype(str).str.match(r"-\d").any()
+    """Whether it could count steps: it holds numbers, and none is negative."""
+    return is_numeric(column) and not column.head(SAMPLED).astype(str).str.match(r"-\d").any()
 
 
 def _is_swept(frame: Any, name: str, roles: Roles) -> bool:

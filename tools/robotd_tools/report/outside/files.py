@@ -11,24 +11,24 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from robotd.errors import UserError
+from robotd.errors import UserError, listed
 from robotd_sim.tables import TextTable
 from robotd_tools.report.outside.cells import read_numbers
 from robotd_tools.report.outside.columns import (
     Choices,
     RunName,
-    count_runs,
     known_as,
     likely_scores,
+    numbers_are_runs,
     run_columns,
 )
 from robotd_tools.report.study import grouped
-from robotd_tools.report.words import listed
 
 MAX_BYTES = 64 << 20
 MAX_FILES = 10_000
 FILE = "file"  # the column that a folder's table gains, beside path1, path2, ...
 _HEAD_BYTES = 4096
+_MOST_OUT_OF_STEP = 0.01  # the share of workers' episodes that may be logged out of order
 _MONITOR = re.compile(r"[-_.]?monitor$", re.IGNORECASE)
 _TENSORBOARD = re.compile(r"run[-_](.+)-tag-(.+)")  # the name of a chart's download
 _AFTER_NUMBER = re.compile(r"(?<=[-_ ])\d+([-_.]\D+)$")  # as in ppo_1_progress
@@ -121,7 +121,7 @@ def _read(path: Path, root: Path, choices: Choices) -> _File:
     names = []
     for name in _short_names(table.names):
         seen[name] += 1
-        names.append(name + f" ({seen[name]})" * (seen[name] > 1))
+        names.append(f"{name} ({seen[name]})" if seen[name] > 1 else name)
     frame = table.text().set_axis(names, axis=1)
     if (download := _TENSORBOARD.fullmatch(path.stem)) and not known_as("metric", names):
         frame["tag"] = download[2]
@@ -149,7 +149,8 @@ def _read(path: Path, root: Path, choices: Choices) -> _File:
 def _short_names(names: list[str]) -> list[str]:
     """Columns that each tell of one run at length, as Tianshou's do, keep just its number."""
     runs = {name: RunName.of(name) for name in run_columns(names)}
-    if all(len({run[at] for run in runs.values()}) == len(runs) for at in (0, 1)):
+    stems, numbers = {run.stem for run in runs.values()}, {run.number for run in runs.values()}
+    if len(stems) == len(numbers) == len(runs):
         return [
             f"{runs[name].word}_{runs[name].number}" if name in runs else name for name in names
         ]
@@ -159,14 +160,15 @@ def _short_names(names: list[str]) -> list[str]:
 def _runs(files: list[_File], choices: Choices) -> Iterator[_File]:
     """Monitors with their steps and their world, and each run's workers as one."""
     folders = grouped(files, lambda file: file.path.parent)
-    counted = count_runs(RunName.of(str(folder)) for folder in folders)
+    counted = numbers_are_runs(RunName.of(str(folder)) for folder in folders)
     for folder, siblings in folders.items():
         if not choices.run and all(file.name.isdigit() for file in siblings):
             timed = [*map(_timed, siblings)]
             whole = pd.concat(timed).sort_values("clock", kind="stable")
             starts = {file.header for file in siblings}
             # Workers step together, so in order of time their step counts never go back.
-            together = len(starts) > 1 and (whole["own_steps"].diff() < -1).mean() < 0.01
+            out_of_step = (whole["own_steps"].diff() < -1).mean()
+            together = len(starts) > 1 and out_of_step < _MOST_OUT_OF_STEP
             begun = max(header.start for header in starts if header)
             at_once = begun <= min(each["clock"].max() for each in timed)
             if together or (at_once and counted and RunName.of(folder.name).number):
@@ -211,7 +213,7 @@ def _joined(files: list[_File], choices: Choices, said: list[str]) -> Any:
         for parts, at in zip(paths, runs, strict=True)
         if at is not None
     ]
-    if not count_runs(numbered):
+    if not numbers_are_runs(numbered):
         part = f"path{max(at or 0 for at in runs) + 1}"
         said.append(
             f"The numbers in {part} do not count 1, 2, 3, so they are taken as settings. "

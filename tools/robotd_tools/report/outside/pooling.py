@@ -6,14 +6,17 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from robotd.errors import UserError
+from robotd.errors import UserError, listed
 from robotd_sim.tables import numbers
 from robotd_tools.report.outside.cells import is_numeric
 from robotd_tools.report.outside.columns import ROW, words
 from robotd_tools.report.outside.design import is_outcome
-from robotd_tools.report.words import listed
 
-_GROUPS_P, _REVERSAL_P, _PLAN_P, _TREND_P = 0.01, 0.05, 0.001, 1e-5
+# The p-values under which a table is refused:
+_GROUPS_P = 0.01  # a column bears on the scores
+_REVERSAL_P = 0.05  # another agent leads within a column's levels
+_PLAN_P = 0.001  # a column's order over the runs was planned
+_TREND_P = 1e-5  # the scores drift from row to row
 _GROUP_RUNS = 3  # a number that most runs share with this many is a level, and no measurement
 _COMPARED_LEVELS = 100
 
@@ -29,7 +32,7 @@ def refuse_repeats(rows: Any, extras: Any, key: list[str]) -> None:
         if 1 < (levels := column.nunique()) <= len(rows) / 2
     }
     if left and left[best := min(left, key=left.__getitem__)][0] <= repeats.sum() / 2:
-        raise _groups(best, extras[best])
+        raise _would_mislead(best, extras[best])
     row = rows[repeats].iloc[0]
     what = f"step {row['step']:.12g} of a run" if "step" in key else "a run"
     raise UserError(
@@ -49,11 +52,11 @@ def refuse_phases(extras: Any, runs: Any) -> None:
             places = runs.groupby(runs).cumcount()[column == column.value_counts().idxmin()]
             gaps = places.groupby(runs).diff().dropna()
             if len(gaps) >= _GROUP_RUNS and gaps.min() == gaps.max() > 1:
-                raise _groups(name, column)
+                raise _would_mislead(name, column)
         elif not is_numeric(column):
             levels = column[column != ""].groupby(runs).nunique().max()
             if 1 < levels <= len(runs) / (2 * runs.nunique()):
-                raise _groups(name, column)
+                raise _would_mislead(name, column)
 
 
 def pooled_columns(extras: Any, runs: Any, named_runs: bool) -> list[str]:
@@ -69,16 +72,16 @@ def pooled_columns(extras: Any, runs: Any, named_runs: bool) -> list[str]:
         if within.max() < 2 or len(counts) > len(column) / 2 or "seed" in words(name):
             continue
         if _reverses(column, runs):
-            raise _groups(name, column)
+            raise _would_mislead(name, column)
         # Without names for the runs, levels that each agent has alike may be what names them.
         alike = column.groupby(cells).value_counts().groupby(level=1).agg(["nunique", "size"])
         if not named_runs and (alike == [1, len(within)]).all(axis=None):
-            raise _groups(name, column)
+            raise _would_mislead(name, column)
         if is_numeric(column) and 2 * counts[counts >= _GROUP_RUNS].sum() <= len(column):
             continue
         outcome = named_runs and is_outcome(column, cells, runs["run"], _PLAN_P)
         if not outcome and _matters(column, cells, residuals):
-            raise _groups(name, column)
+            raise _would_mislead(name, column)
         if within.sum() < len(column):
             pooled.append(name)
     return pooled
@@ -145,7 +148,7 @@ def _matters(column: Any, cells: Any, residuals: Any) -> bool:
     return False
 
 
-def _groups(name: str, column: Any) -> UserError:
+def _would_mislead(name: str, column: Any) -> UserError:
     return UserError(
         f"the column {name} sorts the rows into groups ({listed(column.unique(), 4):.200}), and "
         f"pooling them could name the wrong winner.\nSay what it is, as in --world {name!r}. "

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robotd.errors import UserError
+from robotd.errors import UserError, listed
 from robotd.settings import suggest
 from robotd_sim.cells import in_thousands, is_summary
+from robotd_sim.tables import matching
 from robotd_tools.report.outside import pooling
 from robotd_tools.report.outside.cells import read_numbers
 from robotd_tools.report.outside.columns import (
@@ -23,7 +24,6 @@ from robotd_tools.report.outside.columns import (
     find_roles,
     known_as,
     likely_scores,
-    matching,
     no_score,
     run_columns,
 )
@@ -31,7 +31,6 @@ from robotd_tools.report.outside.files import FILE, Source, read_source
 from robotd_tools.report.outside.steps import curves_of
 from robotd_tools.report.outside.wide import lengthen
 from robotd_tools.report.study import Group, Score, Study
-from robotd_tools.report.words import listed
 
 MAX_GROUPS = 1000
 _CELL = ["world", "agent", "setting"]
@@ -75,10 +74,8 @@ def _study(title: str, source: Source, choices: Choices, score: Score) -> Study:
     study.labels = {"return": "return of the step's episode"} if source.monitors else {}
     scores = _add_groups(study, rows, frame, roles, choices, measure, score, source.monitors)
     firsts = rows.drop_duplicates("id").sort_values("id")
-    scores, named = (
-        pd.Series(scores, firsts.index),
-        bool(roles.run or choices.run or "step" in rows),
-    )
+    scores = pd.Series(scores, firsts.index)
+    named = bool(roles.run or choices.run or "step" in rows)
     if "step" in rows:
         pooling.refuse_phases(extras.loc[rows.index], rows["id"])
     steady = [name for name, cells in extras.items() if _is_steady(cells, rows)]
@@ -107,6 +104,7 @@ def _study(title: str, source: Source, choices: Choices, score: Score) -> Study:
 
 
 def _is_news(role: str, names: list[str]) -> bool:
+    """Whether the report should say which columns have this role, as their names do not."""
     return role != "seed" and [name.casefold() for name in names] not in ([role], ["value"])
 
 
@@ -155,7 +153,7 @@ def _rows(frame: Any, roles: Roles, choices: Choices, title: str, separator: str
     rows = rows.assign(**dict(zip(("value", "step"), numbers, strict=False)))
     if not roles.agent:
         rows["agent"] = _agents_in(rows["run"], roles, title)
-    places = rows.groupby(_CELL + ["run"] * bool(roles.run), sort=False).cumcount() + 1
+    places = rows.groupby([*_CELL, "run"] if roles.run else _CELL, sort=False).cumcount() + 1
     if choices.step and not roles.step:
         rows["step"] = places.astype(float)
     if not roles.run:
@@ -208,7 +206,8 @@ def _agents_in(runs: Any, roles: Roles, title: str) -> Any:
 
 def _one_row_each(rows: Any, extras: Any, frame: Any, roles: Roles) -> Any:
     """A row for each run, or for each of its steps, with a number for its `group` and its `id`."""
-    key = [*_CELL, "run", *["step"] * ("step" in rows)]
+    step = ["step"] if "step" in rows else []
+    key = [*_CELL, "run", *step]
     if "step" in rows:  # a logger may give each of a step's metrics a row, with the others blank
         rows = rows[rows["value"].notna() | ~rows.duplicated([*_CELL, "run"])]
         rows = rows[rows["value"].notna() | ~rows.duplicated(key, keep=False)]
@@ -221,7 +220,7 @@ def _one_row_each(rows: Any, extras: Any, frame: Any, roles: Roles) -> Any:
     if groups.ngroups > MAX_GROUPS:
         raise UserError(f"it is over the limit of {MAX_GROUPS:,} agents times worlds.")
     ids = rows.groupby([*_CELL, "run"], sort=False).ngroup()
-    return rows.assign(group=groups.ngroup(), id=ids).sort_values(["id", *key[4:]])
+    return rows.assign(group=groups.ngroup(), id=ids).sort_values(["id", *step])
 
 
 def _add_groups(
@@ -245,10 +244,8 @@ def _add_groups(
             study.notes += [f"[{world}] {note}" if world else note for note in found.notes]
         every[runs["id"]] = scores
         for places in runs.groupby("group", sort=False).indices.values():
-            own, cells = (
-                runs.iloc[places],
-                frame.loc[runs.index[places], roles.setting + roles.seed],
-            )
+            own = runs.iloc[places]
+            cells = frame.loc[own.index, roles.setting + roles.seed]
             ids = np.array(own["run"], str)
             seeds = [np.array(cells[name], str) for name in roles.seed if (cells[name] != "").all()]
             group = Group(own["agent"].iloc[0], measure, ids, scores[places], world)

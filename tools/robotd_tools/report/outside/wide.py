@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robotd.errors import UserError
+from robotd.errors import UserError, listed
 from robotd_sim.cells import is_summary
 from robotd_tools.report.outside.cells import BLANK, is_numeric
 from robotd_tools.report.outside.columns import (
+    SAMPLED,
     Choices,
     Roles,
     RunName,
-    count_runs,
     find,
     no_score,
+    numbers_are_runs,
     run_columns,
     words,
 )
-from robotd_tools.report.words import listed
 
 # Weights & Biases heads a chart's columns "RUN - METRIC", and adds a band and a step to each.
 _CHART = re.compile(r"(?:\w+: )?(.+) - (.+)")
@@ -33,6 +33,8 @@ _MEASURES = {
     *("loss", "error", "cost", "regret", "mse", "rmse", "mae", "std", "var", "min", "max"),
     *("cutoffs", "length", "len", "episodes", "runtime", "duration", "seconds", "fps"),
 }
+# A column that says where a run took place, if it holds whole numbers.
+_MACHINE = re.compile(r"(gpu|cuda|cpu|device|host|node|worker|job|pid)([_ ]?id)?", re.IGNORECASE)
 # A column with no name is named for its place.
 _INDEX = re.compile(r"\d+|index|id|unnamed: 0", re.IGNORECASE)
 
@@ -43,7 +45,7 @@ def lengthen(frame: Any, roles: Roles, choices: Choices) -> tuple[Any, Choices, 
     frame = frame.drop(columns=[name for name in frame if _NOT_SCORES.fullmatch(name)])
     unused = roles.unused(frame)
     index = next((name for name in unused if _INDEX.fullmatch(name)), frame.columns[0])
-    if index in unused and not (roles.run or roles.step) and _counts_runs(frame[index], roles):
+    if index in unused and not (roles.run or roles.step) and _is_index(frame[index], roles):
         frame = frame.drop(columns=index)
         unused.remove(index)
     elif index in unused and _INDEX.fullmatch(index):
@@ -54,6 +56,9 @@ def lengthen(frame: Any, roles: Roles, choices: Choices) -> tuple[Any, Choices, 
                 f"agents. Say which, as in --run {index!r}."
             )
     series = [n for n in unused if is_numeric(frame[n]) and not is_summary(n)]
+    machines = [n for n in series if _MACHINE.fullmatch(n) and frame[n].str.isdecimal().all()]
+    if len(series) - len(machines) > 1:  # otherwise they may be what is compared, as in cpu,gpu
+        series = [name for name in series if name not in machines]
     if len(numbered := run_columns(series)) > len(series) / 2 or (numbered and roles.score):
         frame = frame.drop(columns=[*{*series, *roles.score} - {*numbered}])  # means and spreads
         series = numbered
@@ -89,9 +94,9 @@ def lengthen(frame: Any, roles: Roles, choices: Choices) -> tuple[Any, Choices, 
     return long[filled], replace(choices, wide=None), said
 
 
-def _counts_runs(column: Any, roles: Roles) -> bool:
+def _is_index(column: Any, roles: Roles) -> bool:
     """Whether it is an index: 0, 1, 2, ..., or run 1, run 2, ..., perhaps afresh in each world."""
-    names = [RunName.of(re.sub("[.,]0+$", "", cell)) for cell in column.head(1000)]
+    names = [RunName.of(re.sub("[.,]0+$", "", cell)) for cell in column.head(SAMPLED)]
     if len({name.stem for name in names}) > 1 or not all(name.number.isdigit() for name in names):
         return False
     counts = np.array([float(name.number) for name in names])
@@ -105,5 +110,5 @@ def _are_runs(heads: Any, roles: Roles) -> bool:
     if roles.run or not all(name.number for name in names):
         return False
     stems = {name.stem for name in names}
-    of_several = bool(roles.step) and 1 < len(stems) <= len(names) / 2 and count_runs(names)
+    of_several = bool(roles.step) and 1 < len(stems) <= len(names) / 2 and numbers_are_runs(names)
     return all(name.word for name in names) or of_several
