@@ -14,14 +14,15 @@ from table import row
 ROBOTD = Path(sys.executable).with_name("robotd")
 
 
-def show(what, *arguments, target="", times=9):
-    def once():
-        start = time.perf_counter()
-        subprocess.run([ROBOTD, *map(str, arguments)], check=True, capture_output=True)
-        return time.perf_counter() - start
+def seconds(*arguments):
+    start = time.perf_counter()
+    subprocess.run([ROBOTD, *map(str, arguments)], check=True, capture_output=True)
+    return time.perf_counter() - start
 
-    once()
-    row(what, f"{statistics.median(once() for _ in range(times)):.2f} s", target)
+
+def show(what, *arguments, target="", times=9):
+    seconds(*arguments)
+    row(what, f"{statistics.median(seconds(*arguments) for _ in range(times)):.2f} s", target)
 
 
 if __name__ == "__main__":
@@ -31,7 +32,13 @@ if __name__ == "__main__":
         show("`--help`", "--help", target="0.3 s")
         with Emulator("create2") as emulator:
             show("`stop --port`", "stop", "--port", emulator.port, target="0.3 s")
-            show("`doctor`", "doctor", "--port", emulator.port, times=3)
+            show(
+                "`doctor`, where a Create has answered", "doctor", "--port", emulator.port, times=3
+            )
+        for what, flags in (("`doctor --robot create2`", ["--robot=create2"]), ("`doctor`", [])):
+            with Emulator("create2") as emulator:
+                took_s = seconds("doctor", "--port", emulator.port, *flags)
+            row(f"{what}, on a cable just plugged in", f"{took_s:.2f} s")
         run = [ROBOTD, "run", "--world=arena", f"--pub=ipc://{folder}/pub"]
         with subprocess.Popen([*run, "--state-dir=live"], stderr=subprocess.DEVNULL) as daemon:
             while subprocess.run([ROBOTD, "ctl", "status"], capture_output=True).returncode:

@@ -1,4 +1,7 @@
-"""The real daemon on the emulator, in real time: start-up, memory, latency and missed ticks."""
+"""The real daemon on the emulator, in real time: start-up, memory, latency and missed ticks.
+
+A cold start has an empty cache, and a cable just plugged in. The warm starts follow it.
+"""
 
 import bisect
 import contextlib
@@ -14,6 +17,8 @@ import zmq
 
 from daemons import Daemon, peak_mb, robotd
 from robotd.client import Tick
+from robotd.robots.settings import SerialSettings
+from robotd.settings import check
 from robotd_sim.emulator import Emulator
 from table import row
 
@@ -104,14 +109,30 @@ def meanwhile(*jobs):
             process.kill()
 
 
-with (
-    tempfile.TemporaryDirectory() as cache,
-    on_emulator(env=os.environ | {"ROBOTD_CACHE_DIR": cache}) as (_, daemon),
-):
-    (cold_s, cold_mb), *warm = [first_tick(daemon) for _ in range(6)]
-    row("First tick after a cold start", f"{cold_s:.1f} s", "20 s")
-    row("First tick after a warm start", f"{np.median(warm, axis=0)[0]:.2f} s", "1.5 s")
-    row("The daemon's peak memory, on a start that compiles", f"{cold_mb:.0f} MB", "250 MB")
+def line_us(columns, lines=2000):
+    """CPU time from a text board's line to its frame."""
+    table = {"kind": "text", "frame_hz": 20, "command": "{left} {right}\n", "bump_left": "x0 < 8"}
+    table["columns"] = {f"x{column}": [0, 200] for column in range(columns)}
+    driver = check(SerialSettings, table, "robot").driver()
+    rows = np.random.default_rng(0).integers(200, size=(lines, columns))
+    printed = [f"{','.join(map(str, numbers))}\r\n".encode() for numbers in rows]
+    driver.read(printed[0] * 2)
+    began = time.process_time()
+    assert sum(len(driver.read(line)) for line in printed) == lines
+    return (time.process_time() - began) / lines * 1e6
+
+
+for task, flags in (("", []), (", with the task `wall`", ["--task=wall"])):
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        on_emulator(*flags, env=os.environ | {"ROBOTD_CACHE_DIR": cache}) as (_, daemon),
+    ):
+        (cold_s, cold_mb), *warm = [first_tick(daemon) for _ in range(6)]
+    row(f"First tick after a cold start{task}", f"{cold_s:.1f} s", "20 s")
+    row(f"First tick after a warm start{task}", f"{np.median(warm, axis=0)[0]:.2f} s", "1.5 s")
+    row(f"The daemon's peak memory, on a start that compiles{task}", f"{cold_mb:.0f} MB", "250 MB")
+
+row("Reading a text board's line of 3 or 60 numbers", f"{line_us(3):.0f} or {line_us(60):.0f} µs")
 
 with on_emulator() as (emulator, daemon), daemon:
     delays_ms, _ = watch(emulator, daemon)

@@ -1,10 +1,15 @@
-"""`robotd sim` beside its peers, whole commands, scaling, and every pair of agent and world."""
+"""`robotd sim` beside its peers, whole commands, scaling, and every pair of agent and world.
+
+Peers come fastest first. A Python or Gymnasium world is timed beside a plain loop over it, whose
+actions are random and cost next to nothing.
+"""
 
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from importlib.metadata import version
 from pathlib import Path
 
 import gymnasium
@@ -13,11 +18,13 @@ from PyFixedReps import TileCoder, TileCoderConfig
 
 import robotd_sim
 from greedy import greedy_score
+from python_steps import corridor_loop, gym_loop
 from robotd.learn.kinds import AGENTS
 from table import row
 
 FULL = "--full" in sys.argv
 CORES = os.sched_getaffinity(0)
+PYTHON_STEPS = 20_000
 SARSA = {"kind": "sarsa", "alpha": 0.5, "lambda": 0.9, "epsilon": 0.1}
 
 
@@ -105,9 +112,10 @@ def peers():
         subprocess.run(["g++", "-O3", "-march=native", source, "-o", f"{folder}/a"], check=True)
         cpp_s = fastest(subprocess.check_output, [f"{folder}/a"]) / (30 * 100_000)
     what = "Mountain Car Sarsa(0.9), one core"
+    row(f"{what}, against the fastest peer, a plain C++ loop", f"{cpp_s / ours_s:.1f}x", "2x")
+    usual = f"Gymnasium + PyFixedReps {version('PyFixedReps-andnp')} + NumPy"
+    row(f"{what}, against {usual}", f"{usual_s / ours_s:.0f}x", "150x")
     row(what, f"{1e-6 / ours_s:.1f}M steps a second", "9M")
-    row(f"{what}, against Gymnasium + PyFixedReps + NumPy", f"{usual_s / ours_s:.0f}x", "150x")
-    row(f"{what}, against a plain C++ loop", f"{cpp_s / ours_s:.1f}x", "2x")
     numpy_s = fastest(numpy_testbed, 2000, 1000, tries=5) / 2e6
     for runs in (2000, 20_000):
         bandit_s = step_s({"kind": "bandit"}, {"kind": "epsilon-greedy"}, runs, 1000, tries=5)
@@ -152,6 +160,27 @@ def pairs():
     row("The default agent in the arena, one core", f"{6 / 64 / took_s:,.0f}x real time", "500x")
 
 
+def python_steps():
+    def microseconds(loop, *arguments, **keys):
+        return fastest(lambda: loop(PYTHON_STEPS, *arguments, **keys)) / PYTHON_STEPS * 1e6
+
+    corridor, coin = "python_steps:Corridor", "python_steps:Coin"
+    for what, world, agent, plain in (
+        ("Sarsa in MountainCar-v0", "gym:MountainCar-v0", "sarsa", (gym_loop, "MountainCar-v0")),
+        ("Sarsa in Pendulum-v1", "gym:Pendulum-v1", "sarsa", (gym_loop, "Pendulum-v1")),
+        ("Sarsa in a Python world", corridor, "sarsa", (corridor_loop,)),
+        ("A Python agent in a Python world", corridor, coin, (corridor_loop,)),
+        ("A Python agent in `mountain-car`", "mountain-car", coin, ()),
+        ("A Python agent in the arena", "arena", coin, ()),
+    ):
+        ours_us = 1e6 * step_s({"kind": world}, {"kind": agent}, 1, PYTHON_STEPS)
+        beside = f"; a plain loop {microseconds(*plain):.1f} µs" if plain else ""
+        row(what, f"{ours_us:.1f} µs a step{beside}")
+    for what, keys in (("", {}), (" with the task `wall`", {"task": "wall"})):
+        took_us = microseconds(gym_loop, "robotd_sim.gym:robotd/Arena-v0", **keys)
+        row(f"`robotd/Arena-v0`{what}", f"{took_us:.0f} µs a step")
+
+
 def learning():
     with tempfile.TemporaryDirectory() as folder:
         robotd_sim.run("mountain-car-greedy", folder)
@@ -164,4 +193,5 @@ if __name__ == "__main__":
     peers()
     commands()
     pairs()
+    python_steps()
     learning()

@@ -1,9 +1,13 @@
-"""The network agents beside the same agents as one jitted JAX scan, on one core."""
+"""The network agents beside the same agents as one jitted JAX scan, on one core.
+
+JAX runs one seed, and also batches of 8, 32 and 128 seeds under `vmap`, for fewer steps. The ratio
+is to whichever is fastest for a step of one seed. Times are CPU times. JAX's leave out compiling,
+and robotd's are of a whole experiment from a warm start.
+"""
 
 import os
 import sys
 import tempfile
-import time
 from functools import partial
 
 import jax
@@ -15,6 +19,7 @@ from table import row
 
 RUNS = 50 if "--full" in sys.argv else 20
 STEPS, BUFFER, BATCH, CUTOFF = 100_000, 4000, 32, 1000
+SEED_BATCHES = (8, 32, 128)
 TARGETS = {
     "q-learning": lambda q: q.max(-1),
     "expected-sarsa": lambda q: 0.9 * q.max(-1) + 0.1 * q.mean(-1),
@@ -57,8 +62,7 @@ def step(target, carry, inputs):
     return (layers, first, second, buffer, state, jnp.where(over, 0, length + 1)), over
 
 
-@partial(jax.jit, static_argnums=0)
-def jax_run(target, key):
+def jax_run(target, steps, key):
     keys = iter(jax.random.split(key, 7))
     layers = [
         [jax.random.uniform(next(keys), s, minval=-1) * (6 / i) ** 0.5 for s in ((i, o), (o,))]
@@ -66,7 +70,7 @@ def jax_run(target, key):
     ]
     zeros = jax.tree.map(jnp.zeros_like, layers)
     carry = layers, zeros, zeros, jnp.zeros((BUFFER, 6)), jnp.array([-0.5, 0]), 0
-    inputs = jnp.arange(STEPS), jax.random.uniform(next(keys), (STEPS, 3 + BATCH))
+    inputs = jnp.arange(steps), jax.random.uniform(next(keys), (steps, 3 + BATCH))
     return jax.lax.scan(partial(step, target), carry, inputs)[1].sum()
 
 
@@ -78,9 +82,21 @@ def our_run(name, runs, steps):
 
 
 def seconds(function, *arguments):
-    start = time.perf_counter()
+    """Of this process and its workers."""
+    start = sum(os.times()[:4])
     result = function(*arguments)
-    return time.perf_counter() - start, result
+    return sum(os.times()[:4]) - start, result
+
+
+def jax_step_us(target, seeds):
+    """The microseconds for a step of one seed, and the episodes of the first."""
+    steps, key = STEPS // seeds, jax.random.key(0)
+    run = partial(jax_run, target, steps)
+    if seeds > 1:
+        run, key = jax.vmap(run), jax.random.split(key, seeds)
+    compiled = jax.jit(run).lower(key).compile()
+    took_s, episodes = seconds(lambda: np.ravel(compiled(key)))
+    return 1e6 * took_s / (steps * seeds), episodes[0]
 
 
 os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
@@ -91,13 +107,16 @@ for name in TARGETS:
     ours[name] = seconds(our_run, name, RUNS, STEPS)
 for name, target in TARGETS.items():
     took_s, runs = ours[name]
-    compiled = jax_run.lower(target, jax.random.key(0)).compile()
-    jax_s, episodes = seconds(lambda run: int(run(jax.random.key(0))), compiled)
+    ours_us = 1e6 * took_s / (RUNS * STEPS)
+    one_us, episodes = jax_step_us(target, 1)
+    batch_us, seeds = min((jax_step_us(target, seeds)[0], seeds) for seeds in SEED_BATCHES)
     row(
-        f"Network {name}, Mountain Car, one core, against JAX",
-        f"{jax_s / took_s * RUNS:.1f}x ({took_s / RUNS / STEPS * 1e6:.1f} µs a step; "
-        f"{np.median(runs.table['episodes']):.0f} episodes a run, and JAX {episodes})",
+        f"Network {name}, Mountain Car, one core, against JAX at its fastest",
+        f"{min(one_us, batch_us) / ours_us:.1f}x ({ours_us:.1f} µs a step; JAX {one_us:.1f} µs "
+        f"with one seed, and {batch_us:.1f} µs with {seeds})",
         "2x",
     )
+    ours_episodes = np.median(runs.table["episodes"])
+    row(f"Network {name}: episodes a run", f"{ours_episodes:.0f}, and JAX {episodes}")
     learned = (runs.table["auc_final"] > -300).sum()
     row(f"Network {name}: runs that end above a return of -300", f"{learned} of {RUNS}", "most")

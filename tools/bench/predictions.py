@@ -1,8 +1,14 @@
-"""Microseconds a step of many predictions, called from Python, beside NumPy and `swifttd`."""
+"""Microseconds a step of many predictions, called from Python, beside NumPy and `swifttd`.
+
+Each ratio is to the fastest peer. NumPy keeps one trace for all predictions, and updates with BLAS
+either every weight or only those with a live trace. robotd's GTD(λ) keeps a trace for each
+prediction, as it must when their policies differ, so that peer has less to do.
+"""
 
 import os
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -17,6 +23,7 @@ from robotd.learn.predict.settings import PredictorSettings
 from table import row
 
 GAMMA = LAMBDA = 0.9
+ALPHA, LIVE = 0.1, 1e-4  # a trace under LIVE is taken for 0
 Size = tuple[int, int, int]  # predictions, features, active
 Step = Callable[[Any, Any], object]
 
@@ -43,49 +50,54 @@ def ours(**table: Any) -> Callable[..., Step]:
     return build
 
 
-def shared_trace(live_only: bool) -> Callable[..., Step]:
-    def build(count: int, features: int, active: int) -> Step:
-        w, z = np.zeros((features, count), np.float32), np.zeros(features, np.float32)
-        last = np.zeros(count, np.float32)
-
-        def step(x: Any, cumulants: Any) -> None:
-            error = cumulants + GAMMA * w[x].sum(0) - last
-            if live_only:
-                live = np.flatnonzero(z > 1e-4)
-                if len(live):
-                    w[live] = sger(0.1 / active, error, z[live], a=w[live].T, overwrite_a=True).T
-            else:
-                sger(0.1 / active, error, z, a=w.T, overwrite_a=True)
-            z[:] *= GAMMA * LAMBDA
-            z[z < 1e-20] = 0
-            z[x] += 1
-            last[:] = w[x].sum(0)
-
-        return step
-
-    return build
+def add_outer(weights: Any, rows: Any, trace: Any, errors: Any) -> None:
+    """`rows` is a slice, for which BLAS works in place, or indices."""
+    if len(trace := trace[rows]):
+        weights[rows] = sger(1.0, errors, trace, a=weights[rows].T, overwrite_a=True).T
 
 
-def numpy_gtd(count: int, features: int, active: int) -> Step:
-    w, h, z = np.zeros((3, features, count), np.float32)
-    last = np.arange(active)
+def decay(trace: Any) -> None:
+    trace *= GAMMA * LAMBDA
+    trace[trace < 1e-20] = 0
+
+
+def numpy_td(live_only: bool, count: int, features: int, active: int) -> Step:
+    w, z = np.zeros((features, count), np.float32), np.zeros(features, np.float32)
+    last = np.zeros(count, np.float32)
+
+    def step(x: Any, cumulants: Any) -> None:
+        error = cumulants + GAMMA * w[x].sum(0) - last
+        add_outer(
+            w, np.flatnonzero(z > LIVE) if live_only else slice(None), z, ALPHA / active * error
+        )
+        decay(z)
+        z[x] += 1
+        last[:] = w[x].sum(0)
+
+    return step
+
+
+def numpy_gtd(live_only: bool, count: int, features: int, active: int) -> Step:
+    (w, h), z = np.zeros((2, features, count), np.float32), np.zeros(features, np.float32)
+    last, alpha = np.arange(active), ALPHA / active
 
     def step(x: Any, cumulants: Any) -> None:
         error = cumulants + GAMMA * w[x].sum(0) - w[last].sum(0)
-        z[:] *= GAMMA * LAMBDA
+        decay(z)
         z[last] += 1
-        z_h, h_x, update = np.einsum("fp,fp->p", z, h), h[last].sum(0), z * (0.1 / active * error)
-        w[:] += update
-        w[x] -= 0.1 / active * GAMMA * (1 - LAMBDA) * z_h
-        h[:] += update
-        h[last] -= 0.1 / active * h_x
+        rows = np.flatnonzero(z > LIVE) if live_only else slice(None)
+        z_h, h_x = z[rows] @ h[rows], h[last].sum(0)
+        for weights in (w, h):
+            add_outer(weights, rows, z, alpha * error)
+        w[x] -= alpha * GAMMA * (1 - LAMBDA) * z_h
+        h[last] -= alpha * h_x
         last[:] = x
 
     return step
 
 
 def swift_package(count: int, features: int, active: int) -> Step:
-    settings = (features, LAMBDA, 0.1 / active, GAMMA, 1e-5, 0.5, 0.99, 1e-3, 1e-10)
+    settings = (features, LAMBDA, ALPHA / active, GAMMA, 1e-5, 0.5, 0.99, 1e-3, 1e-10)
     learners = [SwiftTDBinaryFeatures(*settings) for _ in range(count)]
 
     def step(x: Any, cumulants: Any) -> object:
@@ -116,11 +128,12 @@ def compare(what: str, size: Size, target: str, build: Any, peer: str, *peers: A
 
 
 if __name__ == "__main__":
-    shared = ("shared-trace NumPy", shared_trace(True), shared_trace(False))
+    shared = ("shared-trace NumPy", partial(numpy_td, True), partial(numpy_td, False))
+    gtd = ("shared-trace NumPy", partial(numpy_gtd, True), partial(numpy_gtd, False))
     for count in (3, 100, 1_000, 10_000):
         compare("`Horde.step`", (count, 4096, 64), "5x" * (count == 1_000), horde, *shared)
     compare("`Horde.step`", (2160, 6065, 457), "5x", horde, *shared)
-    compare("GTD(λ)", (1000, 4096, 64), "20x", ours(kind="gtd"), "NumPy", numpy_gtd)
+    compare("GTD(λ)", (1000, 4096, 64), "20x", ours(kind="gtd"), *gtd)
     for count in (3, 100):
         swift = ours(step_size="swifttd", meta_step=1e-3)
         compare("SwiftTD", (count, 4096, 64), "2x", swift, "`swifttd`", swift_package)

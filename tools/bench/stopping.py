@@ -1,4 +1,8 @@
-"""How soon the wheels stop: the real daemon over a pseudo-terminal, in real time."""
+"""How soon the wheels stop: the real daemon over a pseudo-terminal, in real time.
+
+"Wheels stopped" is the time until the stop command is sent, as the emulator receives it. A real
+robot then needs time to read it and to brake, which is not measured.
+"""
 
 import contextlib
 import os
