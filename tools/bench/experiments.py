@@ -9,12 +9,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from importlib.metadata import version
 from pathlib import Path
 
 import gymnasium
+import numba
 import numpy as np
-from PyFixedReps import TileCoder, TileCoderConfig
 
 import robotd_sim
 from greedy import greedy_score
@@ -67,14 +66,22 @@ def command(*arguments):
         return time.perf_counter() - start, int(peak_kb) / 1000
 
 
+@numba.njit
+def active_tiles(observation):
+    """Of 10 tilings of 10 by 10, and a spare row and column. Compiled, as libraries' coders are."""
+    place, speed = (observation[0] + 1.2) / 0.18, (observation[1] + 0.07) / 0.014
+    active = np.empty(10, np.int64)
+    for tiling in range(10):
+        active[tiling] = 121 * tiling + 11 * int(place + tiling / 10) + int(speed + tiling / 10)
+    return active
+
+
 def usual_stack(steps):
     env, random = gymnasium.make("MountainCar-v0").unwrapped, np.random.default_rng(0)
-    ranges = [(-1.2, 0.6), (-0.07, 0.07)]
-    coder = TileCoder(TileCoderConfig(tiles=10, tilings=10, dims=2, input_ranges=ranges))
-    weights, traces = np.zeros((2, 3, coder.features()))
+    weights, traces = np.zeros((2, 3, 1210))
 
     def choose(observation):
-        active = coder.get_indices(observation)
+        active = active_tiles(observation)
         values = weights[:, active].sum(axis=1)
         return active, random.integers(3) if random.random() < 0.1 else values.argmax()
 
@@ -113,8 +120,7 @@ def peers():
         cpp_s = fastest(subprocess.check_output, [f"{folder}/a"]) / (30 * 100_000)
     what = "Mountain Car Sarsa(0.9), one core"
     row(f"{what}, against the fastest peer, a plain C++ loop", f"{cpp_s / ours_s:.1f}x", "2x")
-    usual = f"Gymnasium + PyFixedReps {version('PyFixedReps-andnp')} + NumPy"
-    row(f"{what}, against {usual}", f"{usual_s / ours_s:.0f}x", "150x")
+    row(f"{what}, against Gymnasium and NumPy", f"{usual_s / ours_s:.0f}x", "150x")
     row(what, f"{1e-6 / ours_s:.1f}M steps a second", "9M")
     numpy_s = fastest(numpy_testbed, 2000, 1000, tries=5) / 2e6
     for runs in (2000, 20_000):
