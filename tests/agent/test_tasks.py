@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import robotd_sim
+from docks import face_dock
 from robotd.agent.kinds import agent_settings
 from robotd.agent.task.settings import doing
 from robotd.daemon.settings import DaemonSettings
@@ -87,14 +88,23 @@ def test_an_ending_that_lasts_counts_once():
 
 @pytest.mark.parametrize("seed", range(2))
 def test_scatter_starts_each_episode_well_away_from_the_dock(seed):
-    life = TaskLife("dock", seed)
-    ticks, episodes = life.go(8)
-    dock = life.physics.dock
-    starts = np.flatnonzero(np.diff(ticks["in_reset"]) < 0)
-    away = np.hypot(ticks["x"][starts] - dock.x_mm, ticks["y"][starts] - dock.y_mm)
-    after_docking = [e["success"] for e in episodes[: len(starts)]]
-    assert any(after_docking) and away[after_docking].min() > 300
-    assert not ticks["docked"][starts].any()
+    """Or it gives up, after six straight runs. The robot is then put in front of the dock."""
+    life, away_mm, given_up = TaskLife("dock", seed, agent=REFEREE), [], 0
+    dock, pose, part = life.physics.dock, life.physics.now[0], life.agent.task
+    for _ in range(40):
+        for _ in range(3):  # for the wheels to come to rest
+            life.step([0.0, 0.0])
+        face_dock(life.physics)
+        while not (episode := life.step([60.0, 60.0]).episode):
+            pass
+        while part.resetting:
+            life.step()
+        assert not life.signals[life.spec.signal_names.index("docked")]
+        if part.state.reset.now["legs"] == 6:
+            given_up += 1
+        elif episode["success"]:
+            away_mm.append(math.dist((pose["x_mm"], pose["y_mm"]), (dock.x_mm, dock.y_mm)))
+    assert len(away_mm) >= 30 and min(away_mm) > 300 and given_up <= 4
 
 
 def until_fault(life):

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from docks import face_dock
 from robot_rig import rig
 from robotd.body.description import DOCK_NAMES, FIELD, GREEN, RED
 from robotd.body.safety import MAX_REVERSE_MM
@@ -21,14 +22,6 @@ CREEP = [60.0, 60.0]
 NEVER_TRIPS, TRIPS_ONCE, TRIPS_SOON, TRIPS_AT_ONCE = None, math.inf, 0.2, 0.0
 
 
-def face_dock(r, mm=150, askew_deg=0):
-    dock, now = r.emulator.physics.dock, r.emulator.physics.now[0]
-    heading = dock.facing + math.pi + math.radians(askew_deg)
-    now["x_mm"] = dock.x_mm + mm * math.cos(dock.facing) - 153 * math.cos(heading)
-    now["y_mm"] = dock.y_mm + mm * math.sin(dock.facing) - 153 * math.sin(heading)
-    now["heading"], now["clear_mm"] = heading, 0
-
-
 def out_mm(r):
     dock, now = r.emulator.physics.dock, r.emulator.physics.now[0]
     return math.hypot(now["x_mm"] - dock.x_mm, now["y_mm"] - dock.y_mm)
@@ -39,7 +32,7 @@ def seen(r, name):
 
 
 def arrive(r):
-    face_dock(r)
+    face_dock(r.emulator.physics)
     r.action = CREEP
     r.until(lambda: r.robot.on_dock)
     r.until(lambda: seen(r, "docked") or r.state != "running")
@@ -78,7 +71,7 @@ def test_only_a_docks_codes_are_beams(kind):
 )
 def test_the_receivers_reach_the_agent(kind, sides):
     with before_dock(kind=kind) as r:
-        face_dock(r, 300, askew_deg=18)  # the dock is to its right
+        face_dock(r.emulator.physics, 300, askew_deg=18)  # the dock is to its right
         r.run(12)
         r.steps.clear()
         r.run(120)
@@ -157,7 +150,7 @@ def test_a_button_does_not_launch_a_robot_that_the_charger_has_tripped():
 
 def test_flickering_contacts_do_not_extend_a_reverse():
     with before_dock() as r:
-        face_dock(r)
+        face_dock(r.emulator.physics)
         start_mm, r.action = out_mm(r), BACK
         for frame in range(400):
             r.robot.dock_mm = 30 * (frame % 8 < 4)
@@ -229,7 +222,7 @@ def test_a_low_battery_elsewhere_seeks_the_dock_and_stays():
 
 def test_touching_the_dock_while_getting_free_is_a_visit():
     with before_dock() as r:
-        face_dock(r, 400)
+        face_dock(r.emulator.physics, 400)
         r.action, r.robot.stalled = FORWARD, True
         r.until_state("freeing")
         r.action, r.robot.stalled, r.robot.dock_mm = STOP, False, 30

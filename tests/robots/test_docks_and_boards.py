@@ -1,14 +1,16 @@
 """Batteries, docks, boards and clocks, as their owners have reported them."""
 
 import os
-import time
 
+import pytest
 from mcap.reader import make_reader
 
 from daemons import Daemon, logged, robotd, standing, until_moving, wait_frames
 from robot_rig import rig
+from robot_time import in_robot_time
 from robotd.body.signals import BACK
-from robotd.robots import oi
+from robotd.robots import doctor, oi, stop
+from robotd.robots.line import Line
 from robotd_sim.emulator import Emulator
 from waiting import wait_until
 
@@ -29,7 +31,8 @@ def patched(home, code):
 
 def test_a_flat_battery_does_not_read_as_full(home):
     with staged(dock_mm=30, charges=False, charge_mah=0, wraps_when_flat=True) as emulator:
-        assert "FAIL  battery     0%" in robotd("doctor", "--port", emulator.port).stdout
+        found = robotd("doctor", "--robot", "create2", "--port", emulator.port).stdout
+        assert "FAIL  battery     0%" in found
         with Daemon(home, "--port", emulator.port, "--set", "robot.leave_dock_at=0.5") as daemon:
             with standing(emulator, 300):
                 assert daemon.status()["battery"]["charge"] == 0
@@ -50,17 +53,19 @@ def test_a_dock_on_which_safe_will_not_hold_is_tried_three_times(home):
         assert emulator.robot.mode == oi.PASSIVE
 
 
-def test_a_mega_gets_nothing_until_it_has_spoken(home):
-    with staged("line", pace=1) as emulator:
+@pytest.mark.parametrize("command", ["stop", "doctor"])
+def test_a_mega_gets_nothing_until_it_has_spoken(home, command):
+    with in_robot_time("line", "pen") as emulator:
         heard, receive = [], emulator.robot.receive
-        emulator.robot.receive = lambda data: heard.append(time.monotonic()) or receive(data)
+        emulator.robot.receive = lambda data: heard.append(emulator.frames) or receive(data)
         emulator.damage = lambda frame: frame * bool(heard)  # a board that waits to be spoken to
-        for command in (["stop"], ["doctor"]):
-            heard.clear()
-            began = time.monotonic()
-            done = robotd(*command, "--robot", "line", "--port", emulator.port)
-            assert "FAIL  robot" not in done.stdout
-            assert wait_until(lambda: heard)[0] - began > 2
+        if command == "stop":
+            stop.stop_and_hold(Line(), emulator.port, Line.baud, guessed=False)
+        else:
+            found = doctor.examine(emulator.port, "line", None, home, None)
+            assert all(ok is not False for ok, _, _ in found)
+        emulator.step()
+    assert heard[0] * emulator.physics.frame_s >= 2
 
 
 def test_nothing_ends_a_docked_robots_charging(home):

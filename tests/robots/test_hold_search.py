@@ -37,12 +37,11 @@ def test_the_search_notices_a_robot_that_never_drives():
     assert list(trial.violations) == ["it stays still with no hold, in state paused"]
 
 
-@pytest.mark.parametrize(
-    ("measure", "most_mm"), [("at_a_time_mm", MOST_AT_A_TIME_MM), ("blind_mm", MOST_BLIND_MM)]
-)
-def test_no_cycle_of_actions_backs_too_far(measure, most_mm):
-    reversed_mm, cycle = search_arena(0, 100)[measure]
-    assert 50 < reversed_mm <= most_mm, cycle
+def test_no_cycle_of_actions_backs_too_far():
+    worst = search_arena(0, 100)
+    for measure, most_mm in (("at_a_time_mm", MOST_AT_A_TIME_MM), ("blind_mm", MOST_BLIND_MM)):
+        reversed_mm, cycle = worst[measure]
+        assert 50 < reversed_mm <= most_mm, cycle
 
 
 def test_a_freeze_at_any_point_of_a_reverse_does_not_lengthen_it():

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from docks import face_dock
 from robotd.body import frames
 from robotd.body.description import CREATE2, DOCKED, FIELD, GREEN, RED
 from robotd.body.signals import BACK, DOCK_SIGNALS, FORWARD, STOP, BodySettings
@@ -28,15 +29,6 @@ class Life:
             self.arena.outputs[NEXT], action = action, VECTOR
         _step(self.arena, action)
         return dict(zip(self.spec.signal_names, self.arena.signals, strict=True))
-
-    def place(self, mm, off_axis_deg=0.0, askew_deg=0.0):
-        """Put the receivers this far from the emitter, facing it but for `askew_deg`."""
-        dock, now = self.physics.dock, self.physics.now[0]
-        outwards = dock.facing + math.radians(off_axis_deg)
-        heading = outwards + math.pi + math.radians(askew_deg)
-        now["x_mm"] = dock.x_mm + mm * math.cos(outwards) - 153 * math.cos(heading)
-        now["y_mm"] = dock.y_mm + mm * math.sin(outwards) - 153 * math.sin(heading)
-        now["heading"], now["clear_mm"] = heading, 0
 
     def heard(self):
         bits = np.bitwise_or.reduce([sense_dock(self.physics) for _ in range(30)])
@@ -110,7 +102,7 @@ def test_what_the_receivers_hear(tmp_path, place, heard):
     (tmp_path / "room.toml").write_text(ROOM)
     for sensors, has in (("create2", ""), ("create1", "omni")):
         life = Life(room=tmp_path / "room.toml", sensors=sensors)
-        life.place(*place)
+        face_dock(life.physics, *place)
         assert life.heard() == {name for name in heard.split() if name.startswith(has)}
 
 
@@ -118,7 +110,7 @@ def test_furniture_hides_the_dock(tmp_path):
     box = "[[furniture]]\ncentre = [300, 1500]\nsize = [100, 100]"
     (tmp_path / "room.toml").write_text(ROOM + box)
     life = Life(room=tmp_path / "room.toml")
-    life.place(600)
+    face_dock(life.physics, 600)
     assert not life.heard()
 
 
@@ -132,7 +124,7 @@ def test_a_dock_that_faces_its_wall_is_refused(tmp_path):
 def test_contact_is_never_easier_than_in_irobots_model(place):
     for seed in range(10):
         life = Life(seed)
-        life.place(*place)
+        face_dock(life.physics, *place)
         assert "docked" not in life.heard()
 
 
@@ -140,7 +132,7 @@ def test_contact_is_never_easier_than_in_irobots_model(place):
 @pytest.mark.parametrize("until", ["docked", "bump"])
 def test_contacts_close_before_the_bumper_and_open_within_the_reversing_allowance(seed, until):
     life = Life(seed)
-    life.place(120)
+    face_dock(life.physics, 120)
     life.arena.body.safety[0]["reversed_mm"] = 200
     ticks = [life.step((60, 60))]
     while not ticks[-1][until]:

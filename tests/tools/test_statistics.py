@@ -74,7 +74,10 @@ def test_power_matches_colas_2018():
 
 @pytest.mark.parametrize("name", SCORES)
 @pytest.mark.parametrize("runs", [(30, 30), (10, 100)])
-def test_an_agent_seldom_beats_itself(rng, name, runs):
+def test_an_agent_seldom_beats_itself(rng, name, runs, monkeypatch):
+    # These take most of a comparison's time, and have no say in its winner.
+    monkeypatch.setattr("robotd_tools.report.compare.FEW_RUNS", ())
+    monkeypatch.setattr("robotd_tools.report.compare.runs_needed", lambda *_: None)
     wins = [judged(*(SCORES[name](rng, n) for n in runs)).winner for _ in range(TRIALS)]
     assert np.mean([winner is not None for winner in wins]) <= 0.065
 
