@@ -103,8 +103,8 @@ class TaskEnv(gymnasium.Env[Observation, Any]):
         return self._observe(signals), verdict["reward"], ended, over and not ended, info
 
     def _observe(self, signals: list[float]) -> Observation:
-        observed = np.take(signals, self._places)
-        shares = ((observed - self._low) / (self._high - self._low)).clip(0, 1)
+        observed = np.array(signals)[self._places]
+        shares = _clip((observed - self._low) / (self._high - self._low), 0, 1)
         spread = np.log1p(LOG_STEPS * shares) / math.log1p(LOG_STEPS)
         return np.array(2 * np.where(self._log, spread, shares) - 1, np.float32)
 
@@ -118,7 +118,7 @@ class TaskEnv(gymnasium.Env[Observation, Any]):
             raise UserError(f"an action is an index into ({names}), not {action!r:.60}.")
         is_vector = given.size == len(self.outputs) and given.dtype.kind in "iuf"
         if is_vector and all(np.isfinite(given)):
-            vector: list[float] = (self._middle + self._reach * given.clip(-1, 1)).tolist()
+            vector: list[float] = (self._middle + self._reach * _clip(given, -1, 1)).tolist()
             return vector
         raise UserError(
             f"an action is a number from -1 to 1 for each of ({', '.join(self.outputs)}), not "
@@ -255,6 +255,12 @@ class _DaemonProcess:
                 if reply["number"] == self._number:
                     return reply
         raise UserError("the robot's daemon has exited. Make the environment again.")
+
+
+def _clip(values: NDArray[Any], low: int, high: int) -> NDArray[Any]:
+    """On a few numbers, NumPy's own `clip` takes several times as long."""
+    clipped: NDArray[Any] = np.minimum(np.maximum(values, low), high)
+    return clipped
 
 
 def _error(reply: Map) -> UserError:
