@@ -5,7 +5,7 @@ import os
 import select
 import termios
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from robotd.errors import UserError
@@ -115,7 +115,7 @@ def _halt(descriptor: int, driver: Driver, just_opened: bool) -> bool:
             raise UserError(_TEXT_BOARD)
         answered = oi.holds_frames(heard)
     if answered:
-        _greet(descriptor, driver.greeting)
+        _greet(descriptor, [part for part in driver.greeting if part not in driver.probe])
         frames = _listen(descriptor, driver)
     # Only `brake` stops a robot that drives itself, but it also ends a docked robot's charging.
     if not (frames and all(frame.rests_on_dock for frame in frames)):
@@ -123,7 +123,7 @@ def _halt(descriptor: int, driver: Driver, just_opened: bool) -> bool:
     return answered
 
 
-def _greet(descriptor: int, parts: tuple[bytes, ...]) -> None:
+def _greet(descriptor: int, parts: Sequence[bytes]) -> None:
     for part in parts:
         time.sleep(MODE_CHANGE_S)
         halt(descriptor, b"", part)
