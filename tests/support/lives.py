@@ -8,13 +8,14 @@ from robotd.learn.agent import Transition, tick
 from robotd.learn.jit import kernel
 from robotd.learn.spec import CUT
 from robotd_sim.worlds.arena import ArenaSettings
-from robotd_sim.worlds.world import reset, score, step
+from robotd_sim.worlds.world import World, reset, score, step
 
 TICK = np.dtype(
     [
         ("truths", float, 4),
         ("predictions", float, 4),
         ("touching", bool),
+        ("acting", int),
         ("asked", int),
         ("action", int),
         ("reward", float),
@@ -35,6 +36,7 @@ def _live(arena, robot, action, driven, ticks):
         now = ticks[t]
         for q in range(min(len(robot.predictions), 4)):
             now.truths[q], now.predictions[q] = arena.truths[q], robot.predictions[q]
+        now.acting = robot.core.scripts.state[0].acting
         now.touching = arena.signals[0] + arena.signals[1] > 0
         now.x, now.y = arena.physics.now[0].x_mm, arena.physics.now[0].y_mm
         reward, applied, flow = step(arena, action)
@@ -52,7 +54,10 @@ def _live(arena, robot, action, driven, ticks):
 
 class Life:
     def __init__(self, seed, world=None, **agent):
-        self.world = ArenaSettings(**{"room": "random"} | (world or {})).build(seed)
+        """`world` is an arena, or the settings for one."""
+        if not isinstance(world, World):
+            world = ArenaSettings(**{"room": "random"} | (world or {})).build(seed)
+        self.world = world
         self.agent = agent_settings({"kind": "robot"} | agent).build(self.world.spec, seed + 10**6)
         reset(self.world.state)
         self._action = self.agent.tick(self.world.state.signals, 0.0, 0, CUT)
