@@ -19,6 +19,9 @@ _LONGEST_RETURN = 30  # ticks, after which a return bootstraps
 _ALPHA = 0.04
 _SHARE_ALPHA = 6 * _ALPHA  # a share's gradient is scaled by `bump_any`, which is mostly small
 _WEIGHT_DECAY = 5e-5
+# A young robot has few bumps to learn from, so it replays up to this many times as much. The
+# extra fades once it has stored about two minutes.
+_MOST_EXTRA, _YOUNG_TICKS = 4, 1280
 _CARRIED_OVER = 0.35  # the weight of the last answer in the next, while the robot rolls forward
 
 Active = NDArray[np.integer]
@@ -84,7 +87,8 @@ def remember(
 def learn_from_stored(replay: Replay, rng: Rng) -> None:
     written = replay.written
     stored_0, stored_1 = min(written[0], BUFFER_TICKS), min(written[1], BUFFER_TICKS)
-    for _ in range(replay.updates):
+    times = min(max(_MOST_EXTRA * _YOUNG_TICKS / (stored_0 + stored_1), 1.0), _MOST_EXTRA)
+    for _ in range(int(times * replay.updates)):
         pick = below(rng, stored_0 + stored_1)
         buffer = 0 if pick < stored_0 else 1
         _learn(replay, buffer, written[buffer] - 1 - (pick - buffer * stored_0))

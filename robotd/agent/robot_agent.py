@@ -34,7 +34,6 @@ from robotd.learn.teach.verdicts import restore_former
 # The share of a bump's cost that the default controller pays for a sure prediction of one. Any
 # other controller gets the reward as it is.
 _CAUTION = 0.25
-_BLIND_BACK_OFF_S = 0.8
 _MOST_QUESTIONS_NAMED = 5
 _SELDOM_WANTED = {"back": -2.0, "stop": -2.0}  # their log odds, before any press
 _LEARNERS = ("predictions", "predictor", "controller", "teacher")
@@ -53,15 +52,13 @@ class RobotAgent(AgentOfParts):
         taught = Features(names.signals, coarse + fine, names.sources)
         teacher = TeacherPart(taught, sum(group.tilings for group in coarse), spec, _SELDOM_WANTED)
         self.parts["teacher"] = self._teacher = teacher
-        # A robot that cannot see which way is clear backs off before it turns.
-        back_off_s = 0.0 if names.lights or settings.task else _BLIND_BACK_OFF_S
         self.core = core = Core(
             names.new_table(len(self.prediction_names)),
             constant(spec.vectors),
             predictions,
             control,
             teacher.state,
-            scripts.new_scripts(settings, spec, back_off_s),
+            scripts.new_scripts(settings, spec, has_lights=bool(names.lights)),
             np.zeros(len(spec.actions)),
             seeded(seed),
         )
@@ -73,7 +70,7 @@ class RobotAgent(AgentOfParts):
         self.learns_later = controller.learns_later
         if settings.task:
             known = [signal.name for signal in names.signals]
-            self.task = TaskPart(settings.task, spec, known, core.table, settings.exploring_s)
+            self.task = TaskPart(settings.task, spec, known, core.table, settings.babble_s)
             self.parts["task"] = self.task
 
         predictor, task = self.parts["predictor"].state, self.task.ticked if self.task else NoTask()

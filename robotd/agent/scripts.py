@@ -21,6 +21,10 @@ from robotd.learn.teach.presses import TEACHER_GONE_S
 BEHAVIOURS = ("auto", "explore", "learn", "pavlov", "teach", "manual")
 AUTO, EXPLORE, LEARN, PAVLOV, TEACH, MANUAL = range(6)
 
+_EXPLORE_S = 120.0
+# A robot without a fan of lights learns more slowly, and cannot see which way is clear. So it
+# explores for longer, and backs off before it turns.
+_UNLIT_EXPLORE_S, _UNLIT_BACK_OFF_S = 210.0, 0.8
 _LONG_TURNS = 0.15  # the share of turns that go on for a random while, to learn and to roam
 _TAUGHT = 0.2  # the trusted chance of being wanted, above which a long turn is no rut
 _OBEYED = 0.5  # the trusted chance at which a lesson overrules a user's choice of controller
@@ -47,7 +51,10 @@ class Scripts(NamedTuple):
     following: Scalars
 
 
-def new_scripts(settings: RobotSettings, spec: Spec, usual_back_off_s: float) -> Scripts:
+def new_scripts(settings: RobotSettings, spec: Spec, has_lights: bool) -> Scripts:
+    explore_s = _EXPLORE_S if has_lights else _UNLIT_EXPLORE_S
+    explore_s = explore_s if settings.explore_s is None else settings.explore_s
+    back_off_s = 0.0 if has_lights or settings.task else _UNLIT_BACK_OFF_S
     half_turn_s = math.inf
     if not is_wheelless(spec):
         left_mm_s, right_mm_s, *_ = spec.vectors[LEFT]
@@ -74,9 +81,9 @@ def new_scripts(settings: RobotSettings, spec: Spec, usual_back_off_s: float) ->
         not settings.controller,
         bool(settings.task),
         # A task has a script of its own for exploring.
-        0.0 if settings.task else settings.exploring_s,
+        0.0 if settings.task else explore_s,
         math.inf if settings.task else settings.probe_every_s,
-        usual_back_off_s if settings.back_off_s is None else settings.back_off_s,
+        back_off_s if settings.back_off_s is None else settings.back_off_s,
         settings.flinch,
         settings.human_weight,
         np.zeros(len(spec.actions)),
@@ -132,12 +139,13 @@ def choose(
     proposed: int,
     values: Floats,
     side: float,
+    bright_side: float,
     bumped: bool,
     rng: Rng,
 ) -> int:
     """`proposed` and `values` come from the controller. `values` leave as those chosen by.
 
-    `side` is that of the last bump, +1 for left.
+    `side` is that of the last bump, and `bright_side` that of the most light. Left is positive.
     """
     state = scripts.state[0]
     hit, last = bumped and not state.bumped, state.last
@@ -173,6 +181,8 @@ def choose(
                 return action
         return proposed
     else:
+        if last not in (LEFT, RIGHT):
+            _favour_away(side if bumped else bright_side, values)
         for action in range(len(values)):
             values[action] += scripts.human_weight * trusted * teacher.wanted[action]
     taught = last >= 0 and trusted * teacher.wanted[last] > _TAUGHT
@@ -192,6 +202,17 @@ def _trial(scripts: Scripts, last: int, rng: Rng) -> int:
         return -1
     state.trials, state.hold_s = state.trials + 1, uniform(rng) * _TRIAL_S
     return _ADDED + below(rng, added)
+
+
+@inner
+def _favour_away(side: float, values: Floats) -> None:
+    """Give the better of the two turns' values to the turn away from `side`.
+
+    A greedy controller comes to value only the turn that it has practised. Turning always one
+    way, it would circle in one corner of the room.
+    """
+    if side * (values[RIGHT] - values[LEFT]) < 0:
+        values[LEFT], values[RIGHT] = values[RIGHT], values[LEFT]
 
 
 @inner

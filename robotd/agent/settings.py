@@ -14,7 +14,7 @@ from robotd.settings import Table, check_kind
 lazy from robotd.agent.robot_agent import RobotAgent
 lazy from robotd.agent.wheelless import WheellessAgent
 
-_EXPLORE_S, _BABBLE_S = 210.0, 15.0
+_BABBLE_S = 15.0
 
 
 class RobotSettings(AgentSettings):
@@ -55,9 +55,9 @@ class RobotSettings(AgentSettings):
         return self
 
     @property
-    def exploring_s(self) -> float:
-        """How long a blank robot is driven by a script."""
-        usual_s = _BABBLE_S * bool(self.task.reward) if self.task else _EXPLORE_S
+    def babble_s(self) -> float:
+        """How long a script drives a blank robot that has a task."""
+        usual_s = _BABBLE_S if self.task and self.task.reward else 0.0
         return usual_s if self.explore_s is None else self.explore_s
 
     def part(self, name: Literal["predictor", "controller"]) -> Any:

@@ -47,7 +47,7 @@ _DERIVED = (
     Signal("safety.refused", -1, 1),  # it held back a move forward (+1) or a reverse (-1)
 )
 REWARD, BUMP_ANY, LAST_SIDE, _HEADING, _TURNED, _MOVED = range(6)
-_TOTAL, _BRIGHTEST, _BEARING, _LOOMING, _LOOMING_BEARING, _CLOSING = range(6, 12)
+_TOTAL, _BRIGHTEST, BEARING, _LOOMING, _LOOMING_BEARING, _CLOSING = range(6, 12)
 NEARNESS, SIDE, TURNING, REFUSED = range(12, 16)
 # Of each input. Only a light has the last two: its level against all, and against its neighbour.
 _OF_AN_INPUT = (("level", 0, _TOP), ("trend", -1, 1.5), ("share", -3, 1.8), ("edge", -2.5, 2.5))
@@ -211,7 +211,7 @@ def _sum_up_lights(table: Table) -> None:
         light, light_moment = light + steps, light_moment + steps * place
         loom, loom_moment = loom + math.exp(looming), loom_moment + math.exp(looming) * place
     derived[_TOTAL] = math.log1p(light / count)
-    derived[_BEARING], derived[_LOOMING_BEARING] = light_moment / (light + 0.5), loom_moment / loom
+    derived[BEARING], derived[_LOOMING_BEARING] = light_moment / (light + 0.5), loom_moment / loom
     for i in range(count):
         each[i, _SHARE] = each[i, _LEVEL] - derived[_TOTAL]
         each[i, _EDGE] = each[i, _LEVEL] - each[min(i + 1, count - 1), _LEVEL]

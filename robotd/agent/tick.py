@@ -19,7 +19,7 @@ from robotd.agent.questions import (
 )
 from robotd.agent.replay import answer, learn_from_stored, remember
 from robotd.agent.scripts import TEACH, Scripts, choose, heeds_driving, is_exploring, note_outcome
-from robotd.agent.table import BUMP_ANY, LAST_SIDE, NEARNESS, SIDE, TURNING, Table, derive
+from robotd.agent.table import BEARING, BUMP_ANY, LAST_SIDE, NEARNESS, SIDE, TURNING, Table, derive
 from robotd.agent.task.episodes import direct, judge, put_reward
 from robotd.agent.verifier import verify
 from robotd.body.signals import BACK, FORWARD, LEFT, RIGHT, STOP
@@ -228,9 +228,9 @@ def _decide(core: Core, transition: Transition, sound: bool, proposed: int, valu
         proposed = epsilon_greedy(core.values, 0.0, core.rng)
     note_outcome(core.scripts, asked, applied if asked >= 0 else -1, _advanced(core, applied))
     side, bumped = table.derived[LAST_SIDE], table.derived[BUMP_ANY] != 0
-    answers = core.predictions.answers
+    answers, values, bright_side = core.predictions.answers, core.values, -table.derived[BEARING]
     return choose(
-        core.scripts, core.teacher, answers, proposed, core.values, side, bumped, core.rng
+        core.scripts, core.teacher, answers, proposed, values, side, bright_side, bumped, core.rng
     )
 
 

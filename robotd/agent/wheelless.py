@@ -44,7 +44,8 @@ class WheellessAgent(AgentOfParts):
                 "a robot without wheels needs a [task], with a reward such as "
                 '"-abs(angle - target)". Or leave the reward out, and teach it by presses.'
             )
-        self._table, self._scripts = bare_table(spec), scripts.new_scripts(settings, spec, 0.0)
+        self._table = bare_table(spec)
+        self._scripts = scripts.new_scripts(settings, spec, has_lights=False)
         names = spec.signal_names
         self.task = TaskPart(settings.task, spec, [*names, "reward"], self._table, babble_s=0.0)
         wanted = settings.controller_inputs or [name for name in names if name not in PRESSES]
