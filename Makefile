@@ -4,12 +4,17 @@ BIN := .venv/bin
 
 setup: .venv/ready
 
-.venv/ready: pyproject.toml
+# robotd alone, without the extras and the tools for developing it.
+.venv/installed: pyproject.toml
 	python3 -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/ready: .venv/installed
 	$(BIN)/pip install --quiet --editable ".[gym,cluster,dev]"
 	touch $@
 
-demo: setup
+demo: .venv/installed
 	$(BIN)/robotd demo
 
 test: setup

@@ -15,7 +15,6 @@ TICK = np.dtype(
         ("truths", float, 4),
         ("predictions", float, 4),
         ("touching", bool),
-        ("acting", int),
         ("asked", int),
         ("action", int),
         ("reward", float),
@@ -36,7 +35,6 @@ def _live(arena, robot, action, driven, ticks):
         now = ticks[t]
         for q in range(min(len(robot.predictions), 4)):
             now.truths[q], now.predictions[q] = arena.truths[q], robot.predictions[q]
-        now.acting = robot.core.scripts.state[0].acting
         now.touching = arena.signals[0] + arena.signals[1] > 0
         now.x, now.y = arena.physics.now[0].x_mm, arena.physics.now[0].y_mm
         reward, applied, flow = step(arena, action)
@@ -93,6 +91,10 @@ def bumps_per_metre(ticks):
 def squares_visited(ticks):
     """Of half a metre a side."""
     return len(set(zip(ticks["x"] // 500, ticks["y"] // 500, strict=True)))
+
+
+def driving(ticks):
+    return bumps_per_metre(ticks), ticks["metres"].sum(), squares_visited(ticks)
 
 
 def just_after_walls(ticks):

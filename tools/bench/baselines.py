@@ -16,8 +16,7 @@ import itertools
 
 import numpy as np
 
-from lives import TICK, Life, bumps_per_metre, squares_visited
-from robotd.agent.scripts import LEARN
+from lives import TICK, Life, driving
 from robotd.body.signals import FORWARD, LEFT, RIGHT
 from robotd.learn.arrays import constant
 from robotd.learn.jit import kernel
@@ -29,10 +28,11 @@ from table import row
 SEEDS, TUNING_SEEDS = range(1000, 1030), range(100, 110)
 PLAIN, RANGER = "Plain rooms", "Another robot, with one range sensor"
 _LONGEST_EXTRA_TICKS = 26  # half a turn
-# The threshold, the share of it that ends a turn, the chance of turning on, and for how long.
+# After the threshold: the share of it that ends a turn, the chance of turning on, and for how long.
+# A range is inverted, so that nearer is larger, as with a light.
 _TURNS = (1, 0.6), (0, 0.3, 1), (0.3, 0.7)
 _LIGHT_GRID = list(itertools.product((20, 30, 45, 70, 110, 200, 350, 450), *_TURNS))
-_RANGE_GRID = list(itertools.product((1 / 80, 1 / 130, 1 / 200, 1 / 300, 1 / 450), *_TURNS))
+_RANGE_GRID = list(itertools.product(1 / np.array([200, 300, 450, 650, 900]), *_TURNS))
 
 
 def _darken(physics):
@@ -89,10 +89,6 @@ def _reflex(arena, threshold, ends_at, chance, extra, rng, ticks):
         now.x, now.y = arena.physics.now[0].x_mm, arena.physics.now[0].y_mm
 
 
-def driving(ticks):
-    return bumps_per_metre(ticks), ticks["metres"].sum(), squares_visited(ticks)
-
-
 def reflex_life(name, seed, settings, dice=0):
     world = new_world(name, seed)
     reset(world.state)
@@ -113,11 +109,11 @@ def best_reflex(name):
 def agent_life(name, seed, **agent):
     """As `driving`, without the probes, and then the number of those."""
     life = Life(seed, new_world(name, seed), **agent)
-    life.go(5)
-    ticks = life.go(5)
-    probes = (ticks["acting"] != LEARN) & (not agent)
-    count, ticks["bumps"][probes] = ticks["bumps"][probes].sum(), 0
-    return (*driving(ticks), count)
+    ticks, scripts = life.go(10), life.agent.core.scripts
+    bumps = np.flatnonzero(ticks["bumps"])
+    probes = bumps[1:][np.diff(bumps) * scripts.tick_s > scripts.probe_every_s] if not agent else []
+    ticks["bumps"][probes] = 0
+    return (*driving(ticks[len(ticks) // 2 :]), len(probes))
 
 
 def show(what, lives):
@@ -151,9 +147,10 @@ def compare(name):
         wide = np.sum(again[:, 2] >= reflex[:, 2])
         row("The reflex does so against itself, with other random turns", f"{wide} of 30 lives")
     else:
-        bumps, metres, _ = np.median(auto[:, :3], 0) / np.maximum(np.median(reflex, 0), 1e-9)
-        stuck = np.median(reflex[:, 1]) < 1
-        figure = "the reflex only spins" if stuck else f"{bumps:.2f} of its bumps, {metres:.2f}x"
+        ours, its = np.median(auto[:, :2], 0), np.median(reflex[:, :2], 0)
+        figure = "the reflex only spins"
+        if its[1] >= 1:
+            figure = "{:.2f}x its bumps, {:.2f}x its distance".format(*(ours / its))
         row("`auto` against the reflex", figure, "a fifth of its bumps, or 2x its distance")
 
 

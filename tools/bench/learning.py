@@ -3,12 +3,13 @@ seeds, in random furnished rooms unless it says otherwise. Tuning used other roo
 against the true answers, for left, right and both, in states that do not touch a wall.
 """
 
+import itertools
 import sys
 import time
 
 import numpy as np
 
-from lives import Life, bumps_per_metre, explained, just_after_walls, squares_visited
+from lives import Life, driving, explained, just_after_walls
 from robotd.learn.spec import GOES_ON
 from table import row
 
@@ -25,10 +26,6 @@ def between(life, start, end):
     return life.go(end - start)
 
 
-def driving(ticks):
-    return bumps_per_metre(ticks), ticks["metres"].sum(), squares_visited(ticks)
-
-
 def show_driving(what, results, target=""):
     bumps, metres, squares = np.median(results, axis=0)
     row(what, f"{bumps:.3f} bumps/m, {metres:.1f} m, {squares:.0f} half-metre squares", target)
@@ -38,8 +35,22 @@ def late(seeds=SEEDS, world=None, **agent):
     return [driving(between(Life(seed, world, **agent), 5, 10)) for seed in seeds]
 
 
-def early_answers(world=None):
-    return [explained(between(Life(s, world, behaviour="explore"), 2, 5)) for s in SEEDS]
+def early_answers(world=None, minutes=(2, 5), seeds=SEEDS, **agent):
+    lives = (Life(seed, world, behaviour="explore", **agent) for seed in seeds)
+    return [explained(between(life, *minutes)) for life in lives]
+
+
+def best_early_td(minutes):
+    """Plain TD(λ), with the step size and λ that do best in just these minutes."""
+
+    def scores(predictor, seeds):
+        return early_answers(None, minutes, seeds, replay=0, predictor=predictor)
+
+    grid = itertools.product((0.025, 0.05, 0.1, 0.2, 0.4), (0.7, 0.9, 0.97))
+    tables = [{"alpha": alpha, "lambda": trace} for alpha, trace in grid]
+    best = max(tables, key=lambda table: np.median(scores(table, range(100, 120)), 0).sum())
+    what = f"Plain TD({best['lambda']}) on the same features, α = {best['alpha']}, tuned for these"
+    row(what, three(scores(best, SEEDS)))
 
 
 def plain_td(seeds, alpha, minutes):
@@ -58,11 +69,11 @@ def against_plain_td():
 
     alpha = min((0.025, 0.05, 0.1, 0.2, 0.4), key=shortfall)
     scores = plain_td(SEEDS, alpha, 122)
-    row(f"Plain TD(λ), same features, tuned α = {alpha}: R², minutes 2-5", three(scores[:1]))
     reached = np.nonzero((scores >= GOAL).all(1))[0]
     minute = 5 + 3 * reached[0] if len(reached) else None
     figure = f"by minute {minute}: {minute / 5:.1f}x" if minute else "not in 2 hours: over 24x"
-    row("The same: reaches 0.80, 0.80, 0.60", figure, "5x the robot time")
+    what = f"Plain TD(0.9), α = {alpha}, tuned to get there soonest: reaches 0.80, 0.80, 0.60"
+    row(what, figure, "5x the robot time")
 
 
 def after_hours(hours, seeds):
@@ -111,14 +122,21 @@ def other_robots():
 
 if __name__ == "__main__":
     full = "--full" in sys.argv
-    row("`explore`: R² left, right, both, minutes 2-5", three(early_answers()), "0.80, 0.80, 0.60")
+    for minutes in ((1, 2), (2, 5)):
+        scores = early_answers(minutes=minutes)
+        figure = f"{three(scores)}; the worst tenth under {three([np.quantile(scores, 0.1, 0)])}"
+        row(
+            "`explore`: R² left, right, both, minutes {}-{}".format(*minutes), figure, three([GOAL])
+        )
+        best_early_td(minutes)
     for both_deg in (10, 30):
         figures = three(early_answers({"both_deg": both_deg}))
-        row(f"The same, if both switches close within ±{both_deg}°", figures)
+        row(f"`explore`, minutes 2-5, if both switches close within ±{both_deg}°", figures)
     if full:
         against_plain_td()
-    show_driving("`explore`, minutes 5-10", late(behaviour="explore"))
-    show_driving("`auto`, minutes 5-10", late(), "a tenth of the bumps, as many metres")
+    first = [driving(between(Life(seed), 2, 5)) for seed in SEEDS]
+    show_driving("`auto`, minutes 2-5, probes included", first)
+    show_driving("`auto`, minutes 5-10", late(), "a tenth of `explore`'s bumps, as many metres")
     show_driving("`learn`, minutes 5-10", late(behaviour="learn"))
     flinching = [driving(between(Life(seed, behaviour="pavlov"), 2, 5)) for seed in SEEDS]
     show_driving("`pavlov`, minutes 2-5", flinching, "a fifth of `explore`'s bumps")

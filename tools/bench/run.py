@@ -15,6 +15,7 @@ HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs" / "figures.md"
 SECTIONS = {
     "learning": "Learning",
+    "baselines": "Beside a reflex",
     "tasks": "Tasks",
     "task_peers": "Tasks beside other libraries",
     "task_changes": "Tasks that change",
