@@ -5,6 +5,8 @@ Roomba Creative Inquiry at Clemson University, and one is of a SCITOS G5, by Fre
 Barreto (UCI data set 194). Errors are over each log's second half. These logs guided the design, so
 they are not held out. The baseline is TD(0.9) with 4 tilings of 8 on each column, and α = 0.1.
 
+IDBD, SMD and AdaGain are the same rule on the tracking world, which has one feature and γ = 0.
+
 Each shape of file is made up, and is timed in this process's CPU time at 10,000 and 100,000 rows.
 """
 
