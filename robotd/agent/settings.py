@@ -64,19 +64,23 @@ class RobotSettings(AgentSettings):
         return _part(name, getattr(self, name))
 
     def new_controller(self, spec: Spec, seed: int) -> Agent:
-        """A task's usual lean is for wheels. Other outputs beside them lean towards their rest."""
         table = self.controller or {}
-        if table.get("lean") == FORWARD_LEAN and is_wheelless(spec):
-            table = table | {"lean": []}
-        elif table.get("lean") == FORWARD_LEAN:
-            others = [*zip(spec.vectors[0], spec.outputs, strict=True)][len(WHEELS) :]
-            rests = (2 * (rest - low) / (high - low) - 1 for rest, (_, low, high, _) in others)
-            table = table | {"lean": [*FORWARD_LEAN, *rests]}
+        if self.task and table.get("kind") == "actor-critic" and table["lean"] is None:
+            table = table | {"lean": _usual_lean(spec)}
         controller: Agent = _part("controller", table).build(spec, seed)
         return controller
 
     def new_agent(self, spec: Spec, seed: int) -> Agent:
         return (WheellessAgent if is_wheelless(spec) else RobotAgent)(self, spec, seed)
+
+
+def _usual_lean(spec: Spec) -> list[float]:
+    """The wheels lean forward, and any outputs beside them towards their rest."""
+    if is_wheelless(spec):
+        return []
+    others = [*zip(spec.vectors[spec.stop], spec.outputs, strict=True)][len(WHEELS) :]
+    rests = [2 * (rest - low) / (high - low) - 1 for rest, (_, low, high, _) in others]
+    return [FORWARD_LEAN] * len(WHEELS) + rests
 
 
 def _part(name: str, table: Table) -> Any:

@@ -278,3 +278,19 @@ def test_training_on_a_log_slows_only_the_wheels_to_the_tasks_speed(board, tmp_p
     *wheels, servo = retrain(tmp_path, slower, None).life.spec.outputs
     assert servo == spec.outputs[-1]
     assert [wheel.high for wheel in wheels] == [100] * len(wheels)
+
+
+def test_a_tasks_usual_lean_fits_the_outputs_and_a_users_own_stands():
+    two_servos = ARM | {
+        "command": "{servo} {wrist}\n",
+        "outputs": ARM["outputs"] | {"wrist": ARM["outputs"]["servo"]},
+    }
+    for board, given, lean in (
+        (RANGERS, {}, [0.8, 0.8]),
+        (WITH_SERVO, {}, [0.8, 0.8, 0]),
+        (two_servos, {}, []),
+        (two_servos, {"lean": [0.8, 0.8]}, [0.8, 0.8]),
+    ):
+        spec = agent_for(board, reward="1").spec
+        table = doing(TaskSettings(reward="1"), {"controller": given})
+        assert agent_settings(table).build(spec, 0).parts["controller"].state.lean.tolist() == lean

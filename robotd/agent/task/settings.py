@@ -19,8 +19,7 @@ STRETCHES, FIRST_STRETCH_TICKS = 48, 64
 _SHIPPED = Path(__file__).with_name("shipped")
 _FUNCTION = re.compile(r"[\w.]+:\w+")
 # With nothing in sight, one action is nearly as good as another. Without a lean, it stands.
-FORWARD_LEAN = [0.8, 0.8]
-
+FORWARD_LEAN = 0.8  # of each wheel
 _MOST_MOVES, _LONGEST_MOVE_S = 64, 30  # of a reset
 
 
@@ -125,7 +124,7 @@ def doing(task: TaskSettings | None, agent: Table) -> Table:
     if isinstance(controller, dict):
         controller = {"kind": "actor-critic"} | controller
         if controller["kind"] == "actor-critic":
-            controller = {"lean": FORWARD_LEAN, "rewarded": bool(task.reward)} | controller
+            controller = {"rewarded": bool(task.reward)} | controller
     code = checksum(task.function) if task.function else ""
     table = task.model_dump(mode="json") | {"code": code}
     return {"kind": "robot"} | agent | {"controller": controller, "task": table}

@@ -32,7 +32,8 @@ class ActorCriticSettings(AgentSettings):
     updates: int = Field(16, ge=1, le=1024)  # of the critic, each tick
     noise: float = Field(0.2, ge=0, le=1)
     # What it prefers where the critic sees little difference: each output, from -1 to 1.
-    lean: list[Annotated[float, Field(ge=-1, le=1)]] = Field([])
+    # None is no lean, except that the robot agent fills one in for a task.
+    lean: list[Annotated[float, Field(ge=-1, le=1)]] | None = None
     rewarded: bool = True  # if not, it has no critic, and learns only from a person
     layers: int = Field(2, ge=1, le=8)
     units: int = Field(64, ge=1, le=1024)
@@ -69,7 +70,7 @@ class ActorCriticSettings(AgentSettings):
             self.noise,
             self.rewarded,
             constant([output[1:3] for output in spec.outputs]),
-            constant(self.lean),
+            constant(self.lean or []),
             new_experience(spec.signals, outputs, self.buffer),
             actor,
             average,
