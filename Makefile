@@ -29,4 +29,6 @@ lint: setup
 # For the long forms, or only some scripts: make bench BENCH="--full learning"
 bench: setup
 	$(BIN)/pip install --quiet --editable ".[bench]"
+	@# Its build settings are for an older scikit-build-core.
+	$(BIN)/pip install --quiet --config-settings minimum-version=0.7 swifttd==0.2.0
 	$(BIN)/python tools/bench/run.py $(BENCH)

@@ -37,7 +37,14 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     cast(io.TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="robotd")
+        match sys.argv[1:]:
+            # Typer imports pydantic to parse anything, which nearly doubles the wait for a stop.
+            case ["stop"]:
+                robot.stop()
+            case ["stop", "--port", port]:
+                robot.stop(port)
+            case _:
+                app(prog_name="robotd")
     except (UserError, OSError) as error:
         lines = map(printable, str(error).split("\n"))
         print("robotd: " + "\n".join(lines), file=sys.stderr)
