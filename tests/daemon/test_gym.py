@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from daemons import logged, standing, until_moving, wait_frames
+from daemons import logged, patched, standing, until_moving, wait_frames
 from robotd.body.description import MM_PER_COUNT
 from robotd.client import Controller, local_daemons
 from robotd.daemon.log.replay import reproduce
@@ -22,6 +22,21 @@ from waiting import wait_until
 
 ROBOT, ARENA = "robotd.gym:robotd/Robot-v0", "robotd_sim.gym:robotd/Arena-v0"
 SPIN = [-0.8, 0.8]
+# A pause in a busy machine would pass for a lost link, and interrupt an episode. These tests count
+# episodes, so their daemons wait it out. tests/robots has the tests of what is switched off here.
+PATIENT = """
+from robotd.robots import guard, link, serial_robot
+link.SILENCE_S = serial_robot._MOST_BACKLOG_S = 60
+beat = guard.Guard.beat
+guard.Guard.beat = lambda *arguments: beat(*arguments) or True
+guard.Guard.hold, guard.Guard.overdue = lambda *arguments: None, False
+"""
+
+
+@pytest.fixture(autouse=True)
+def patient_daemons(home, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", patched(home, PATIENT)["PYTHONPATH"])
+    monkeypatch.syspath_prepend(home)  # an environment hands its own path to its daemon
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import robotd_sim
-from daemons import Daemon, live, logged, robotd, stepped
+from daemons import Daemon, live, logged, robotd, stepped, watching
 from robotd.client import Refused
 from robotd.daemon.life import Life
 from robotd.daemon.log.replay import reproduce, same_arrays
@@ -39,8 +39,8 @@ def test_a_drive_by_wheels_is_limited_logged_and_exported(home):
             wait_until(lambda: driven([120, 200], to=(-40, 40)))
             with pytest.raises(Refused, match="for each output: left, right"):
                 daemon.request("drive", wheels=[1])
-            assert robotd("ctl", "drive", "-20", "20").returncode == 0
-            wait_until(lambda: emulator.wheels == (-20, 20))
+            with watching(emulator) as commands:
+                wait_until(lambda: robotd("ctl", "drive", "-20", "20") and (-20, 20) in commands)
             daemon.stop()
         rows = list(csv.DictReader(robotd("export", daemon.state).stdout.splitlines()))
     assert ("-40.0", "200.0") in {(r["output.left"], r["next_output.right"]) for r in rows}

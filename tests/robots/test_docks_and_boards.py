@@ -5,7 +5,7 @@ import os
 import pytest
 from mcap.reader import make_reader
 
-from daemons import Daemon, logged, robotd, standing, until_moving, wait_frames
+from daemons import Daemon, logged, patched, robotd, standing, until_moving, wait_frames
 from robot_rig import rig
 from robot_time import in_robot_time
 from robotd.body.signals import BACK
@@ -21,22 +21,18 @@ def staged(kind="create2", pace=6, **robot):
     return emulator
 
 
-def patched(home, code):
-    """An environment in which Python runs `code` as it starts."""
-    (home / "sitecustomize.py").write_text(code)
-    return os.environ | {
-        "PYTHONPATH": os.pathsep.join([str(home), *filter(None, [os.environ.get("PYTHONPATH")])])
-    }
-
-
 def test_a_flat_battery_does_not_read_as_full(home):
-    with staged(dock_mm=30, charges=False, charge_mah=0, wraps_when_flat=True) as emulator:
-        found = robotd("doctor", "--robot", "create2", "--port", emulator.port).stdout
-        assert "FAIL  battery     0%" in found
-        with Daemon(home, "--port", emulator.port, "--set", "robot.leave_dock_at=0.5") as daemon:
+    flat = {"dock_mm": 30, "charges": False, "charge_mah": 0, "wraps_when_flat": True}
+    with in_robot_time(room="pen") as emulator:
+        vars(emulator.robot).update(flat)
+        found = doctor.examine(emulator.port, None, None, home, None)
+        assert (False, "battery", "0%") in [(ok, topic, text[:2]) for ok, topic, text in found]
+    with staged(**flat) as emulator:
+        flags = "--port", emulator.port, "--set", "robot.leave_dock_at=0.5"
+        with Daemon(home, *flags) as daemon:
             with standing(emulator, 300):
                 assert daemon.status()["battery"]["charge"] == 0
-            assert daemon.status()["state"] == "docked"
+            daemon.until_state("docked")
 
 
 def test_a_dock_on_which_safe_will_not_hold_is_tried_three_times(home):

@@ -31,6 +31,14 @@ def robotd(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=200, **options)
 
 
+def patched(home, code):
+    """An environment in which Python runs `code` as it starts."""
+    (home / "sitecustomize.py").write_text(code)
+    return os.environ | {
+        "PYTHONPATH": os.pathsep.join([str(home), *filter(None, [os.environ.get("PYTHONPATH")])])
+    }
+
+
 def logged(folder, topic):
     return [message for each, message in messages(folder) if each == topic]
 
