@@ -93,8 +93,14 @@ def test_a_robot_with_no_host_drives_on_until_it_is_told_to_stop(tmp_path):
         assert emulator.wheels == FORWARD
         config = tmp_path / "robotd.toml"
         config.write_text(f'[robot]\nkind = "create1"\nport = "{emulator.port}"')
-        assert not heavy_imports("stop", "--config", config)
+        assert heavy_imports("stop", "--config", config) <= {"pydantic"}
         wait_until(lambda: at_rest(emulator))
+
+
+def test_the_usual_stops_load_nothing_heavy():
+    with Emulator() as emulator:
+        assert not heavy_imports("stop", "--port", emulator.port)
+    assert not heavy_imports("stop")
 
 
 @pytest.mark.parametrize("half", [[145], [145, 1], [145, 0, 200, 255], [140, 0, 16], [148, 24, 7]])

@@ -169,11 +169,11 @@ def ask(daemon, **request):
 
 
 def heavy_imports(*arguments):
-    """Which slow modules a command loads. Typer loads pydantic, so robotd's models stand for it."""
+    """Which slow modules a command loads. Typer loads pydantic whenever it parses one."""
     report = robotd(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     loaded = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "robotd.errors" in loaded
-    return loaded & {"numpy", "numba", "robotd.settings"}
+    return loaded & {"numpy", "numba", "pydantic", "robotd.settings"}
 
 
 def peak_mb(pid=None):

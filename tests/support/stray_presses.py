@@ -1,10 +1,13 @@
 """Lives with presses that were not meant as a lesson, and with actions that safety may refuse."""
 
+import copy
 import functools
+import json
 
 import numpy as np
 
 from lives import Life
+from robotd.learn.arrays import copy_arrays, named_arrays
 
 VEERS = {"actions": {"veer_left": (100, 250), "veer_right": (250, 100)}}
 TILE_CODED = ("sarsa", "q-learning", "expected-sarsa", "n-step-sarsa", "qrc")
@@ -58,10 +61,21 @@ def _unpressed_distance(seed, behaviour, start_min):
     return distance_after(seed, behaviour, start_min, [], False)
 
 
+@functools.lru_cache(maxsize=8)
+def _taught(seed, teacher_json):
+    """A life at the end of its lesson, and copies of its arrays to go back to."""
+    life = Life(seed, {"teacher": json.loads(teacher_json)}, behaviour="teach")
+    life.go(3 + np.random.default_rng(seed).uniform(1, 30) / 60)
+    world = {name: array.copy() for name, array in named_arrays(life.world.state).items()}
+    return life, world, life.agent.snapshot()
+
+
 def followed_after(seed, teacher, strays):
     """The share of two minutes in which a lesson is followed, from 20 s after the strays."""
-    life = Life(seed, {"teacher": teacher}, behaviour="teach")
-    life.go(3 + np.random.default_rng(seed).uniform(1, 30) / 60)
+    taught, world, agent = _taught(seed, json.dumps(teacher))
+    life = copy.copy(taught)  # it shares the arrays, but not the next action
+    copy_arrays(world, named_arrays(life.world.state))
+    life.agent.restore(agent)
     for press, gap_s in strays:
         life.press(press)
         life.go(gap_s / 60)
