@@ -58,7 +58,7 @@ def _examine_robot(
     """`driver` is None for a text board that has no settings yet."""
     baud, heard = settings.baud or Driver.baud, None
     if unknown or settings.kind == TEXT:
-        heard = listening.listen(port, baud, None if unknown else TEXT_HANDSHAKE_S)
+        heard = listening.listen(port, baud, listening.WAIT_S if unknown else TEXT_HANDSHAKE_S)
         if unknown and heard.is_line_protocol:
             settings = settings.model_copy(update={"kind": "line", "baud": heard.baud})
             driver = settings.driver()

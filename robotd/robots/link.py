@@ -17,12 +17,10 @@ from robotd.robots.driver import Driver, Frame
 from robotd.robots.guard import BEAT_S, REVERSING_TIMEOUT_S, TIMEOUT_S, Guard, halt
 from robotd.robots.port import (
     BOOT_S,
-    CREATE,
     RESET_S,
     TEXT_BOARD,
     THREE_LINES_S,
     PortInUse,
-    has_label,
     hears_text_board,
     open_port,
     set_label,
@@ -88,9 +86,7 @@ class Link:
                 if time.monotonic() > began + 0.5:
                     raise
                 time.sleep(BEAT_S)
-        listen_s = 0.0 if has_label(self.port.fileno(), CREATE) else THREE_LINES_S
-        set_label(self.port.fileno(), CREATE, False)  # until it answers again
-        if guessed and hears_text_board(self.port.fileno(), listen_s):
+        if guessed and hears_text_board(self.port.fileno(), THREE_LINES_S):
             raise SettingsError(_TEXT_BOARD.format(self.path))
         self._probing = guessed and bool(self.driver.probe)
         self._start_greeting()
@@ -106,7 +102,6 @@ class Link:
             self._retry_s = min(self._retry_s, _SLOWEST_MODE_CHANGE_S)
             self.wait()
         set_label(self.port.fileno(), TEXT_BOARD, self.driver.prints_text)
-        set_label(self.port.fileno(), CREATE, bool(self.driver.probe))
         self.rest()
         return frames[-1]
 

@@ -17,11 +17,9 @@ from robotd.robots.columns import TextLines, is_text, keeps_to_numbers
 from robotd.robots.line import Lines
 from robotd.robots.port import (
     BOOT_S,
-    CREATE,
     EMULATOR,
     RESET_S,
     TEXT_BOARD,
-    THREE_LINES_S,
     has_label,
     open_port,
     set_label,
@@ -62,15 +60,13 @@ class Heard(NamedTuple):
         return is_text(self.data) and (keeps_on or repeats or keeps_to_numbers(texts))
 
 
-def listen(path: str, baud: int, wait_s: float | None = None) -> Heard:
+def listen(path: str, baud: int, wait_s: float = WAIT_S) -> Heard:
     """What the board says at `baud`, or if that is garbled, at any usual baud at which it is not.
 
-    `wait_s` is how long its first line of numbers may take. Without it, this waits for a board
-    to boot, unless a Create was the last to answer on this port since it was plugged in.
+    `wait_s` is how long its first line of numbers may take.
     """
     with open_port(path, baud) as port:
         try:
-            wait_s = wait_s or (THREE_LINES_S if has_label(port.fileno(), CREATE) else WAIT_S)
             time.sleep(RESET_S)
             heard = _hear(port, wait_s)
             if _is_garbled(heard.data):
@@ -113,7 +109,6 @@ def _hear(port: serial.Serial, wait_s: float) -> Heard:
     )
     if heard.is_text_board and not heard.is_line_protocol:
         set_label(port.fileno(), TEXT_BOARD)
-        set_label(port.fileno(), CREATE, False)
     return heard
 
 

@@ -23,7 +23,7 @@ THREE_LINES_S = 0.3  # of the slowest text board
 _KEPT_BYTES = 1024
 # What is known to be on a port. Like a stop's mark, each label is kept in a control character that
 # a raw line never uses, and lasts until a replug.
-TEXT_BOARD, CREATE, EMULATOR = termios.VEOL, termios.VWERASE, termios.VREPRINT
+TEXT_BOARD, EMULATOR = termios.VEOL, termios.VREPRINT
 _LABELLED = b"\1"
 
 
