@@ -183,7 +183,8 @@ class RobotAgent(AgentOfParts):
             core.scripts.state[0].trials = was.scripts.state[0].trials
         if self._fit_of("predictions", old) < Fit.WIDENED:
             return [*lost, "the predictions, since their inputs or the tick length changed"]
-        core.scripts.state[0].explored_s = was.scripts.state[0].explored_s
+        for field in ("explored_s", "bumps_where_bright"):
+            core.scripts.state[field] = was.scripts.state[field]
         kept = self._question_keys()
         gone = [name for key, name in old._question_keys().items() if key not in kept]
         if gone:

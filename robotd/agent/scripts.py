@@ -26,6 +26,7 @@ _EXPLORE_S = 120.0
 # explores for longer, and backs off before it turns.
 _UNLIT_EXPLORE_S, _UNLIT_BACK_OFF_S = 210.0, 0.8
 _LONG_TURNS = 0.15  # the share of turns that go on for a random while, to learn and to roam
+_BUMPS_KEPT = 30  # in the running mean of the side on which they come
 _TAUGHT = 0.2  # the trusted chance of being wanted, above which a long turn is no rut
 _OBEYED = 0.5  # the trusted chance at which a lesson overrules a user's choice of controller
 _FLINCH_GOES_ON = 0.6  # a flinch ends under this share of the prediction that starts one
@@ -72,6 +73,9 @@ def new_scripts(settings: RobotSettings, spec: Spec, has_lights: bool) -> Script
         explored_s=0.0,
         unprobed_s=0.0,  # since the last bump
         turned_s=0.0,  # lately, without getting anywhere
+        # Positive if bumps come on the brighter side. A board's sensors may be listed from the
+        # right, or read higher for a wall that is further away.
+        bumps_where_bright=0.0,
         hold_s=0.0,  # how long the last action is still to be kept up
         back_s=0.0,
     )
@@ -94,6 +98,8 @@ def new_scripts(settings: RobotSettings, spec: Spec, has_lights: bool) -> Script
 
 def phase(scripts: Scripts) -> str:
     state = scripts.state[0]
+    if state.acting == AUTO:  # it has not acted yet
+        return BEHAVIOURS[state.behaviour]
     explored = state.behaviour == AUTO and state.explored_s >= scripts.explore_s
     explored &= scripts.probe_every_s < math.inf
     return "probe" if explored and state.acting == EXPLORE else BEHAVIOURS[state.acting]
@@ -152,6 +158,8 @@ def choose(
     state.bumped = bumped
     state.acting = _auto(scripts, teacher, hit) if state.behaviour == AUTO else state.behaviour
     state.hold_s -= scripts.tick_s
+    if hit and not state.frozen:
+        state.bumps_where_bright += (side * bright_side - state.bumps_where_bright) / _BUMPS_KEPT
     if state.acting == MANUAL:
         return STOP
     if state.acting == TEACH:
@@ -182,7 +190,7 @@ def choose(
         return proposed
     else:
         if last not in (LEFT, RIGHT):
-            _favour_away(side if bumped else bright_side, values)
+            _favour_away(side if bumped else bright_side * state.bumps_where_bright, values)
         for action in range(len(values)):
             values[action] += scripts.human_weight * trusted * teacher.wanted[action]
     taught = last >= 0 and trusted * teacher.wanted[last] > _TAUGHT

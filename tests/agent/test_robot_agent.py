@@ -6,10 +6,11 @@ from robotd.agent import replay, verifier
 from robotd.agent.settings import RobotSettings
 from robotd.body.signals import FORWARD, LEFT, STOP
 from robotd.errors import SettingsError
-from robotd.learn.arrays import copy_arrays
+from robotd.learn.arrays import constant, copy_arrays
 from robotd.learn.rng import seeded
 from robotd.learn.spec import CUT, GOES_ON
 from robotd.settings import check
+from robotd_sim.worlds.arena import ArenaSettings
 
 SEEDS = range(2000, 2005)
 SPIN = {"name": "spin", "cumulant": "turn_deg", "horizon_s": 1, "action": "left"}
@@ -192,3 +193,16 @@ def test_the_verifier_scores_the_returns_that_followed():
     summary = verifier.summary(checker.sums[0])
     assert summary["count"] == len(errors) > 300
     assert summary["rmse"] == pytest.approx(np.sqrt(np.mean(np.square(errors))), rel=0.02)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_controller_turns_away_from_walls_however_its_lights_are_listed(order):
+    away = []
+    for seed in SEEDS:
+        world = ArenaSettings(room="random").build(seed)
+        physics = world.state.physics._replace(mounts=constant(world.state.physics.mounts[::order]))
+        ticks = Life(seed, world._replace(state=world.state._replace(physics=physics))).go(6)[1400:]
+        starts = ticks[1:][(ticks["action"][:-1] == FORWARD) & (ticks["action"][1:] != FORWARD)]
+        wall_on_right = starts["truths"][:, 1] - starts["truths"][:, 0]
+        away += [*((starts["action"] == LEFT) == (wall_on_right > 0))[wall_on_right != 0]]
+    assert np.mean(away) > 0.8

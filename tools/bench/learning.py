@@ -46,7 +46,7 @@ def best_early_td(minutes):
     def scores(predictor, seeds):
         return early_answers(None, minutes, seeds, replay=0, predictor=predictor)
 
-    grid = itertools.product((0.025, 0.05, 0.1, 0.2, 0.4), (0.7, 0.9, 0.97))
+    grid = itertools.product((0.025, 0.05, 0.1, 0.2, 0.4), (0.0, 0.4, 0.7, 0.9))
     tables = [{"alpha": alpha, "lambda": trace} for alpha, trace in grid]
     best = max(tables, key=lambda table: np.median(scores(table, range(100, 120)), 0).sum())
     what = f"Plain TD({best['lambda']}) on the same features, α = {best['alpha']}, tuned for these"
