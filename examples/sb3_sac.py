@@ -6,5 +6,8 @@ import gymnasium
 from stable_baselines3 import SAC
 
 with gymnasium.make("robotd.gym:robotd/Robot-v0", port=sys.argv[1], task="mover") as env:
-    model = SAC("MlpPolicy", env, verbose=1).learn(12_800)  # some 25 minutes
-model.save("mover")
+    model = SAC("MlpPolicy", env, verbose=1)
+    try:
+        model.learn(12_800)  # some 25 minutes
+    finally:
+        model.save("mover")

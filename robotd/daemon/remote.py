@@ -141,7 +141,7 @@ class RemoteDaemon(Daemon):
             self._interrupted = trouble
         # A freeze begins a reset, and frames that come late or a `forget` make a cut.
         elif step.flow == CUT or (life.resetting and not episode):
-            self._interrupted = "there was a gap in the robot's ticks"
+            self._interrupted = "there was a gap in the robot's ticks, or a freeze, thaw or forget"
         elif self._command == "step":
             self._reply(verdict(step, outcome, life.spec))
             self._interrupted = "the episode is over" if episode else ""

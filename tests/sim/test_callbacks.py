@@ -4,6 +4,8 @@ import sys
 
 import pytest
 
+import robotd_sim
+from robotd.errors import UserError
 from robotd.learn.spec import CUT, ENDED, GOES_ON, Signal, Spec
 from robotd_sim.runner.play import Job, play
 from robotd_sim.runner.results import Condition, blank_runs
@@ -38,6 +40,11 @@ class Goes:
         return 1 // (not self.fails)
 
 
+class Exits(Goes):
+    def tick(self, *_):
+        sys.exit(0)
+
+
 def live(steps, world_fails=False, agent_fails=False):
     TOLD.clear()
     condition = Condition(**dict.fromkeys(Condition._fields))._replace(
@@ -63,3 +70,9 @@ def test_what_either_raises_ends_the_run_and_keeps_its_traceback():
     with pytest.raises(ZeroDivisionError) as error:
         live(10, agent_fails=True)
     assert error.traceback[-1].name == "tick"
+
+
+def test_an_agent_that_exits_is_not_a_finished_experiment(tmp_path):
+    world, agent = {"kind": "test_callbacks:Steps"}, {"kind": "test_callbacks:Exits"}
+    with pytest.raises(UserError, match=r"sys\.exit\(0\)"):
+        robotd_sim.run({"runs": 1, "steps": 5, "world": world, "agents": {"a": agent}}, tmp_path)

@@ -58,6 +58,12 @@ def test_a_night_with_two_frozen_tests(tmp_path):
     assert "frozen" in (tmp_path / "figures/task-1.svg").read_text()
 
 
+def test_a_change_of_settings_ends_a_frozen_test(tmp_path):
+    before, after = (DOCK, True, ticks(10, 1.0)), (DOCK | {"name": "other"}, True, ticks(20, 2.0))
+    (task,) = reported(tmp_path, before, before, after)[0]["tasks"]
+    assert [test["from_s"] for test in task["tests"]] == pytest.approx([0, 2])
+
+
 def test_tasks_are_never_pooled(tmp_path):
     parked = [event("behaviour", name="manual"), *ticks(500, 0.0, asked=1)]
     summary, html = reported(

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 from typing import Annotated, cast
 
@@ -45,6 +46,8 @@ def main() -> None:
                 robot.stop(port)
             case _:
                 app(prog_name="robotd")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     except (UserError, OSError) as error:
         lines = map(printable, str(error).split("\n"))
         print("robotd: " + "\n".join(lines), file=sys.stderr)

@@ -32,10 +32,9 @@ def carry_over(life: Life, old: Life | None, store: Store, warnings: list[str]) 
     sources = [*backups, *filter(None, [old])]
     latest = next((each for each in reversed(sources) if _is_relative(life, each)), None)
     sources.sort(key=lambda source: life.agent.fit(source.agent))  # the later wins a tie
+    ticks = 0  # learned again from the log
     if latest and life.agent.fit(sources[-1].agent) < Fit.WIDENED:
         ticks = relearn(life, store, latest.spec)
-        if ticks:
-            warnings.append(f"What did not fit is learned again, from {ticks:,} logged ticks.")
         sources = [each for each in sources if each in (old, latest) or each.ticks > ticks]
     best = sources[-1] if sources else None
     lost: list[str] = []
@@ -51,6 +50,8 @@ def carry_over(life: Life, old: Life | None, store: Store, warnings: list[str]) 
         warnings.append(f"What it had learned before is brought back from {backups[revived].name}.")
     if lost:
         warnings.append(f"Not carried over: {'; '.join(lost)}.")
+    if ticks:
+        warnings.append(f"What did not fit is learned again, from {ticks:,} logged ticks.")
     return life
 
 

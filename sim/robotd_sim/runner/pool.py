@@ -133,7 +133,10 @@ def _work(job: Job, code: str) -> tuple[Runs, float]:
             f"a worker has other code, of robotd {__version__}. Install yours there too."
         )
     start = time.perf_counter()
-    return play(job)[0], time.perf_counter() - start
+    try:
+        return play(job)[0], time.perf_counter() - start
+    except SystemExit as leaving:
+        raise UserError(f"your agent or world called sys.exit({leaving.code!r}).") from None
 
 
 @contextmanager

@@ -94,9 +94,11 @@ def run(
             "or a simulated --world, such as arena. `robotd demo` needs neither."
         )
     agent = agent_settings(doing(chosen, _agent_table(settings, usual)))
+    # Imported before a long first compile, during which an upgrade might replace the files.
+    run_until = loop
     with started(settings, agent, agent_seed, place, open_world, behaviour) as daemon:
         stop, last = stop_on_signals(), settings.steps or math.inf
-        loop(daemon, lambda: stop.is_set() or daemon.steps >= last)
+        run_until(daemon, lambda: stop.is_set() or daemon.steps >= last)
 
 
 @app.command(context_settings={"ignore_unknown_options": True})

@@ -59,10 +59,13 @@ class Stint:
 def read_stints(path: Path, clock: Clock) -> list[Stint]:
     if not any(part.header.agent.get("task") for _, part in parts(path, limit=0)):
         return []
-    stints, freezes = [Stint({})], 1
+    stints, freezes, built_from = [Stint({})], 1, None
     for part in clock.parts(path):
         header = part.header
         frozen, behaviour = header.frozen, header.behaviour
+        # Other settings may mean a retrained controller, whose test is not the last one's.
+        freezes += (header.agent, header.spec) != built_from
+        built_from = header.agent, header.spec
         task = header.agent.get("task") or {}
         if scoring(task) != scoring(stints[-1].task):
             stints.append(Stint(task))

@@ -240,7 +240,9 @@ def _add_groups(
         scores, found = runs["value"].to_numpy(), None
         if "step" in rows:
             found = curves_of(of_world, score, episodes)
-            scores, study.score = found.scores, score.words
+            by_length = episodes and score.share and not score.middle
+            scores = found.scores
+            study.score = score.words + ", with episodes weighted by their steps" * bool(by_length)
             study.notes += [f"[{world}] {note}" if world else note for note in found.notes]
         every[runs["id"]] = scores
         for places in runs.groupby("group", sort=False).indices.values():
