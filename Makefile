@@ -18,7 +18,7 @@ demo: .venv/installed
 	$(BIN)/robotd demo
 
 test: setup
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: setup
 	$(BIN)/ruff check .
